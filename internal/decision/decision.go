@@ -1,0 +1,80 @@
+// Package decision is the record of why a position is where it is, in the form
+// that the journal keeps and the admin API serves.
+package decision
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Kind says what was decided.
+type Kind string
+
+// The kinds of decision.
+const (
+	Start   Kind = "start"   // a group's first position on a queue
+	Correct Kind = "correct" // a pull from the wrong place
+	Commit  Kind = "commit"  // a commit that is backward, stale, impossible or a jump
+	Merge   Kind = "merge"   // members that disagree, or a change of filter
+	Reset   Kind = "reset"   // an operator moved or deleted a position
+	Expire  Kind = "expire"  // retention, or a topic's deletion, passed a reader
+	Repair  Kind = "repair"  // recovery moved a position
+)
+
+// Kinds lists every kind.
+var Kinds = []Kind{Start, Correct, Commit, Merge, Reset, Expire, Repair}
+
+// Result is the outcome in one word.
+type Result string
+
+// The results of decisions.
+const (
+	Moved   Result = "moved"   // the position, or the pull, goes to To
+	Chosen  Result = "chosen"  // the client chose To
+	Waiting Result = "waiting" // nothing is read until an operator says where to start
+	Ignored Result = "ignored" // the commit did not count
+	Planned Result = "planned" // a plan for the group's members is in force
+	Deleted Result = "deleted" // the position is gone
+)
+
+// Deciders that are not configured policies. A plugin cannot take these names.
+const (
+	ByCore     = "core"     // it follows from the facts, with nothing to choose
+	ByOperator = "operator" // someone asked for it
+)
+
+// Decision is one journal entry, and one span.
+type Decision struct {
+	ID        string    `json:"id"`
+	Operation string    `json:"operation"` // shared by the decisions of one action
+	Time      time.Time `json:"time"`
+	TraceID   string    `json:"trace_id"`
+	SpanID    string    `json:"span_id"`
+
+	Kind   Kind   `json:"kind"`
+	Group  string `json:"group"`
+	Topic  string `json:"topic,omitempty"`
+	Queue  *int   `json:"queue,omitempty"`
+	Client string `json:"client,omitempty"` // its id, or its address if it gave none
+
+	Policy  string `json:"policy"` // the configured name, ByCore or ByOperator
+	Result  Result `json:"result"`
+	From    *int64 `json:"from,omitempty"`
+	To      *int64 `json:"to,omitempty"`
+	Skipped *Range `json:"skipped,omitempty"` // what the group will never be given
+	Reason  string `json:"reason"`
+	Warning string `json:"warning,omitempty"`
+
+	// Facts is what the decider knew. For a policy's decision it is the call's
+	// pluginapi facts. A start keeps only its own queue, and only the first of
+	// an operation keeps the siblings, so an operation's starts add up to the call.
+	Facts json.RawMessage `json:"facts,omitempty"`
+	// Plan is the pluginapi.Plan that a policy's merge put in force.
+	Plan json.RawMessage `json:"plan,omitempty"`
+}
+
+// Range is the offsets from From up to, but not including, To.
+type Range struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}

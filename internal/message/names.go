@@ -1,0 +1,45 @@
+package message
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Prefixes of the topics that belong to a consumer group.
+const (
+	RetryPrefix      = "%RETRY%"
+	DeadLetterPrefix = "%DLQ%"
+)
+
+// Java 4.x and Go clients read a topic's length as a signed byte, and a group's
+// retry topic must fit too.
+const (
+	MaxTopicLength = 127
+	MaxGroupLength = MaxTopicLength - len(RetryPrefix)
+)
+
+// ErrBadName is wrapped by every refusal of a topic's or group's name.
+var ErrBadName = errors.New("illegal name")
+
+// CheckTopic says what is wrong with a topic's name, if anything.
+func CheckTopic(name string) error { return checkName("topic", name, MaxTopicLength) }
+
+// CheckGroup says what is wrong with a group's name, if anything.
+func CheckGroup(name string) error { return checkName("group", name, MaxGroupLength) }
+
+func checkName(what, name string, limit int) error {
+	if name == "" {
+		return fmt.Errorf("%w: the %s's name is empty", ErrBadName, what)
+	}
+	if len(name) > limit {
+		return fmt.Errorf("%w: %s %.40q... has %d bytes, and the limit is %d", ErrBadName, what, name, len(name), limit)
+	}
+	for _, c := range name {
+		switch {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '%', c == '|', c == '_', c == '-':
+		default:
+			return fmt.Errorf("%w: %s %q contains %q; use letters, digits and %%|_-", ErrBadName, what, name, c)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package pluginapi
+
+import "time"
+
+// StartFacts asks where a group starts on the queues of a topic for which it has no position.
+type StartFacts struct {
+	Now      time.Time  `json:"now"`
+	Group    string     `json:"group"`
+	Topic    string     `json:"topic"`
+	Retry    bool       `json:"retry,omitempty"` // the topic is the group's own retry topic
+	Client   Client     `json:"client"`
+	Anchor   time.Time  `json:"anchor"`             // when the group first subscribed to the topic
+	Queues   []Queue    `json:"queues"`             // each needs one answer
+	Siblings []Position `json:"siblings,omitempty"` // the group's positions on the topic's other queues
+}
+
+// Queue is a queue that needs a start. It keeps the offsets from Min up to, but not including, Max.
+type Queue struct {
+	ID     int       `json:"id"`
+	Min    int64     `json:"min"`
+	Max    int64     `json:"max"`
+	Oldest time.Time `json:"oldest,omitzero"` // when the message at Min was stored; zero if there is none
+	Newest time.Time `json:"newest,omitzero"` // when the last message was stored; zero if there is none
+	// BytesSince is how much the broker has written, to all topics, since the message at Min.
+	BytesSince int64 `json:"bytes_since"`
+	// Anchor is where the queue ended when the group first subscribed. It is
+	// below Min if those messages have expired since, and 0 if the queue is Newer.
+	Anchor int64 `json:"anchor"`
+	// Newer is true if the queue was made after the group first subscribed.
+	Newer bool `json:"newer,omitempty"`
+}
+
+// Position is the next offset that a group reads on a queue.
+type Position struct {
+	Queue  int   `json:"queue"`
+	Offset int64 `json:"offset"`
+}
+
+// StartKind is the form that a Start takes. The empty kind is an error, never offset 0.
+type StartKind string
+
+// The forms of Start.
+const (
+	StartAtOffset     StartKind = "offset"
+	StartAtTime       StartKind = "time"   // the first message stored at or after Time
+	StartClientChoice StartKind = "client" // with Offset for a client that cannot choose
+	StartWait         StartKind = "wait"   // for an operator
+)
+
+// Start is the answer for one queue.
+type Start struct {
+	Queue   int       `json:"queue"`
+	Kind    StartKind `json:"kind"`
+	Offset  int64     `json:"offset"` // from the queue's Min to its Max, both included
+	Time    time.Time `json:"time,omitzero"`
+	Reason  string    `json:"reason"`            // required; in plain words, for an operator
+	Warning string    `json:"warning,omitempty"` // what this choice may cost
+}
