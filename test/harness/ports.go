@@ -1,0 +1,47 @@
+package harness
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
+
+// Ports come from below the ephemeral range. A restarted server needs its old
+// ports again, and while it is down the kernel could give an ephemeral one to
+// any outgoing connection.
+const firstPort, portCount = 21000, 11000
+
+// handedOut holds the ports that this process has promised to someone.
+var handedOut sync.Map
+
+// FreeAddress returns a loopback address on which nothing listens.
+func FreeAddress() (string, error) {
+	port, err := freePorts(1)
+	return loopback(port), err
+}
+
+// freePorts returns the first of n free ports in a row.
+func freePorts(n int) (int, error) {
+	for range 1000 {
+		first, got := firstPort+rand.IntN(portCount), 0
+		for got < n && claim(first+got) {
+			got++
+		}
+		if got == n {
+			return first, nil
+		}
+	}
+	return 0, errors.New("no free port on loopback")
+}
+
+func claim(port int) bool {
+	if _, taken := handedOut.LoadOrStore(port, true); taken {
+		return false
+	}
+	l, err := net.Listen("tcp", loopback(port))
+	return err == nil && l.Close() == nil
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
