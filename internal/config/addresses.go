@@ -1,0 +1,76 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	hostName  = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,253}$`)
+	allDigits = regexp.MustCompile(`^[0-9.]+$`)
+)
+
+func splitAddress(s string) (host string, port int, err error) {
+	host, digits, err := net.SplitHostPort(s)
+	_, notIP := netip.ParseAddr(host)
+	if err != nil || notIP != nil && (!hostName.MatchString(host) || allDigits.MatchString(host)) || strings.Contains(s, "/") {
+		return "", 0, fmt.Errorf(`%.80q is not an address; give host:port, as in "127.0.0.1:10911" or "[::1]:10911"`, s)
+	}
+	n, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return "", 0, fmt.Errorf("%.80q has no valid port; give 0 to 65535", s)
+	}
+	return strings.ToLower(host), int(n), nil
+}
+
+func listenAddress(dst *string) setter {
+	set := text(dst, required, func(s string) (string, error) {
+		host, port, err := splitAddress(s)
+		return net.JoinHostPort(host, strconv.Itoa(port)), err
+	})
+	return func(value any) error {
+		if port, ok := value.(int64); ok {
+			return fmt.Errorf(`a port alone does not say who may connect; write "127.0.0.1:%d", or "0.0.0.0:%[1]d" for all`, port)
+		}
+		return set(value)
+	}
+}
+
+func advertisedAddress(dst *string) setter {
+	return text(dst, optional, func(s string) (string, error) {
+		host, port, err := splitAddress(s)
+		if err == nil && (port == 0 || host == "" || net.ParseIP(host).IsUnspecified()) {
+			err = fmt.Errorf("clients cannot connect to %q; give the host and port that they reach the broker at", s)
+		}
+		return net.JoinHostPort(host, strconv.Itoa(port)), err
+	})
+}
+
+func (l Listen) check() error {
+	used := map[string]string{}
+	for _, a := range [][2]string{{"name_server", l.NameServer}, {"broker", l.Broker}, {"admin", l.Admin}} {
+		key, address := a[0], a[1]
+		if other, ok := used[address]; ok && !strings.HasSuffix(address, ":0") {
+			return under(key, fmt.Errorf("listen.%s is %s too; each needs a port of its own", other, address))
+		}
+		used[address] = key
+	}
+	return nil
+}
+
+func endpoint(dst *string) setter {
+	return text(dst, optional, func(s string) (string, error) {
+		u, err := url.Parse(s)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+			// The value is not repeated, since a URL can hold a password.
+			return "", errors.New(`expected a URL that starts with http:// or https://, as in "http://127.0.0.1:4318"`)
+		}
+		return u.String(), nil
+	})
+}
