@@ -1,0 +1,117 @@
+// Package policycheck holds the rules that every answer of a policy must meet.
+// The broker applies them to each answer before it acts, and the conformance
+// suite applies the same ones.
+package policycheck
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/internal/policypb"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// ErrBreach is wrapped by every error of this package.
+var ErrBreach = errors.New("bad answer")
+
+// Breach is a broken rule.
+type Breach struct {
+	Rule   string // the same for every breach of that rule
+	Detail string
+}
+
+func (b *Breach) Error() string { return ErrBreach.Error() + ": " + b.Detail }
+func (b *Breach) Unwrap() error { return ErrBreach }
+
+func breach(rule, format string, args ...any) error {
+	return &Breach{Rule: rule, Detail: fmt.Sprintf(format, args...)}
+}
+
+// CheckStarts requires exactly one usable answer for each queue, in any order.
+func CheckStarts(f pluginapi.StartFacts, starts []pluginapi.Start) error {
+	const rule = "every queue is answered once"
+	index := make(map[int]int, len(f.Queues))
+	for i, q := range f.Queues {
+		index[q.ID] = i
+	}
+	answered := make([]bool, len(f.Queues))
+	for _, s := range starts {
+		i, asked := index[s.Queue]
+		switch {
+		case !asked:
+			return breach(rule, "it answered for queue %d, which it was not asked about", s.Queue)
+		case answered[i]:
+			return breach(rule, "it answered twice for queue %d", s.Queue)
+		}
+		answered[i] = true
+		if err := checkStart(f.Queues[i], s); err != nil {
+			return err
+		}
+	}
+	for i, ok := range answered {
+		if !ok {
+			return breach(rule, "it left out queue %d", f.Queues[i].ID)
+		}
+	}
+	return nil
+}
+
+const (
+	ruleSet   = "an answer is set"
+	ruleRange = "an offset is within the queue"
+)
+
+func checkStart(q pluginapi.Queue, s pluginapi.Start) error {
+	switch s.Kind {
+	case pluginapi.StartAtOffset, pluginapi.StartClientChoice:
+		if s.Offset < q.Min || s.Offset > q.Max {
+			return breach(ruleRange, "offset %d is out of range for queue %d, which runs from %d to %d", s.Offset, q.ID, q.Min, q.Max)
+		}
+	case pluginapi.StartAtTime:
+		// Outside these years a time has no RFC 3339 form to be recorded in.
+		if year := s.Time.UTC().Year(); s.Time.IsZero() || year < 1 || year > 9999 {
+			return breach(ruleSet, "the start of queue %d is a time, but no valid time is given", q.ID)
+		}
+	case pluginapi.StartWait:
+	default:
+		return breach(ruleSet, "queue %d has no answer: set an offset, a time, the client's choice with a fallback, or wait", q.ID)
+	}
+	return checkWords(fmt.Sprintf("the start of queue %d", q.ID), s.Reason, s.Warning)
+}
+
+// CheckRecovery requires an answer that suits the request.
+func CheckRecovery(f pluginapi.RecoverFacts, r pluginapi.Recovery) error {
+	const rule = "an answer suits the request"
+	switch r.Kind {
+	case pluginapi.ResumePull:
+		if f.Request != pluginapi.PullRequest {
+			return breach(rule, "it answered a commit with an offset; keep or ignore the commit")
+		}
+		if r.Offset < f.Min || r.Offset > f.Max {
+			return breach(ruleRange, "offset %d is out of range for queue %d, which runs from %d to %d", r.Offset, f.Queue, f.Min, f.Max)
+		}
+	case pluginapi.KeepCommit, pluginapi.IgnoreCommit:
+		if f.Request != pluginapi.CommitRequest {
+			return breach(rule, "it answered a pull with %q; give the offset to resume from", r.Kind)
+		}
+	default:
+		return breach(ruleSet, "there is no answer: resume a pull, or keep or ignore a commit")
+	}
+	return checkWords("the answer", r.Reason, r.Warning)
+}
+
+// checkWords requires a reason, and bounds it and the other texts.
+func checkWords(what, reason string, others ...string) error {
+	if strings.TrimSpace(reason) == "" {
+		return breach("every answer has a reason", "%s has no reason", what)
+	}
+	longest := len(reason)
+	for _, text := range others {
+		longest = max(longest, len(text))
+	}
+	if longest > policypb.MaxTextBytes {
+		return breach("texts are short", "%s has a text of %d bytes, and the limit is %d", what, longest, policypb.MaxTextBytes)
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package policyproc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidemarkmq/tidemark/internal/policypb"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// The ways in which a call fails, besides its context's own errors.
+var (
+	// ErrOptions means that the plugin turned down its options.
+	ErrOptions = errors.New("options refused")
+	// ErrFailed means that the plugin is alive, and answered with an error or with something unreadable.
+	ErrFailed = errors.New("the call failed")
+	// ErrUnreachable means that the connection to the plugin is lost.
+	ErrUnreachable = errors.New("the connection to the plugin is lost")
+)
+
+// Handshake is for go-plugin's ClientConfig.
+var Handshake = policypb.Handshake
+
+// PluginName is what to dispense from Plugins. It yields a *Calls.
+const PluginName = policypb.PluginName
+
+// Plugins is for go-plugin's ClientConfig.
+func Plugins() plugin.PluginSet { return plugin.PluginSet{PluginName: dispenser{}} }
+
+type dispenser struct{ plugin.NetRPCUnsupportedPlugin }
+
+func (dispenser) GRPCServer(*plugin.GRPCBroker, *grpc.Server) error { return errors.ErrUnsupported }
+
+func (dispenser) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return NewCalls(conn), nil
+}
+
+// Calls puts questions to one plugin. It is safe for concurrent use.
+//
+// The caller sets deadlines, and checks answers with policycheck. The span in a
+// call's context continues into the plugin, and the spans that the plugin made
+// are emitted as its children, through that span's own provider.
+type Calls struct {
+	plugin  policypb.PluginServiceClient
+	offsets policypb.OffsetServiceClient
+	merges  policypb.MergeServiceClient
+}
+
+// NewCalls uses conn, which the caller still owns.
+func NewCalls(conn grpc.ClientConnInterface) *Calls {
+	return &Calls{
+		plugin:  policypb.NewPluginServiceClient(conn),
+		offsets: policypb.NewOffsetServiceClient(conn),
+		merges:  policypb.NewMergeServiceClient(conn),
+	}
+}
+
+// Description is what a plugin calls itself.
+type Description struct{ Name, Version string }
+
+// Offers says which calls a plugin answers.
+type Offers struct{ ResolveStart, Recover, Merge bool }
+
+// Describe asks the plugin's name and version.
+func (c *Calls) Describe(ctx context.Context) (Description, error) {
+	r, err := call(ctx, c.plugin.Describe, &policypb.DescribeRequest{})
+	if err != nil {
+		return Description{}, err
+	}
+	if strings.TrimSpace(r.GetName()) == "" {
+		return Description{}, fmt.Errorf("%w: Describe gave no name", ErrFailed)
+	}
+	return Description{Name: brief(r.GetName()), Version: brief(r.GetVersion())}, nil
+}
+
+// Configure gives the plugin its options, as TOML decodes them, and learns
+// which calls it offers. It comes before any question.
+func (c *Calls) Configure(ctx context.Context, options map[string]any) (Offers, error) {
+	if options == nil {
+		options = map[string]any{}
+	}
+	encoded, err := json.Marshal(options)
+	if err != nil {
+		return Offers{}, fmt.Errorf("%w: %w", ErrOptions, err)
+	}
+	r, err := call(ctx, c.plugin.Configure, &policypb.ConfigureRequest{OptionsJson: string(encoded)})
+	if err != nil {
+		return Offers{}, err
+	}
+	switch result := r.GetResult().(type) {
+	case *policypb.ConfigureResponse_Accepted:
+		o := result.Accepted
+		return Offers{ResolveStart: o.GetResolveStart(), Recover: o.GetRecover(), Merge: o.GetMerge()}, nil
+	case *policypb.ConfigureResponse_Rejected:
+		return Offers{}, fmt.Errorf("%w: %s", ErrOptions, brief(result.Rejected))
+	}
+	return Offers{}, fmt.Errorf("%w: Configure neither accepted nor rejected the options", ErrFailed)
+}
+
+// ResolveStart returns the plugin's answers sorted in the order of f.Queues, so
+// once they pass policycheck, answer i is for queue i.
+func (c *Calls) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
+	r, err := call(ctx, c.offsets.ResolveStart, encodeStartFacts(f))
+	if err != nil {
+		return nil, err
+	}
+	place := make(map[int]int, len(f.Queues))
+	for i, q := range f.Queues {
+		place[q.ID] = i
+	}
+	starts := policypb.Map(r.GetStarts(), decodeStart)
+	slices.SortStableFunc(starts, func(a, b pluginapi.Start) int { return cmp.Compare(place[a.Queue], place[b.Queue]) })
+	return starts, nil
+}
+
+// Recover asks about a bad pull or commit.
+func (c *Calls) Recover(ctx context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
+	r, err := call(ctx, c.offsets.Recover, encodeRecoverFacts(f))
+	if err != nil {
+		return pluginapi.Recovery{}, err
+	}
+	return decodeRecovery(r), nil
+}
+
+// Merge asks for a plan. Each team's subscriptions, tags and standby topics come sorted.
+func (c *Calls) Merge(ctx context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) {
+	r, err := call(ctx, c.merges.Merge, encodeMergeFacts(f))
+	if err != nil {
+		return pluginapi.Plan{}, err
+	}
+	if r.GetPlan() == nil {
+		return pluginapi.Plan{}, fmt.Errorf("%w: the answer holds no plan", ErrFailed)
+	}
+	return decodePlan(r.GetPlan()), nil
+}
+
+func call[Q, R any](ctx context.Context, method func(context.Context, *Q, ...grpc.CallOption) (*R, error), request *Q) (*R, error) {
+	reply, err := method(withTraceparent(ctx), request, grpc.MaxCallRecvMsgSize(policypb.MaxAnswerBytes))
+	if err != nil {
+		return nil, failure(ctx, status.Convert(err))
+	}
+	if traced, ok := any(reply).(interface{ GetTrace() *policypb.Trace }); ok {
+		emit(ctx, traced.GetTrace())
+	}
+	return reply, nil
+}
+
+func failure(ctx context.Context, s *status.Status) error {
+	for _, detail := range s.Details() {
+		if t, ok := detail.(*policypb.Trace); ok {
+			emit(ctx, t)
+			break
+		}
+	}
+	switch {
+	case s.Code() == codes.DeadlineExceeded:
+		return fmt.Errorf("no answer in time: %w", context.DeadlineExceeded)
+	case ctx.Err() != nil:
+		return fmt.Errorf("no answer in time: %w", ctx.Err())
+	case s.Code() == codes.Unavailable, s.Code() == codes.Canceled:
+		return fmt.Errorf("%w: %s", ErrUnreachable, brief(s.Message()))
+	case s.Code() == codes.ResourceExhausted:
+		return fmt.Errorf("%w: too large (the limit for an answer is %d MiB): %s", ErrFailed, policypb.MaxAnswerBytes>>20, brief(s.Message()))
+	case s.Code() == codes.Unimplemented:
+		return fmt.Errorf("%w: the plugin does not implement it: %s", ErrFailed, brief(s.Message()))
+	}
+	return fmt.Errorf("%w: %s", ErrFailed, brief(s.Message()))
+}
