@@ -123,6 +123,7 @@ var slips = []struct {
 }{
 	{regexp.MustCompile(`^[^#]*[“”‘’]`), `use straight quotes (") in place of curly ones`},
 	{regexp.MustCompile(`^[^#]*[\x{a0}\x{200b}\x{202f}\x{3000}\x{feff}]`), "the line holds an unusual or invisible space; type it again"},
+	{regexp.MustCompile("^\\s*```"), "remove the Markdown fence around the text"},
 	{regexp.MustCompile(`^\s*(;|//)`), "comments start with #"},
 	{regexp.MustCompile(`^\s*[\w.-]+\s*:`), "write key = value"},
 	{regexp.MustCompile(`=\s*(?i:true|false|yes|no|on|off)\s*(#|$)`), "write true or false, in lower case"},

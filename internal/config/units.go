@@ -18,7 +18,7 @@ type unit struct {
 
 var timeUnits = []unit{
 	{int64(day), []string{"d", "day", "days"}},
-	{int64(7 * day), []string{"w", "week", "weeks"}},
+	{int64(7 * day), []string{"w", "week", "weeks"}}, // after days, so never written
 	{int64(time.Hour), []string{"h", "hr", "hrs", "hour", "hours"}},
 	{int64(time.Minute), []string{"m", "min", "mins", "minute", "minutes"}},
 	{int64(time.Second), []string{"s", "sec", "secs", "second", "seconds"}},
