@@ -1,0 +1,92 @@
+package transport
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// Read buffers come in sizes of 1 KiB, 4 KiB and so on, up to the largest frame.
+const (
+	smallestRead = 1 << 10
+	largestRead  = 256 << 10 // only a single larger frame gets more
+	readClasses  = 8
+)
+
+var readBuffers [readClasses]sync.Pool
+
+// inbox holds input until it makes whole frames. Its buffer grows only when
+// input has filled it, so memory follows what a client has sent, not what it
+// claims that it will.
+type inbox struct {
+	buffer     *Buffer
+	class      int
+	start, end int  // buffer.B[start:end] is not yet handled
+	cramped    bool // the last read filled the buffer
+	large      atomic.Bool
+}
+
+// next returns the next whole frame, or nil. It is valid until space or shrink.
+func (in *inbox) next() ([]byte, error) {
+	if in.start == in.end {
+		return nil, nil
+	}
+	pending := in.buffer.B[in.start:in.end]
+	size, err := remoting.FrameSize(pending)
+	if size == 0 || size > len(pending) {
+		return nil, err
+	}
+	in.start += size
+	return pending[:size], nil
+}
+
+// space returns room for the next read, once next has run out of frames.
+func (in *inbox) space() []byte {
+	switch {
+	case in.buffer == nil:
+		in.move(0)
+	case in.end-in.start == len(in.buffer.B), in.cramped && len(in.buffer.B) < largestRead:
+		in.move(in.class + 1)
+	case in.start > 0:
+		in.start, in.end = 0, copy(in.buffer.B, in.buffer.B[in.start:in.end])
+	}
+	return in.buffer.B[in.end:]
+}
+
+func (in *inbox) filled(n int) {
+	in.end += n
+	in.cramped = in.end == len(in.buffer.B)
+}
+
+// shrink moves to the smallest buffer that has room to spare.
+func (in *inbox) shrink() {
+	class := 0
+	for class < in.class && smallestRead<<(2*class) <= in.end-in.start {
+		class++
+	}
+	if class < in.class {
+		in.move(class)
+	}
+}
+
+func (in *inbox) move(class int) {
+	buffer, _ := readBuffers[class].Get().(*Buffer)
+	if buffer == nil {
+		buffer = &Buffer{B: make([]byte, smallestRead<<(2*class))}
+	}
+	kept := 0
+	if in.buffer != nil {
+		kept = copy(buffer.B, in.buffer.B[in.start:in.end])
+	}
+	in.release()
+	in.buffer, in.class, in.end = buffer, class, kept
+	in.large.Store(class > 0)
+}
+
+func (in *inbox) release() {
+	if in.buffer != nil {
+		readBuffers[in.class].Put(in.buffer)
+	}
+	in.buffer, in.class, in.start, in.end, in.cramped = nil, 0, 0, 0, false
+}

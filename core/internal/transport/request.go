@@ -1,0 +1,193 @@
+package transport
+
+import (
+	"context"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// Request is valid, with its fields and body, only until its Handler returns. The
+// Handler answers it there and then, or calls Later or Hold to answer afterwards.
+// Answers to a one-way request are discarded, so handlers need not tell.
+type Request struct {
+	remoting.Command
+	pending Pending
+	settled bool
+}
+
+func (r *Request) begin(c *Conn, size int) {
+	r.pending = Pending{conn: c, opaque: r.Opaque, size: int32(size), binary: r.Binary, oneway: r.IsOneway()}
+	r.settled = false
+}
+
+// Conn returns the connection that the request came on.
+func (r *Request) Conn() *Conn { return r.pending.conn }
+
+// Settled reports whether the request has been answered, or put off.
+func (r *Request) Settled() bool { return r.settled }
+
+// Reply answers the request. It copies body.
+func (r *Request) Reply(code remoting.Code, body []byte, fields ...remoting.Field) {
+	r.settled = true
+	r.pending.Reply(code, body, fields...)
+}
+
+// ReplyBuffer answers the request, and takes over body.
+func (r *Request) ReplyBuffer(code remoting.Code, body *Buffer, fields ...remoting.Field) {
+	r.settled = true
+	r.pending.ReplyBuffer(code, body, fields...)
+}
+
+// Fail answers the request with a remark. After Later or Hold it takes the place
+// of the Pending's answer, for a handler that could not pass the Pending on.
+func (r *Request) Fail(code remoting.Code, remark string, fields ...remoting.Field) {
+	r.settled = true
+	r.pending.Fail(code, remark, fields...)
+}
+
+// Later promises an answer soon. Reading pauses while too many are owed, and a
+// shutdown waits for them.
+func (r *Request) Later() Pending {
+	if p := &r.pending; p.kind == inline {
+		p.kind, r.settled = later, true
+		p.conn.unanswered.Add(1)
+		p.conn.unansweredBytes.Add(int64(p.size))
+	}
+	return r.pending
+}
+
+// Hold is Later for a long poll: it neither pauses reading nor delays a shutdown
+// (see OnStop). It returns false if the connection holds too many already.
+func (r *Request) Hold() (Pending, bool) {
+	if p := &r.pending; p.kind == inline {
+		if p.conn.held.Load() >= maxHeld {
+			return Pending{}, false
+		}
+		p.kind, r.settled = held, true
+		p.conn.held.Add(1)
+	}
+	return r.pending, true
+}
+
+// Detach calls Later and returns a copy of the request that stays valid, to be
+// answered in its place from any goroutine.
+func (r *Request) Detach() *Request {
+	return &Request{Command: *r.Clone(), pending: r.Later()}
+}
+
+type pendingKind uint8
+
+const (
+	inline pendingKind = iota
+	later
+	held
+)
+
+// Pending is a request that awaits its answer: a small value, to be copied freely
+// and answered exactly once, from any goroutine. Answering never blocks, and
+// does nothing once the connection has closed.
+type Pending struct {
+	conn           *Conn
+	opaque, size   int32
+	kind           pendingKind
+	binary, oneway bool
+}
+
+// Conn returns the connection that the request came on.
+func (p Pending) Conn() *Conn { return p.conn }
+
+// Reply answers the request. It copies body.
+func (p Pending) Reply(code remoting.Code, body []byte, fields ...remoting.Field) {
+	p.answer(code, "", body, nil, fields)
+}
+
+// ReplyBuffer answers the request, and takes over body.
+func (p Pending) ReplyBuffer(code remoting.Code, body *Buffer, fields ...remoting.Field) {
+	p.answer(code, "", body.B, body, fields)
+}
+
+// Fail answers the request with a remark.
+func (p Pending) Fail(code remoting.Code, remark string, fields ...remoting.Field) {
+	p.answer(code, remark, nil, nil, fields)
+}
+
+func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *Buffer, fields []remoting.Field) {
+	c := p.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !p.oneway && !c.closed.Load() {
+		h := remoting.Header{Code: code, Opaque: p.opaque, Flag: remoting.FlagResponse, Remark: remark, Binary: p.binary}
+		if err := c.enqueue(h, body, owner, fields); err != nil {
+			h.Code, h.Remark = remoting.SystemError, "cannot reply: "+err.Error()
+			_ = c.enqueue(h, nil, nil, nil) // this one is small
+		}
+	} else if owner != nil {
+		owner.Release()
+	}
+	switch p.kind {
+	case inline:
+		return // the connection's goroutine flushes after its run of requests
+	case later:
+		c.unanswered.Add(-1)
+		c.unansweredBytes.Add(-int64(p.size))
+		c.changed.Signal()
+	case held:
+		c.held.Add(-1)
+	}
+	c.startWriter()
+}
+
+// Send sends the client a one-way request. It copies body.
+func (c *Conn) Send(code remoting.Code, body []byte, fields ...remoting.Field) error {
+	_, err := c.send(code, nil, body, fields)
+	return err
+}
+
+// Call sends the client a request and waits for its response, whatever its code.
+// It must not run on the connection's own goroutine, which reads that response.
+func (c *Conn) Call(ctx context.Context, code remoting.Code, body []byte, fields ...remoting.Field) (*remoting.Command, error) {
+	waiter := make(chan *remoting.Command, 1)
+	opaque, err := c.send(code, waiter, body, fields)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case response := <-waiter:
+		return response, nil
+	case <-c.ctx.Done():
+		err = ErrClosed
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.calls, opaque)
+	if len(waiter) > 0 { // the client answered and hung up
+		return <-waiter, nil
+	}
+	return nil, err
+}
+
+func (c *Conn) send(code remoting.Code, waiter chan *remoting.Command, body []byte, fields []remoting.Field) (opaque int32, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed.Load() {
+		return 0, ErrClosed
+	}
+	c.lastOpaque++
+	h := remoting.Header{Code: code, Opaque: c.lastOpaque, Binary: c.binary.Load()}
+	if waiter == nil {
+		h.Flag = remoting.FlagOneway
+	}
+	if err := c.enqueue(h, body, nil, fields); err != nil {
+		return 0, err
+	}
+	if waiter != nil {
+		if c.calls == nil {
+			c.calls = map[int32]chan *remoting.Command{}
+		}
+		c.calls[h.Opaque] = waiter
+	}
+	c.startWriter()
+	return h.Opaque, nil
+}

@@ -1,0 +1,181 @@
+package remoting
+
+import (
+	"encoding/hex"
+	"hash/crc32"
+	"net/netip"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// Bits of a message's SysFlag.
+const (
+	SysCompressed      = 0x1
+	SysTransactionMask = 0xC
+	SysPrepared        = 0x4
+	SysCommit          = 0x8
+	SysRollback        = 0xC
+	SysCodecMask       = 0x700
+
+	sysBornHostV6  = 0x10
+	sysStoreHostV6 = 0x20
+)
+
+const (
+	recordMagic          = 0xDAA320A7
+	recordMagicLongTopic = 0xDAA320AB // Apache 5.x writes it for topics over 127 bytes
+
+	// RecordOverhead is the most that a record adds to its topic, properties and body.
+	RecordOverhead = 91 + 2*12
+	batchOverhead  = 22
+)
+
+// Checksum is the CRC that records and broker registrations carry.
+func Checksum(body []byte) int32 { return int32(crc32.ChecksumIEEE(body) & 0x7FFFFFFF) }
+
+// AppendRecord adds m as pulls and queries return it. The caller has checked that
+// the topic has at most 127 bytes and the properties at most 32767.
+func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byte {
+	// Clients walk a record by these two bits, so they follow the bytes that we
+	// write, whatever the producer claimed.
+	sysFlag := m.SysFlag &^ (sysBornHostV6 | sysStoreHostV6)
+	if m.BornHost.Addr().Unmap().Is6() {
+		sysFlag |= sysBornHostV6
+	}
+	if storeHost.Addr().Unmap().Is6() {
+		sysFlag |= sysStoreHostV6
+	}
+	start := len(dst)
+	dst = be.AppendUint64(dst, recordMagic) // the size is filled in last
+	dst = be.AppendUint32(dst, uint32(Checksum(m.Body)))
+	dst = be.AppendUint32(dst, uint32(m.Queue))
+	dst = be.AppendUint32(dst, uint32(m.Flag))
+	dst = be.AppendUint64(dst, uint64(m.Offset))
+	dst = be.AppendUint64(dst, uint64(m.Handle))
+	dst = be.AppendUint32(dst, uint32(sysFlag))
+	dst = appendHost(be.AppendUint64(dst, uint64(m.BornAt)), m.BornHost)
+	dst = appendHost(be.AppendUint64(dst, uint64(m.StoredAt)), storeHost)
+	dst = be.AppendUint32(dst, uint32(m.Reconsumed))
+	dst = be.AppendUint64(dst, uint64(m.Prepared))
+	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
+	dst = append(append(dst, byte(len(m.Topic))), m.Topic...)
+	dst = append(be.AppendUint16(dst, uint16(len(m.Properties))), m.Properties...)
+	be.PutUint32(dst[start:], uint32(len(dst)-start))
+	return dst
+}
+
+// ReadRecord fills m from the record that b begins with, and returns what
+// follows it. Body and Properties alias b. It allocates nothing if m.Topic is
+// already the right one. Like the clients, it does not check the CRC.
+func ReadRecord(b []byte, m *message.Stored) (storeHost netip.AddrPort, rest []byte, err error) {
+	in := cursor{rest: b}
+	size, magic := in.int32(), uint32(in.int32())
+	if magic != recordMagic && magic != recordMagicLongTopic {
+		return storeHost, nil, malformed("record", "unknown magic number %#x", magic)
+	}
+	in.int32() // the CRC
+	m.Queue, m.Flag = in.int32(), in.int32()
+	m.Offset, m.Handle = in.int64(), in.int64()
+	sysFlag := in.int32()
+	m.SysFlag = sysFlag &^ (sysBornHostV6 | sysStoreHostV6)
+	m.BornAt, m.BornHost = in.int64(), in.host(sysFlag&sysBornHostV6 != 0)
+	m.StoredAt, storeHost = in.int64(), in.host(sysFlag&sysStoreHostV6 != 0)
+	m.Reconsumed, m.Prepared = in.int32(), in.int64()
+	m.Body = in.take(int(in.int32()))
+	topicSize := int(in.uint8())
+	if magic == recordMagicLongTopic {
+		topicSize = topicSize<<8 | int(in.uint8())
+	}
+	if topic := in.take(topicSize); m.Topic != string(topic) {
+		m.Topic = string(topic)
+	}
+	m.Properties = in.take(int(in.int16()))
+	if in.short || int(size) != len(b)-len(in.rest) {
+		return storeHost, nil, malformed("record", "its parts do not add up to its size of %d bytes", size)
+	}
+	return storeHost, in.rest, nil
+}
+
+func appendHost(dst []byte, host netip.AddrPort) []byte {
+	switch addr := host.Addr().Unmap(); {
+	case addr.Is4():
+		ip := addr.As4()
+		dst = append(dst, ip[:]...)
+	case addr.Is6():
+		ip := addr.As16()
+		dst = append(dst, ip[:]...)
+	default:
+		dst = append(dst, 0, 0, 0, 0)
+	}
+	return be.AppendUint32(dst, uint32(host.Port()))
+}
+
+func (c *cursor) host(v6 bool) netip.AddrPort {
+	size := 4
+	if v6 {
+		size = 16
+	}
+	addr, _ := netip.AddrFromSlice(c.take(size)) // the cursor remembers a short read
+	return netip.AddrPortFrom(addr.Unmap(), uint16(c.int32()))
+}
+
+// BatchItem is one message in the body of a batch send.
+type BatchItem struct {
+	Flag       int32
+	Body       []byte
+	Properties message.Properties
+}
+
+// AppendBatchItem adds item to the body of a batch send.
+func AppendBatchItem(dst []byte, item BatchItem) []byte {
+	dst = be.AppendUint32(dst, uint32(batchOverhead+len(item.Body)+len(item.Properties)))
+	dst = be.AppendUint64(dst, 0) // magic number and CRC, which no client fills in
+	dst = be.AppendUint32(dst, uint32(item.Flag))
+	dst = append(be.AppendUint32(dst, uint32(len(item.Body))), item.Body...)
+	return append(be.AppendUint16(dst, uint16(len(item.Properties))), item.Properties...)
+}
+
+// ReadBatchItem returns the item that b begins with, which aliases b, and what follows it.
+func ReadBatchItem(b []byte) (item BatchItem, rest []byte, err error) {
+	in := cursor{rest: b}
+	in.take(12) // Apache walks the parts, and trusts neither size, magic number nor CRC
+	item.Flag = in.int32()
+	item.Body = in.take(int(in.int32()))
+	item.Properties = in.take(int(in.int16()))
+	if in.short {
+		return BatchItem{}, nil, malformed("batch", "a message runs past the end of the body")
+	}
+	return item, in.rest, nil
+}
+
+// MaxOffsetIDSize is the length of an offset id with an IPv6 address.
+const MaxOffsetIDSize = 56
+
+// AppendOffsetID adds the id by which clients find a message again: its
+// broker's address and its handle, in upper-case hex.
+func AppendOffsetID(dst []byte, storeHost netip.AddrPort, handle int64) []byte {
+	const digits = "0123456789ABCDEF"
+	var raw [MaxOffsetIDSize / 2]byte
+	for _, b := range be.AppendUint64(appendHost(raw[:0], storeHost), uint64(handle)) {
+		dst = append(dst, digits[b>>4], digits[b&15])
+	}
+	return dst
+}
+
+// OffsetID is AppendOffsetID as a string.
+func OffsetID(storeHost netip.AddrPort, handle int64) string {
+	return string(AppendOffsetID(nil, storeHost, handle))
+}
+
+// ParseOffsetID is the reverse of OffsetID.
+func ParseOffsetID(id string) (storeHost netip.AddrPort, handle int64, err error) {
+	raw, err := hex.DecodeString(id)
+	if err != nil || len(id) != 32 && len(id) != MaxOffsetIDSize {
+		return storeHost, 0, malformed("offset id", "%.60q is not 32 or 56 hex digits", id)
+	}
+	if raw[len(raw)-12]|raw[len(raw)-11] != 0 {
+		return storeHost, 0, malformed("offset id", "%q holds no port number", id)
+	}
+	in := cursor{rest: raw}
+	return in.host(len(id) == MaxOffsetIDSize), in.int64(), nil
+}
