@@ -1,0 +1,5 @@
+//go:build !linux
+
+package legacy
+
+func physicalMemory() int64 { return assumedMemory }

@@ -1,0 +1,61 @@
+// Package maxoffset is Tidemark's default policy. A new group starts where each
+// queue ended when the group first subscribed, a lost client goes back to the
+// group's stored offset, and members that disagree each get what they asked for.
+//
+// Its rules are plain functions, for other policies to fall back on.
+package maxoffset
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// Options are the policy's options. The zero value is the default.
+type Options struct {
+	// Force treats every client as if it had asked for CONSUME_FROM_LAST_OFFSET.
+	Force bool
+	// Merge says what to do when members disagree.
+	Merge MergeMode
+}
+
+// MergeMode is "cover" or "strict". Empty means cover.
+type MergeMode string
+
+// The ways to merge.
+const (
+	CoverMode  MergeMode = "cover"  // see [Cover]
+	StrictMode MergeMode = "strict" // see [Strict]
+)
+
+// UnmarshalText reads a mode in any letter case.
+func (m *MergeMode) UnmarshalText(text []byte) error {
+	*m = MergeMode(strings.ToLower(strings.TrimSpace(string(text))))
+	if *m != CoverMode && *m != StrictMode {
+		return fmt.Errorf("%.80q is not a way to merge; choose %q or %q", text, CoverMode, StrictMode)
+	}
+	return nil
+}
+
+// Plugin is the policy, ready to be served.
+func Plugin() pluginapi.Plugin {
+	return pluginapi.Define("maxoffset", "1.0.0", Options{}, func(o Options) (pluginapi.Policy, error) { return New(o), nil })
+}
+
+// New returns the policy with all three calls. Replace any of them to build on it.
+func New(o Options) pluginapi.Policy {
+	start, merge := Start, Cover
+	if o.Force {
+		start = forcedStart
+	}
+	if o.Merge == StrictMode {
+		merge = Strict
+	}
+	return pluginapi.Policy{
+		ResolveStart: pluginapi.EachQueue(start),
+		Recover:      func(_ context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) { return Recover(f), nil },
+		Merge:        func(_ context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) { return merge(f), nil },
+	}
+}
