@@ -1,0 +1,127 @@
+package groups
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+)
+
+// abandonedAfter is how long nobody must have wanted a lane before retention
+// passing it ends it. Until then it is only moved along.
+const abandonedAfter = time.Hour
+
+// Expire records what retention, or the deletion of a topic, has taken from
+// under the group's positions, and moves them on. Requests notice that for
+// themselves; this is for groups that make none.
+func (g *Group) Expire() {
+	now := g.world.Now()
+	for _, t := range g.sortedTopics() {
+		if t.anchor == nil && now.Sub(t.deleted) > deletionMemory {
+			g.dropTopic(t)
+			continue
+		}
+		passed := map[*lane]bool{}
+		for q := range t.started {
+			lo, _ := q.extent.Range()
+			for i, l := range t.lanes {
+				if q.offsets[i] < lo && !l.Live && now.Sub(l.Since) > abandonedAfter && !g.awaited(t, l) {
+					passed[l] = true
+				}
+			}
+			g.expire(q)
+		}
+		if len(passed) > 0 && len(passed) < len(t.lanes) {
+			g.abandon(t, passed)
+		}
+	}
+}
+
+// awaited reports whether a member that has no team yet wants l.
+func (g *Group) awaited(t *topic, l *lane) bool {
+	for _, c := range g.conns {
+		if c.clustering() && c.wants.filters[t.name] != nil && slices.Contains(t.covered(g.lanesOf(c.wants, t.name)), l) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *Group) expire(q *queue) {
+	lo, _ := q.extent.Range()
+	from := q.unreadFrom()
+	if from >= lo {
+		return
+	}
+	facts, position := q.moveFacts(), q.position()
+	var behind []string
+	for i, l := range q.topic.lanes {
+		if q.offsets[i] < lo {
+			q.offsets[i] = lo
+			behind = append(behind, l.String())
+		}
+	}
+	cause := "expired"
+	if id, count := g.world.Topic(q.topic.name); count == 0 {
+		cause = "were deleted with their topic"
+	} else if id != q.topic.anchor.TopicID && q.topic.anchor.TopicID != 0 {
+		cause = "expired, or were deleted with an earlier topic of this name,"
+	}
+	reason := fmt.Sprintf("Offsets %d to %d (%d messages) %s before the group had committed them.", from, lo-1, lo-from, cause)
+	if len(behind) < len(q.offsets) {
+		reason += fmt.Sprintf(" That affects only %s.", brief(behind))
+	}
+	g.recordOn(q, decision.Decision{
+		Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Moved,
+		From: new(position), To: new(q.position()), Skipped: &decision.Range{From: from, To: lo}, Reason: reason,
+	}, facts)
+}
+
+// abandon ends lanes that nobody has wanted for as long as messages are kept.
+func (g *Group) abandon(t *topic, lanes map[*lane]bool) {
+	for q := range t.started {
+		from, position := q.position(), q.position()
+		var names []string
+		for i, l := range t.lanes {
+			if lanes[l] {
+				from, names = min(from, q.offsets[i]), append(names, l.String())
+			}
+		}
+		if from < position {
+			g.recordOn(q, decision.Decision{
+				Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Deleted,
+				From: new(position), To: new(position), Skipped: &decision.Range{From: from, To: position},
+				Reason: fmt.Sprintf("No member has wanted %s for so long that retention has passed it. "+
+					"Its position is dropped, and if it is wanted again it starts with the rest of the group.", brief(names)),
+			}, q.moveFacts())
+		}
+	}
+	g.dropLanes(t, func(l *lane) bool { return lanes[l] })
+	g.arrange()
+}
+
+// Risk is unread messages that retention will soon take.
+type Risk struct {
+	Topic  string
+	Queue  int
+	Unread decision.Range
+}
+
+// Risks lists what the group has not read below each queue's horizon, and has not been warned of yet.
+func (g *Group) Risks(horizon func(topic string, queue int) int64) []Risk {
+	var risks []Risk
+	for _, t := range g.sortedTopics() {
+		for q := range t.started {
+			position := q.position()
+			if _, hi := q.extent.Range(); position >= hi || position < q.warned {
+				continue
+			}
+			if to := horizon(t.name, q.id); position < to {
+				q.warned = to
+				risks = append(risks, Risk{Topic: t.name, Queue: q.id, Unread: decision.Range{From: position, To: to}})
+			}
+		}
+	}
+	return risks
+}

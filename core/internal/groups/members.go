@@ -1,0 +1,269 @@
+package groups
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// memberTimeout is how long a membership lasts without a heartbeat, as in Apache RocketMQ.
+const memberTimeout = 120 * time.Second
+
+// ConnID names a connection for as long as the broker runs.
+type ConnID uint64
+
+// Peer is the connection that a request came on.
+type Peer struct {
+	Conn     ConnID
+	Addr     string
+	Language string
+	Version  int
+}
+
+// Heartbeat is what a member says of itself.
+type Heartbeat struct {
+	ClientID  string
+	Kind      pluginapi.ClientKind
+	From      pluginapi.From
+	Broadcast bool
+	Wants     *Wants
+}
+
+type conn struct {
+	id     ConnID
+	addr   string
+	client pluginapi.Client
+
+	wants     *Wants // nil unless it is a member
+	broadcast bool
+	joined    uint64
+	seen      time.Time
+	team      *team  // nil while it is refused, or waits for a plan
+	refused   string // why
+
+	consumer bool // it has joined, left, asked for an offset or pulled, so it is no operator's tool
+	left     bool // it has unregistered
+	holders  map[*queue]*holder
+	absence  absence
+}
+
+func (c *conn) name() string { return cmp.Or(c.client.ID, c.addr) }
+
+// seeks reports whether the application, not the client library, picks its offsets.
+func (c *conn) seeks() bool { return c.client.Kind == pluginapi.PullConsumer }
+
+func (g *Group) conn(p *Peer) *conn {
+	c := g.conns[p.Conn]
+	if c == nil {
+		c = &conn{id: p.Conn, addr: p.Addr, holders: map[*queue]*holder{}}
+		c.client = pluginapi.Client{Language: p.Language, Version: p.Version}
+		g.conns[p.Conn] = c
+	}
+	return c
+}
+
+// connsWhere lists the connections that pass keep, in the order that they joined.
+func (g *Group) connsWhere(keep func(*conn) bool) []*conn {
+	var list []*conn
+	for _, c := range g.conns {
+		if keep(c) {
+			list = append(list, c)
+		}
+	}
+	slices.SortFunc(list, func(a, b *conn) int { return cmp.Or(cmp.Compare(a.joined, b.joined), cmp.Compare(a.id, b.id)) })
+	return list
+}
+
+func (c *conn) clustering() bool { return c.wants != nil && !c.broadcast }
+
+// Heartbeat admits a member, or renews it. Its cost does not depend on the
+// group's size unless the members disagree.
+func (g *Group) Heartbeat(p *Peer, hb Heartbeat) error {
+	c := g.conn(p)
+	c.consumer = true
+	same := c.wants != nil && c.wants.key == hb.Wants.key && c.client.ID == hb.ClientID && c.broadcast == hb.Broadcast
+	if !same {
+		if err := g.admit(c, hb); err != nil {
+			return err
+		}
+		g.withdraw(c)
+	}
+	c.client.ID, c.client.Kind, c.client.From = hb.ClientID, hb.Kind, hb.From
+	c.seen = g.world.Now()
+	if same {
+		return nil
+	}
+	c.wants, c.broadcast, c.left = hb.Wants, hb.Broadcast, false
+	if c.broadcast {
+		g.noteBroadcast(c.wants)
+	} else {
+		g.enrol(c)
+	}
+	g.replan()
+	g.rebind(c)
+	g.out.wake = g.out.wake || len(c.holders) > 0
+	return nil
+}
+
+// admit says why a new or changed member cannot be taken, if it cannot.
+func (g *Group) admit(c *conn, hb Heartbeat) error {
+	if c.wants == nil && g.members >= MaxMembers {
+		return fmt.Errorf("%w: group %s has %d members", ErrLimit, g.name, MaxMembers)
+	}
+	if !hb.Broadcast && (g.kinds[hb.Wants.key] > 0 || g.team(hb.Wants.key) != nil) {
+		return nil
+	}
+	topics := len(g.topics) + len(g.broadcast)
+	for _, name := range hb.Wants.topics {
+		if _, known := g.broadcast[name]; !known && g.topics[name] == nil {
+			topics++
+		}
+	}
+	if topics > MaxTopics {
+		return fmt.Errorf("%w: group %s would have %d topics, and the limit is %d", ErrLimit, g.name, topics, MaxTopics)
+	}
+	if hb.Broadcast {
+		return nil
+	}
+	if err := g.roomForLanes(hb.Wants); err != nil {
+		return err
+	}
+	if !g.afford() {
+		return ErrTooFast
+	}
+	return nil
+}
+
+// enrol counts c as a clustering member. What it wants is marked at once, so
+// that nothing sent from now on is missed however long its plan takes.
+func (g *Group) enrol(c *conn) {
+	key := c.wants.key
+	if g.kinds[key] == 0 {
+		if !g.varied && (len(g.kinds) > 0 || len(g.teams) > 0 && g.teams[0].wants.key != key) {
+			g.varied = true
+			g.saveGroup()
+		}
+		g.subscribe(c.wants, c.name())
+	}
+	if g.client.Kind != c.client.Kind || g.client.From != c.client.From {
+		g.client = pluginapi.Client{Kind: c.client.Kind, From: c.client.From}
+		g.saveGroup()
+	}
+	g.joins++
+	c.joined = g.joins
+	g.members++
+	g.kinds[key]++
+	g.ids[c.client.ID]++
+	if t := g.team(key); t != nil {
+		g.place(c, t)
+	}
+}
+
+// withdraw ends c's membership, if it has one. The caller replans.
+func (g *Group) withdraw(c *conn) {
+	if c.clustering() {
+		g.place(c, nil)
+		g.members--
+		decrement(g.kinds, c.wants.key)
+		decrement(g.ids, c.client.ID)
+	}
+	c.wants, c.refused = nil, ""
+}
+
+func decrement(counts map[string]int, key string) {
+	if counts[key]--; counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+func (g *Group) noteBroadcast(w *Wants) {
+	for name, f := range w.filters {
+		onlyTags, known := g.broadcast[name]
+		if next := f.SQL() == "" && (onlyTags || !known); !known || next != onlyTags {
+			g.broadcast[name] = next
+			g.saveGroup()
+		}
+	}
+}
+
+// Settled reports whether p's last heartbeat has had its full effect.
+func (g *Group) Settled(p *Peer) bool {
+	c := g.conns[p.Conn]
+	return g.Durable() && (c == nil || !c.clustering() || !g.merging.inFlight)
+}
+
+// Unregister ends a membership. The connection may go on to other things.
+func (g *Group) Unregister(p *Peer, clientID string) {
+	c := g.conn(p)
+	g.leave(c)
+	c.client.ID = cmp.Or(c.client.ID, clientID)
+	c.consumer, c.left = true, true
+}
+
+// Disconnect forgets a closed connection. Its locks stay, as the client may still be at work.
+func (g *Group) Disconnect(id ConnID) {
+	c := g.conns[id]
+	if c == nil {
+		return
+	}
+	g.leave(c)
+	for q, h := range c.holders {
+		q.holders = slices.DeleteFunc(q.holders, func(other *holder) bool { return other == h })
+	}
+	g.away = slices.DeleteFunc(g.away, func(other *conn) bool { return other == c })
+	delete(g.conns, id)
+}
+
+func (g *Group) leave(c *conn) {
+	for _, h := range c.holders {
+		g.handedOver(h)
+	}
+	if c.wants != nil {
+		g.withdraw(c)
+		g.replan()
+	}
+}
+
+func (g *Group) expireMembers(now time.Time) {
+	for _, c := range g.connsWhere(func(c *conn) bool { return c.wants != nil && now.Sub(c.seen) > memberTimeout }) {
+		g.leave(c)
+	}
+}
+
+// nobody stands in a member list that would be empty: clients keep their queues
+// when they are told of no members at all.
+const nobody = "tidemark-nobody"
+
+// MemberList gives the client ids among which p should share out queues. The
+// caller must not change the result, which is nil if the group has no members.
+func (g *Group) MemberList(p *Peer) []string {
+	c := g.conn(p)
+	if g.stranger(c) {
+		g.prompt(c)
+	}
+	if g.answerAbsent(c) {
+		return []string{nobody}
+	}
+	switch {
+	case c.broadcast && c.wants != nil:
+		ids := map[string]bool{}
+		for _, other := range g.connsWhere(func(c *conn) bool { return c.wants != nil && c.broadcast }) {
+			ids[other.client.ID] = true
+		}
+		return slices.Sorted(maps.Keys(ids))
+	case c.team != nil:
+		return c.team.list()
+	case c.wants != nil || g.stranger(c) && g.members > 0:
+		return []string{nobody}
+	case len(g.teams) > 0:
+		return g.teams[0].list()
+	}
+	return nil
+}
+
+// stranger reports whether c has not said what it wants, in a group where that matters.
+func (g *Group) stranger(c *conn) bool { return g.varied && c.wants == nil && !c.left }

@@ -1,0 +1,204 @@
+package groups
+
+import (
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// RecoverCall asks the policy about a pull or commit that cannot be right. Answer it with Recovered.
+type RecoverCall struct {
+	Facts  pluginapi.RecoverFacts
+	holder *holder
+	epoch  uint32
+}
+
+const commitRequest = pluginapi.CommitRequest
+
+// episodeGap is how long a connection must go without a fault for the next one to be news.
+const episodeGap = time.Minute
+
+type fault int
+
+const (
+	negative fault = iota
+	belowMin
+	outside
+	backward
+	backwardAfterSeek
+	fenced
+	faults
+)
+
+// episodes has when each kind of fault was last seen, so that one that is repeated is decided once.
+type episodes [faults]time.Time
+
+// repeats notes a fault, and reports whether its episode had begun already.
+func (e *episodes) repeats(f fault, now time.Time) bool {
+	last := e[f]
+	e[f] = now
+	return now.Sub(last) < episodeGap
+}
+
+type badPull struct {
+	episodes
+	call   *RecoverCall // in flight
+	restAt time.Time
+	// verdicts has the call that decided each episode, and its answer.
+	verdicts [outside + 1]*verdict
+}
+
+type verdict struct {
+	facts  pluginapi.RecoverFacts
+	offset int64
+}
+
+type badCommit struct {
+	episodes
+	call   *RecoverCall // in flight
+	fault  fault        // what that call is about
+	latest int64        // a commit that came meanwhile, or unknown
+	restAt time.Time
+}
+
+func (g *Group) recoverFacts(h *holder, request pluginapi.Request, offset int64) pluginapi.RecoverFacts {
+	q := h.queue
+	facts := pluginapi.RecoverFacts{
+		Now: g.world.Now(), Group: g.name, Topic: q.topic.name, Queue: q.id, Client: g.clientOf(h.conn),
+		Request: request, Offset: offset, Holds: h.holds(), Stored: h.position(),
+	}
+	facts.Min, facts.Max = q.extent.Range()
+	if h.pulled {
+		facts.Served = new(h.next)
+	}
+	return facts
+}
+
+func (g *Group) askRecover(h *holder, request pluginapi.Request, offset int64) *RecoverCall {
+	call := &RecoverCall{Facts: g.recoverFacts(h, request, offset), holder: h, epoch: h.epoch}
+	g.out.calls = append(g.out.calls, call)
+	return call
+}
+
+func pullFault(offset, lo int64) fault {
+	switch {
+	case offset < 0:
+		return negative
+	case offset < lo:
+		return belowMin
+	}
+	return outside
+}
+
+// correct gives the offset from which a pull outside the queue goes on, once the policy has said.
+func (g *Group) correct(h *holder, p *Pull, lo, hi int64) (int64, bool) {
+	b, now, f := &h.badPull, g.world.Now(), pullFault(p.Offset, lo)
+	if !b.repeats(f, now) {
+		b.verdicts[f] = nil
+	}
+	if v := b.verdicts[f]; v != nil {
+		// The policy's answer holds for the whole episode, in the terms that it was given in.
+		offset := min(max(v.offset, lo), hi)
+		switch v.offset {
+		case v.facts.Stored:
+			offset = h.position()
+		case v.facts.Max:
+			offset = hi
+		}
+		h.from, h.next, h.seeking = offset, offset, offset < h.position()
+		h.floor = min(h.floor, offset)
+		return offset, true
+	}
+	if b.call == nil {
+		if now.Before(b.restAt) {
+			g.wakeBy(b.restAt)
+		} else {
+			b.call = g.askRecover(h, pluginapi.PullRequest, p.Offset)
+		}
+	}
+	return 0, false
+}
+
+// judge puts a commit that is backward or impossible to the policy. Until it answers, and if it cannot, the commit does not count.
+func (g *Group) judge(h *holder, offset int64) {
+	b, now := &h.badCommit, g.world.Now()
+	f := backward
+	if _, hi := h.queue.extent.Range(); offset > hi {
+		f = outside
+	} else if h.seeking {
+		f = backwardAfterSeek
+	}
+	if now.Before(b.restAt) || b.repeats(f, now) {
+		return
+	}
+	b.call, b.fault, b.latest = g.askRecover(h, commitRequest, offset), f, unknown
+	h.queue.judging++
+}
+
+// Recovered takes the policy's checked answer to call, or its failure.
+func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Recovery, failure error) {
+	h, facts := call.holder, call.Facts
+	g.out.wake = true
+	current := h.epoch == call.epoch && h.queue.decided()
+	ok := failure == nil && current && g.afford()
+	restAt := g.world.Now().Add(retryDelay)
+	d := decision.Decision{Client: h.conn.name(), Policy: policy, Result: decision.Moved, Reason: answer.Reason, Warning: answer.Warning}
+
+	if facts.Request == pluginapi.PullRequest {
+		b := &h.badPull
+		if b.call == call {
+			b.call = nil
+		}
+		if !ok {
+			b.restAt = restAt
+			return
+		}
+		b.verdicts[pullFault(facts.Offset, facts.Min)] = &verdict{facts: facts, offset: answer.Offset}
+		d.Kind, d.From, d.To = decision.Correct, new(facts.Offset), new(answer.Offset)
+		g.recordOn(h.queue, d, facts)
+		return
+	}
+
+	b := &h.badCommit
+	b.call = nil
+	h.queue.judging--
+	if !ok || answer.Kind == pluginapi.KeepCommit {
+		b.episodes[b.fault] = time.Time{} // the next one is a new question
+	}
+	if !ok {
+		b.restAt = restAt
+	} else {
+		d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(h.position())
+		if answer.Kind == pluginapi.KeepCommit {
+			g.keep(h, min(max(facts.Offset, facts.Min), facts.Max), &d)
+		} else {
+			d.Result = decision.Ignored
+		}
+		if *d.From == *d.To {
+			b.repeats(b.fault, g.world.Now())
+		}
+		g.recordOn(h.queue, d, facts)
+	}
+	if current && b.latest != unknown && b.latest != facts.Offset {
+		g.commit(h, b.latest)
+	}
+}
+
+// keep stores a commit that the policy has allowed, whichever way it goes.
+func (g *Group) keep(h *holder, offset int64, d *decision.Decision) {
+	q := h.queue
+	if gap := h.gap(offset); gap.From < gap.To {
+		d.Skipped = &gap
+	}
+	*d.To, h.committed, h.seeking = offset, offset, false
+	for _, l := range h.reading.lanes {
+		if i := l.index; i != dropped {
+			q.offsets[i], q.served[i] = offset, max(q.served[i], offset)
+			if h.pulled && h.from <= offset {
+				q.served[i] = max(q.served[i], h.next)
+			}
+		}
+	}
+	q.cursors, q.movedAt = nil, g.world.Now()
+}

@@ -1,0 +1,173 @@
+package groups
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// StartCall asks the policy where the group starts. The caller adds each queue's
+// store times and BytesSince to the facts, and answers with Started.
+type StartCall struct {
+	Facts  pluginapi.StartFacts
+	topic  *topic
+	anchor *anchor
+	client string
+}
+
+// asking is the state of a topic's StartCall. There is at most one at a time.
+type asking struct {
+	inFlight bool
+	slow     bool // the policy failed or dawdled, so queries do not wait for it
+	restAt   time.Time
+}
+
+// undecided is the state of a queue that has no start yet.
+type undecided struct {
+	// held is true if some client may be pulling at an offset that means nothing:
+	// a placeholder, or a position that has been deleted. It is stored.
+	held    bool
+	waiting bool   // for an operator; stored
+	choice  choice // the policy's last answer, if that was "the client chooses"
+	// proposed is true once a client has chosen proposal, or has failed to (unknown).
+	proposed bool
+	proposal int64
+	// fresh is true from the decision until somebody has been told of it.
+	fresh bool
+}
+
+// choice is the policy's leave for a kind of client to pick its own start.
+type choice struct {
+	kind  pluginapi.ClientKind
+	from  pluginapi.From
+	until time.Time
+}
+
+func (c choice) fits(client pluginapi.Client, now time.Time) bool {
+	return now.Before(c.until) && c.kind == client.Kind && c.from == client.From
+}
+
+// clientOf describes c to the policy. Before its heartbeat, it is taken to be like the group's last member.
+func (g *Group) clientOf(c *conn) pluginapi.Client {
+	client := c.client
+	if c.wants == nil && (client.Kind == "" || client.Kind == g.client.Kind) {
+		client.Kind, client.From = g.client.Kind, g.client.From
+	}
+	return client
+}
+
+// askStart puts all of the topic's open queues to the policy, unless that is under way.
+func (g *Group) askStart(h *holder) {
+	t, now := h.queue.topic, g.world.Now()
+	if t.asking.inFlight || h.queue.undecided.waiting {
+		return
+	}
+	if now.Before(t.asking.restAt) {
+		g.wakeBy(t.asking.restAt)
+		return
+	}
+	facts := pluginapi.StartFacts{
+		Now: now, Group: g.name, Topic: t.name, Retry: t.retry, Client: g.clientOf(h.conn), Anchor: t.anchor.Time,
+	}
+	topicID, count := g.world.Topic(t.name)
+	for id := range count {
+		q := g.queue(t, id)
+		if u := &q.undecided; q.decided() {
+			facts.Siblings = append(facts.Siblings, pluginapi.Position{Queue: id, Offset: q.position()})
+		} else if !u.waiting && (u.proposed || !u.choice.fits(facts.Client, now)) {
+			f := pluginapi.Queue{ID: id, Newer: topicID != t.anchor.TopicID || id >= len(t.anchor.Ends)}
+			if f.Min, f.Max = q.extent.Range(); !f.Newer {
+				f.Anchor = min(t.anchor.Ends[id], f.Max)
+			}
+			facts.Queues = append(facts.Queues, f)
+		}
+	}
+	if len(facts.Queues) > 0 {
+		t.asking.inFlight = true
+		g.out.calls = append(g.out.calls, &StartCall{Facts: facts, topic: t, anchor: t.anchor, client: h.conn.name()})
+	}
+}
+
+// Started takes the policy's checked answers to call, in the order of its queues,
+// or its failure. The caller has put the offset of each StartAtTime in Offset.
+func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start, failure error) {
+	t, now := call.topic, g.world.Now()
+	t.asking = asking{}
+	g.out.wake = true
+	if failure != nil {
+		t.asking = asking{slow: true, restAt: now.Add(retryDelay)}
+		return
+	}
+	if g.topics[t.name] != t || t.anchor != call.anchor {
+		return // the group's offsets were deleted meanwhile
+	}
+	facts := call.Facts
+	for i, start := range starts {
+		known := call.Facts.Queues[i]
+		q := t.queues[known.ID]
+		if q.decided() {
+			continue // an operator was quicker
+		}
+		d := decision.Decision{
+			Kind: decision.Start, Client: call.client, Policy: policy, Result: decision.Moved,
+			To: new(start.Offset), Reason: start.Reason, Warning: start.Warning,
+		}
+		switch u := &q.undecided; {
+		case start.Kind == pluginapi.StartWait:
+			*u = undecided{waiting: true, held: u.held}
+			d.Result, d.To = decision.Waiting, nil
+		case start.Kind != pluginapi.StartClientChoice:
+		case !u.proposed:
+			// Nothing is decided until the client's first pull shows what it chose.
+			u.choice = choice{kind: facts.Client.Kind, from: facts.Client.From, until: now.Add(time.Minute)}
+			continue
+		case u.proposal == unknown:
+			d.Result = decision.Chosen
+			d.Reason += fmt.Sprintf(" The client made no choice, so the policy's fallback applies: offset %d.", start.Offset)
+		default:
+			lo, hi := q.extent.Range()
+			d.Result, *d.To = decision.Chosen, min(max(u.proposal, lo), hi)
+			d.Reason += fmt.Sprintf(" The client chose offset %d.", u.proposal)
+		}
+		if d.To != nil {
+			if *d.To > known.Anchor {
+				d.Skipped = &decision.Range{From: known.Anchor, To: *d.To}
+			}
+			g.begin(q, *d.To)
+		}
+		facts.Queues = call.Facts.Queues[i : i+1]
+		g.recordOn(q, d, facts)
+		facts.Siblings = nil
+	}
+}
+
+// begin gives q its first position.
+func (g *Group) begin(q *queue, offset int64) {
+	held := q.undecided.held
+	g.setPosition(q, offset)
+	q.undecided.fresh = true
+	if held {
+		g.raiseFence(q, "")
+	}
+}
+
+// awaitStart handles a pull of a queue that has no start: it is where the client
+// chose to begin, or it must wait to be told.
+func (g *Group) awaitStart(h *holder, p *Pull) Grant {
+	u := &h.queue.undecided
+	if !u.proposed || u.proposal == unknown {
+		u.proposed, u.proposal = true, unknown
+		if p.Offset >= 0 && !h.lost {
+			u.proposal = p.Offset
+		}
+	}
+	// Whatever is decided, this pull is then steered to it, which needs no second
+	// decision. A negative offset gets one: that is a fault worth a record.
+	if p.Offset >= 0 {
+		p.steered = true
+	}
+	g.askStart(h)
+	return Grant{Action: Hold, Offset: p.Offset}
+}

@@ -1,0 +1,91 @@
+package groups
+
+import (
+	"maps"
+	"slices"
+)
+
+type team struct {
+	wants    *Wants
+	standby  []string // topics, as the plan gave them
+	members  map[ConnID]*conn
+	readings map[string]*reading // by topic
+	ids      []string            // the member list, or nil if it must be made again
+	changed  bool                // the members have not been told yet
+}
+
+func newTeam(w *Wants) *team {
+	return &team{wants: w, members: map[ConnID]*conn{}}
+}
+
+func (g *Group) team(key string) *team {
+	for _, t := range g.teams {
+		if t.wants.key == key {
+			return t
+		}
+	}
+	return nil
+}
+
+// teamOf gives the team that c reads with, or nil. In a group that has always
+// agreed, a connection need not wait for its next heartbeat.
+func (g *Group) teamOf(c *conn) *team {
+	if c.wants == nil && !g.varied && len(g.teams) == 1 {
+		return g.teams[0]
+	}
+	return c.team
+}
+
+// Team names the team that p belongs to, if the group has several. A message
+// that it fails carries the name, and so goes back to that team.
+func (g *Group) Team(p *Peer) string {
+	if c := g.conns[p.Conn]; c != nil && c.team != nil && len(g.teams) > 1 {
+		return c.team.wants.key
+	}
+	return ""
+}
+
+// list names each client id once: clients leave unread the share of one that stands twice.
+func (t *team) list() []string {
+	if t.ids == nil && len(t.members) > 0 {
+		for _, c := range t.members {
+			t.ids = append(t.ids, c.client.ID)
+		}
+		slices.Sort(t.ids)
+		t.ids = slices.Compact(t.ids)
+	}
+	return t.ids
+}
+
+// place moves c to t, or to no team if t is nil.
+func (g *Group) place(c *conn, t *team) {
+	if c.team == t {
+		return
+	}
+	if c.team != nil {
+		delete(c.team.members, c.id)
+		c.team.ids = nil
+		g.tell(c.team)
+	}
+	if c.team = t; t != nil {
+		t.members[c.id] = c
+		t.ids = nil
+		g.tell(t)
+	}
+}
+
+// tell has t's members rebalance at the next Tick, once for any number of changes.
+func (g *Group) tell(t *team) { t.changed, g.out.teamChanged = true, true }
+
+func (g *Group) tellTeams() {
+	if !g.out.teamChanged {
+		return
+	}
+	g.out.teamChanged = false
+	for _, t := range g.teams {
+		if t.changed {
+			t.changed = false
+			g.out.notify = append(g.out.notify, slices.Sorted(maps.Keys(t.members))...)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package groups
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// Wants is a set of subscriptions. It is immutable.
+type Wants struct {
+	key     string   // equal for equal sets, across restarts too
+	topics  []string // sorted
+	filters map[string]*filter.Filter
+}
+
+// NewWants takes ownership of filters, which gives each topic's filter.
+func NewWants(filters map[string]*filter.Filter) *Wants {
+	w := &Wants{topics: slices.Sorted(maps.Keys(filters)), filters: filters}
+	var text []byte
+	for _, name := range w.topics {
+		f := filters[name]
+		text = fmt.Appendf(text, "%q %q %q\n", name, f.Tags(), f.SQL())
+	}
+	sum := sha256.Sum256(text)
+	w.key = hex.EncodeToString(sum[:8])
+	return w
+}
+
+func parseWants(subscriptions []pluginapi.Subscription) (*Wants, error) {
+	filters := make(map[string]*filter.Filter, len(subscriptions))
+	for _, s := range subscriptions {
+		parse, expression := filter.Tags, strings.Join(s.Tags, "||")
+		if s.SQL != "" {
+			parse, expression = filter.SQL, s.SQL
+		}
+		f, err := parse(expression)
+		if err != nil {
+			return nil, fmt.Errorf("subscription to %q: %w", s.Topic, err)
+		}
+		filters[s.Topic] = f
+	}
+	return NewWants(filters), nil
+}
+
+func (w *Wants) subscriptions() []pluginapi.Subscription {
+	list := make([]pluginapi.Subscription, len(w.topics))
+	for i, name := range w.topics {
+		f := w.filters[name]
+		list[i] = pluginapi.Subscription{Topic: name, Tags: f.Tags(), SQL: f.SQL()}
+	}
+	return list
+}
+
+// String lists the subscriptions for a person, without the retry topic.
+func (w *Wants) String() string {
+	var parts []string
+	for _, name := range w.topics {
+		if !strings.HasPrefix(name, message.RetryPrefix) {
+			parts = append(parts, fmt.Sprintf("%s (%s)", name, w.filters[name]))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing"
+	}
+	return brief(parts)
+}
+
+// brief joins the first few of a list that a reason mentions.
+func brief(items []string) string {
+	const most = 8
+	shown := make([]string, min(len(items), most))
+	for i := range shown {
+		shown[i] = fmt.Sprintf("%.200s", items[i])
+	}
+	text := strings.Join(shown, ", ")
+	if len(items) > most {
+		text += fmt.Sprintf(" and %d more", len(items)-most)
+	}
+	return text
+}
