@@ -27,12 +27,12 @@ func (name property) eval(p message.Properties) value {
 	return value{kind: text, text: unsafe.String(&b[0], len(b))}
 }
 
-// flag is a bare property used as a condition. A property is a text, and no
+// bare is a property alone, used as a condition. A property is a text, and no
 // text is TRUE, not even 'true'.
-type flag struct{ name property }
+type bare struct{ name property }
 
-func (f flag) eval(p message.Properties) value {
-	if v := f.name.eval(p); v.kind == null {
+func (b bare) eval(p message.Properties) value {
+	if v := b.name.eval(p); v.kind == null {
 		return v
 	}
 	return truth(false)

@@ -224,7 +224,7 @@ func (p *parser) operand() node {
 // condition returns n for a place that needs true or false.
 func (p *parser) condition(n node, at int) node {
 	if name, ok := n.(property); ok {
-		return flag{name}
+		return bare{name}
 	}
 	if !isCondition(n) {
 		p.fail(at, "expected a condition, found a number or a text")
