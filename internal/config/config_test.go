@@ -176,6 +176,7 @@ func TestErrorsNameLineKeyAndCure(t *testing.T) {
 		{"[[policy.rule]]\ngroup = 'report.*'", "can match no group"},
 		{"[[policy.rule]]\ngroup = 'a[b'", "can match no group"},
 		{"\n[plugin.timestmp]", `line 2: plugin.timestmp: it needs builtin or command, unless it is named after a bundled policy; did you mean "timestamp"?`},
+		{"[plugin.Operator]\nbuiltin = 'legacy'", "the journal keeps this name"},
 		{"[plugin]\ncommand = ['x']", "such as [plugin.my-policy]"},
 		{"[plugin.a]\nbuiltin = 'legacy'\ncommand = ['x']", "not both"},
 		{"[plugin.a]\ncommand = 'python3 x.py'", `as in ["python3", "policy.py"]`},

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/suggest"
 )
 
@@ -197,6 +198,9 @@ func (c *Config) readPlugins(value any) error {
 		}
 		if !pluginName.MatchString(name) {
 			return errors.New("a plugin's name is up to 64 letters, digits and _.-")
+		}
+		if strings.EqualFold(name, decision.ByCore) || strings.EqualFold(name, decision.ByOperator) {
+			return errors.New("the journal keeps this name for decisions that no policy made; choose another")
 		}
 		p := DefaultPlugin()
 		if err := p.keys(c.Dir).read("", value); err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxLine        = 4096 // the rest of a longer line is dropped
+	maxLine        = 8192 // the rest of a longer line is dropped
 	linesPerSecond = 100  // are logged; the rest are only counted
 	bytesPerSecond = 8 << 20
 	lastLines      = 3 // are quoted when a plugin ends

@@ -106,7 +106,7 @@ func Launch(ctx context.Context, spec Spec) (*Process, error) {
 		c.kill(err)
 		p.Close()
 		if spec.Builtin != "" && c.started && !c.greeted && !errors.Is(err, context.Canceled) {
-			err = fmt.Errorf("%w; %w", err, ErrNoHook)
+			err = fmt.Errorf("%w; note that %w", err, ErrNoHook)
 		}
 		return nil, err
 	}

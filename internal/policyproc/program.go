@@ -62,7 +62,10 @@ func findProgram(spec Spec) (p program, err error) {
 		if _, here := os.Stat(filepath.Join(spec.Dir, name)); here == nil && !filepath.IsAbs(name) {
 			return p, fmt.Errorf("cannot run %q: it is not in PATH; did you mean %q?", name, "./"+name)
 		}
-		return p, fmt.Errorf("cannot run %q: %w", name, errors.Unwrap(err))
+		for errors.Unwrap(err) != nil { // each layer repeats the name
+			err = errors.Unwrap(err)
+		}
+		return p, fmt.Errorf("cannot run %q: %w", name, err)
 	}
 	if spec.SHA256 != "" {
 		err = verify(p.path, spec.SHA256)

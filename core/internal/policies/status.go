@@ -1,0 +1,153 @@
+package policies
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+// State is whether a plugin can answer.
+type State string
+
+// The states of a plugin.
+const (
+	Idle     State = "idle" // it starts on demand
+	Starting State = "starting"
+	Running  State = "running"
+	Down     State = "down" // it is waiting to be started again
+)
+
+// Status is how one configured policy is doing. For one that gives real
+// answers, it leaves out the process that serves its trials.
+type Status struct {
+	Name    string   `json:"name"`
+	Builtin string   `json:"builtin,omitempty"`
+	Command []string `json:"command,omitempty"`
+	Roles   []string `json:"roles,omitempty"` // of "default", "rule", "shadow" and "fallback"
+	State   State    `json:"state"`
+
+	// These are set while it runs.
+	Plugin  string    `json:"plugin,omitempty"` // what it calls itself
+	Version string    `json:"version,omitempty"`
+	Offers  []string  `json:"offers,omitempty"`
+	PID     int       `json:"pid,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+
+	// These count from the broker's start, through reloads.
+	Restarts    int           `json:"restarts"` // after faults
+	Calls       int64         `json:"calls"`
+	Failures    int64         `json:"failures"`
+	LastError   string        `json:"last_error,omitempty"`
+	LastErrorAt time.Time     `json:"last_error_at,omitzero"`
+	LatencyP50  time.Duration `json:"latency_p50_ns"` // of the last 256 calls that reached it
+	LatencyP99  time.Duration `json:"latency_p99_ns"`
+}
+
+// List describes every configured policy, sorted by name.
+func (h *Host) List() []Status {
+	g := h.inForce()
+	var list []Status
+	for _, name := range slices.Sorted(maps.Keys(g.trial)) {
+		s, policy := g.trial[name], g.cfg.Policy
+		live := g.live[name] != nil && g.live[name].pinned
+		if live {
+			s = g.live[name]
+		}
+		st := s.status()
+		st.Roles = chosen(map[string]bool{
+			"default":  policy.Use == name,
+			"rule":     slices.ContainsFunc(policy.Rules, func(r config.Rule) bool { return r.Use == name }),
+			"shadow":   policy.Shadow == name,
+			"fallback": live && !g.inForce[name],
+		})
+		list = append(list, st)
+	}
+	return list
+}
+
+func chosen(set map[string]bool) []string {
+	maps.DeleteFunc(set, func(_ string, in bool) bool { return !in })
+	return slices.Sorted(maps.Keys(set))
+}
+
+func (s *supervisor) status() Status {
+	st := s.record.status()
+	st.Name, st.Builtin, st.Command = s.name, s.spec.Builtin, slices.Clone(s.spec.Command)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch in := s.current; {
+	case in != nil && in.Err() == nil:
+		st.State, st.Plugin, st.Version, st.PID, st.Since = Running, in.Description.Name, in.Description.Version, in.PID(), in.since
+		st.Offers = chosen(map[string]bool{
+			resolveStartCall.method: in.Offers.ResolveStart, recoverCall.method: in.Offers.Recover, mergeCall.method: in.Offers.Merge,
+		})
+	case in != nil || s.down != nil:
+		st.State = Down
+	case s.starting:
+		st.State = Starting
+	default:
+		st.State = Idle
+	}
+	return st
+}
+
+// record is what has happened to a plugin, over all of its processes.
+type record struct {
+	mu        sync.Mutex
+	counts    Status
+	latencies []time.Duration // a ring once it is full
+	next      int
+}
+
+const latencyWindow = 256
+
+// called notes a call that reached the plugin.
+func (r *record) called(took time.Duration, err error) {
+	if err != nil {
+		r.fault(err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.counts.Calls++; err != nil {
+		r.counts.Failures++
+	}
+	if len(r.latencies) < latencyWindow {
+		r.latencies = append(r.latencies, 0)
+	}
+	r.latencies[r.next] = took
+	r.next = (r.next + 1) % latencyWindow
+}
+
+// refused notes a call that the plugin had no fair chance to answer, and returns err.
+func (r *record) refused(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts.Calls++
+	r.counts.Failures++
+	return err
+}
+
+func (r *record) fault(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts.LastError, r.counts.LastErrorAt = err.Error(), time.Now()
+}
+
+func (r *record) restarted() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.counts.Restarts++
+}
+
+func (r *record) status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	st := r.counts
+	if sorted := slices.Sorted(slices.Values(r.latencies)); len(sorted) > 0 {
+		st.LatencyP50, st.LatencyP99 = sorted[len(sorted)/2], sorted[len(sorted)*99/100]
+	}
+	return st
+}
