@@ -71,6 +71,9 @@ type Decision struct {
 	Facts json.RawMessage `json:"facts,omitempty"`
 	// Plan is the pluginapi.Plan that a policy's merge put in force.
 	Plan json.RawMessage `json:"plan,omitempty"`
+
+	// Shadow is what another policy said to the same facts, if one was asked.
+	Shadow *Shadow `json:"shadow,omitempty"`
 }
 
 // Range is the offsets from From up to, but not including, To.
