@@ -1,0 +1,88 @@
+package journal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+)
+
+// The sizes of a Page. One ends early once it holds pageBytes of facts and plans.
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+	pageBytes    = 16 << 20
+)
+
+// Query selects decisions. An empty field selects all.
+type Query struct {
+	Group     string
+	Topic     string
+	Kind      decision.Kind
+	Operation string
+	// Since is included and Until is not. They apply to the time in a decision's
+	// id, which is its Time to the millisecond unless the clock was set back.
+	Since, Until time.Time
+	Before       string // only older than this id: a Page's Next
+	Limit        int    // for List
+}
+
+// selection is a checked Query, as a range of ids.
+type selection struct {
+	Query
+	from, to id // to is not included
+}
+
+func (q Query) check() (selection, error) {
+	s := selection{Query: q, from: idAt(q.Since), to: maxID}
+	s.Kind = decision.Kind(strings.ToLower(string(q.Kind)))
+	s.Limit = cmp.Or(q.Limit, DefaultLimit)
+	if s.Kind != "" && !slices.Contains(decision.Kinds, s.Kind) {
+		return s, fmt.Errorf("%w: %.40q is not a kind of decision; the kinds are %v", ErrInvalid, q.Kind, decision.Kinds)
+	}
+	if s.Limit < 1 || s.Limit > MaxLimit {
+		return s, fmt.Errorf("%w: a page holds 1 to %d decisions, not %d", ErrInvalid, MaxLimit, q.Limit)
+	}
+	if !q.Until.IsZero() {
+		s.to = idAt(q.Until.Add(time.Millisecond - 1))
+	}
+	if q.Before != "" {
+		before, err := parseID(q.Before)
+		if err != nil {
+			return s, err
+		}
+		s.to = min(s.to, before)
+	}
+	if q.Operation != "" {
+		operation, err := parseID(q.Operation)
+		if err != nil {
+			return s, err
+		}
+		s.Operation = operation.String()
+	}
+	return s, nil
+}
+
+// indexes returns the prefixes under which the selection's runs are.
+func (s selection) indexes() []string {
+	switch {
+	case s.Operation != "":
+		return []string{operationPrefix + s.Operation + "/"}
+	case s.Kind != "":
+		return []string{index(s.Group, s.Topic, s.Kind)}
+	}
+	prefixes := make([]string, len(decision.Kinds))
+	for i, kind := range decision.Kinds {
+		prefixes[i] = index(s.Group, s.Topic, kind)
+	}
+	return prefixes
+}
+
+// matches looks at everything but the range of ids.
+func (s selection) matches(d *decision.Decision) bool {
+	return (s.Group == "" || s.Group == d.Group) && (s.Topic == "" || s.Topic == d.Topic) &&
+		(s.Kind == "" || s.Kind == d.Kind) && (s.Operation == "" || s.Operation == d.Operation)
+}
