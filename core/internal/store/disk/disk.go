@@ -1,0 +1,102 @@
+// Package disk holds the store's dealings with the operating system: checked
+// syncs, atomic files, the directory lock and free space.
+package disk
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// ErrLocked means that another open file holds the lock.
+var ErrLocked = errors.New("locked")
+
+// TempSuffix marks a file that WriteFile had not finished.
+const TempSuffix = ".tmp"
+
+// Lock takes an exclusive lock on dir itself, so that a refusal writes
+// nothing. Closing the file, or the end of the process, releases it.
+func Lock(dir string) (*os.File, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		f.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, ErrLocked
+		}
+		return nil, &fs.PathError{Op: "lock", Path: dir, Err: err}
+	}
+	return f, nil
+}
+
+// Writable reports why files cannot be made in dir, without making one.
+func Writable(dir string) error {
+	const writeAndSearch = 0x2 | 0x1
+	return syscall.Access(dir, writeAndSearch)
+}
+
+// SyncDir makes the names in dir durable.
+func SyncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// MakeDir creates dir and any missing parents, durably.
+func MakeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(filepath.Clean(dir))
+	if err := MakeDir(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o750); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return SyncDir(parent)
+}
+
+// WriteFile replaces path durably: a crash leaves the old content or the new.
+func WriteFile(path string, data []byte) error {
+	f, err := os.OpenFile(path+TempSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	return SyncDir(filepath.Dir(path))
+}
+
+// Free is the space that an unprivileged writer has left on dir's file system.
+func Free(dir string) (int64, error) {
+	var st syscall.Statfs_t
+	if err := syscall.Statfs(dir, &st); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	return int64(st.Bavail * uint64(st.Bsize)), nil
+}
+
+// Usage is the space that the files under dir take up. It counts blocks,
+// because Badger's open files are sparse. Files that vanish count as nothing.
+func Usage(dir string) int64 {
+	var total int64
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil {
+			total += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+		return nil
+	})
+	return total
+}

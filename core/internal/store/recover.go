@@ -1,0 +1,227 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
+	"github.com/tidemarkmq/tidemark/core/internal/store/format"
+	"github.com/tidemarkmq/tidemark/core/internal/store/state"
+)
+
+// Recovery is what Open found.
+type Recovery struct {
+	// Unclean means that the last run did not close the store.
+	Unclean bool
+	// MayHaveLost means that consumers may have seen messages that are now gone:
+	// the last run did not sync always, and the log's tail was cut or the
+	// machine has been restarted.
+	MayHaveLost bool
+}
+
+// Recovery tells how the last run ended.
+func (s *Store) Recovery() Recovery { return s.recovery }
+
+func (s *Store) open() (err error) {
+	if err := s.claim(); err != nil {
+		return err
+	}
+	last, err := readStatus(s.opts.Dir)
+	if err != nil {
+		return err
+	}
+	if s.state, err = state.Open(filepath.Join(s.opts.Dir, stateDir), s.opts.Logger); err != nil {
+		return err
+	}
+	s.applier.reached = s.state.Applied()
+	if err := s.loadFloors(); err != nil {
+		return err
+	}
+	end, cut, err := s.loadLog(max(last.synced, s.applier.reached.Position))
+	if err != nil {
+		return err
+	}
+
+	now := status{synced: end, flags: running, boot: disk.BootID()}
+	s.recovery.Unclean = last.flags&running != 0
+	s.recovery.MayHaveLost = last.flags&afterLoss != 0 ||
+		last.flags&acksUnsynced != 0 && (cut || now.boot == "" || now.boot != last.boot)
+	if s.recovery.MayHaveLost {
+		now.flags |= afterLoss
+	}
+	if !s.opts.SyncAlways {
+		now.flags |= acksUnsynced
+	}
+	if s.status, err = createStatus(s.opts.Dir, now); err != nil {
+		return err
+	}
+	if s.recovery.Unclean {
+		s.opts.Logger.Warn("recovered after an unclean stop", "log_end", end, "tail_cut", cut, "may_have_lost", s.recovery.MayHaveLost)
+	}
+
+	for _, q := range s.queues.all() {
+		q.publish(nil)
+		q.next = q.max.Load()
+	}
+	s.clock = s.applier.reached.Time
+	s.pending = &batch{Commit: format.Commit{Start: end}}
+	s.recent.from, s.recent.to, s.synced = end, end, end
+	s.written.Store(end)
+	if s.state.Unsaved() > 0 {
+		s.unsaved.raise()
+	}
+	if s.state.Unsaved() >= checkpointAt {
+		s.overfull.raise()
+	}
+	return s.startSegment(end)
+}
+
+func (s *Store) loadFloors() error {
+	return s.state.Walk(floorPrefix, PrefixEnd(floorPrefix), false, func(key string, value []byte) bool {
+		s.queueNamed([]byte(key[len(floorPrefix):])).floor = decodeNumber(value)
+		return true
+	})
+}
+
+// loadLog loads every segment, applies what the checkpoint lacks, and seals what
+// a crash left open. The log must be whole as far as durable. It returns where
+// the log ends, and whether anything past that was cut.
+func (s *Store) loadLog(durable int64) (end int64, cut bool, err error) {
+	if value, err := s.state.Get(logStartKey); err == nil {
+		end = decodeNumber(value)
+	} else if !errors.Is(err, ErrNotFound) {
+		return 0, false, err
+	}
+	if saved := s.applier.reached.Position; saved < end {
+		return 0, false, format.Damaged("the checkpoint ends at position %d, but the log begins at %d", saved, end)
+	}
+	bases, leftovers, err := s.listSegments(end)
+	if err != nil {
+		return 0, false, err
+	}
+	for i, base := range bases {
+		if base != end {
+			return 0, false, format.Damaged("the log from position %d to %d is missing", end, base)
+		}
+		mustReach := durable
+		if i+1 < len(bases) {
+			mustReach = bases[i+1]
+		}
+		seg := s.newSegment(base)
+		close(seg.settled)
+		s.segments.add(seg)
+		if cut, err = s.loadSegment(seg, mustReach); err != nil {
+			return 0, false, fmt.Errorf("segment %s: %w", filepath.Base(seg.dir), err)
+		}
+		end = seg.end.Load()
+	}
+	if end < durable {
+		return 0, false, format.Damaged("the log from position %d to %d is missing", end, durable)
+	}
+	for _, dir := range leftovers {
+		if err := os.RemoveAll(dir); err != nil {
+			return 0, false, err
+		}
+	}
+	return end, cut, nil
+}
+
+// listSegments returns the bases from start on, in order, and the directories
+// that retention had not finished removing.
+func (s *Store) listSegments(start int64) (bases []int64, leftovers []string, err error) {
+	dir := filepath.Join(s.opts.Dir, logDir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, err
+	}
+	for _, e := range entries {
+		name, removed := strings.CutSuffix(e.Name(), removedSuffix)
+		base, err := strconv.ParseInt(name, 10, 64)
+		switch {
+		case err != nil: // not ours
+		case removed || base < start:
+			leftovers = append(leftovers, filepath.Join(dir, e.Name()))
+		default:
+			bases = append(bases, base)
+		}
+	}
+	return bases, leftovers, nil
+}
+
+func (s *Store) loadSegment(seg *segment, mustReach int64) (cut bool, err error) {
+	b, err := os.ReadFile(filepath.Join(seg.dir, summaryFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.recoverSegment(seg, mustReach)
+	} else if err != nil {
+		return false, err
+	}
+	summary, err := format.DecodeSummary(b)
+	if err != nil {
+		return false, err
+	}
+	if summary.Base != seg.base {
+		return false, format.Damaged("its summary is that of position %d", summary.Base)
+	}
+	seg.adopt(&summary)
+	for _, sp := range summary.Queues {
+		q := s.queueNamed([]byte(sp.Queue))
+		q.spans = append(q.spans, span{seg: seg, first: sp.First, end: sp.First + sp.Count, newest: sp.Newest})
+	}
+	if from := s.applier.reached.Position; from < summary.End {
+		_, err = s.replay(seg, from, summary.End)
+	}
+	return summary.Cut, err
+}
+
+// recoverSegment indexes and seals a segment that a crash left open. Its tail is
+// cut by the summary, which says where the segment ends.
+func (s *Store) recoverSegment(seg *segment, mustReach int64) (cut bool, err error) {
+	if err := s.openForWriting(seg); err != nil {
+		return false, err
+	}
+	if seg.cut, err = s.replay(seg, seg.base, mustReach); err != nil {
+		return false, err
+	}
+	return seg.cut, s.sealOrDiscard(seg)
+}
+
+// replay applies seg's commits from a position on, as far as they are whole. It
+// is damage if they end before mustReach. It reports whether a torn commit follows.
+func (s *Store) replay(seg *segment, from, mustReach int64) (torn bool, err error) {
+	db, err := s.acquire(seg)
+	if err != nil {
+		return false, err
+	}
+	defer seg.release()
+	cursor := db.Cursor(false, true)
+	defer cursor.Close()
+	c := format.Commit{Start: from}
+	for err = cursor.Seek(blockKey(from)); err == nil && cursor.Valid && cursor.Key[0] == blockPrefix; err = cursor.Next() {
+		if seg.sealed.Load() && c.Start >= mustReach {
+			break
+		}
+		var last bool
+		if last, err = c.AddBlock(cursor.Value); err != nil {
+			break
+		}
+		if last {
+			if err := s.apply(seg, &c); err != nil {
+				return false, err
+			}
+			c.Reset(c.End())
+		}
+	}
+	switch {
+	case c.Start >= mustReach && (err == nil || errors.Is(err, ErrDamaged)):
+		return err != nil || len(c.Bytes) > 0, nil
+	case err == nil:
+		return false, format.Damaged("it ends at log position %d, but was synced up to %d", c.Start, mustReach)
+	default:
+		return false, err
+	}
+}
