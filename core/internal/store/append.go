@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
@@ -191,7 +192,9 @@ func (e *Entry) check() (size int64, addsState bool, err error) {
 			return 0, false, err
 		}
 		if len(c.Value) > MaxValueBytes {
-			return 0, false, fmt.Errorf("%w: the value of %q has %d bytes, and the limit is %d", ErrTooLarge, c.Key, len(c.Value), MaxValueBytes)
+			// The clone keeps callers' entries from escaping to the heap.
+			return 0, false, fmt.Errorf("%w: the value of %q has %d bytes, and the limit is %d",
+				ErrTooLarge, strings.Clone(c.Key), len(c.Value), MaxValueBytes)
 		}
 		size += int64(format.RecordHeader + len(c.Key) + len(c.Value))
 	}

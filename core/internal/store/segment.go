@@ -195,13 +195,15 @@ const removedSuffix = ".removed"
 // remove deletes a segment. The rename comes first, so a crash leaves no half of one.
 func (s *Store) remove(seg *segment) error {
 	s.segments.drop(seg)
-	closeErr := s.shut(seg, ErrExpired)
+	if err := s.shut(seg, ErrExpired); err != nil {
+		s.opts.Logger.Warn("could not close a segment before removing it", "error", err)
+	}
 	trash := seg.dir + removedSuffix
 	// An empty segment's name is used again, so an earlier crash may have left this one.
 	if err := errors.Join(os.RemoveAll(trash), os.Rename(seg.dir, trash)); err != nil {
 		return err
 	}
-	return errors.Join(closeErr, disk.SyncDir(filepath.Dir(trash)), os.RemoveAll(trash))
+	return errors.Join(disk.SyncDir(filepath.Dir(trash)), os.RemoveAll(trash))
 }
 
 // segmentList is the segments, oldest first and without gaps.

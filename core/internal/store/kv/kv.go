@@ -17,6 +17,7 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
+	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 )
 
 // ErrNotFound means that a key has no value.
@@ -61,7 +62,9 @@ func Open(dir string, o Options) (*DB, error) {
 		}
 	}
 	db, err := badger.OpenManaged(badgerOptions(dir, o))
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "checksum") { // Badger flattens its errors to text
+		return nil, format.Damaged("%v", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
 	d := &DB{db: db, reads: db.NewTransactionAt(math.MaxUint64, false), files: files{dir: dir, advise: o.SmallSyncs}}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// open opens a store, in a new directory unless one is given, and closes it with the test.
+func open(t testing.TB, o Options) *Store {
+	t.Helper()
+	if o.Dir == "" {
+		o.Dir = t.TempDir()
+	}
+	s, err := Open(o)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func write(t testing.TB, s *Store, e Entry) []Placement {
+	t.Helper()
+	placed, err := s.Write(e)
+	must(t, err)
+	return placed
+}
+
+func send(t testing.TB, q *Queue, payload []byte) Placement {
+	t.Helper()
+	return write(t, q.store, Entry{Messages: []Message{{Queue: q, Payload: payload}}})[0]
+}
+
+// drain returns copies of all of a queue's messages.
+func drain(q *Queue) (records []Record, err error) {
+	from, end := q.Range()
+	_, err = q.Scan(from, int(end-from), nil, func(r Record) bool {
+		r.Payload = bytes.Clone(r.Payload)
+		records = append(records, r)
+		return true
+	})
+	return records, err
+}
+
+// testClock stands still until it is moved.
+type testClock struct{ ms atomic.Int64 }
+
+func newClock() *testClock {
+	c := new(testClock)
+	c.ms.Store(1_700_000_000_000)
+	return c
+}
+
+func (c *testClock) now() time.Time       { return time.UnixMilli(c.ms.Load()) }
+func (c *testClock) move(d time.Duration) { c.ms.Add(d.Milliseconds()) }
+
+type waiterFunc func([]Placement, error)
+
+func (f waiterFunc) Stored(placed []Placement, err error) { f(placed, err) }
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// crashImage copies a quiet store's directory, which gives what a kill would leave.
+func crashImage(t *testing.T, s *Store) string {
+	t.Helper()
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	segments := s.segments.all()
+	for _, seg := range segments[:len(segments)-1] {
+		<-seg.settled
+	}
+	image := t.TempDir()
+	must(t, filepath.Walk(s.opts.Dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(image, path[len(s.opts.Dir):])
+		if info.IsDir() {
+			return os.MkdirAll(target, 0o750)
+		}
+		must(t, os.WriteFile(target, head(t, path), 0o640))
+		return os.Truncate(target, info.Size())
+	}))
+	return image
+}
+
+// head reads a file up to its first long run of zeros, since open ones are huge and sparse.
+func head(t *testing.T, path string) (content []byte) {
+	t.Helper()
+	f, err := os.Open(path)
+	must(t, err)
+	defer f.Close()
+	chunk, zeros := make([]byte, 64<<10), make([]byte, 64<<10)
+	for {
+		n, _ := f.Read(chunk)
+		if n == 0 || bytes.Equal(chunk[:n], zeros) {
+			return content
+		}
+		content = append(content, chunk[:n]...)
+	}
+}
+
+// overwrite changes bytes at the given distance from where marker is in the files that match pattern.
+func overwrite(t *testing.T, pattern, marker string, distance int, with []byte) {
+	t.Helper()
+	paths, err := filepath.Glob(pattern)
+	must(t, err)
+	for _, path := range paths {
+		if at := bytes.Index(head(t, path), []byte(marker)); at >= 0 {
+			f, err := os.OpenFile(path, os.O_WRONLY, 0)
+			must(t, err)
+			defer f.Close()
+			_, err = f.WriteAt(with, int64(at+distance))
+			must(t, err)
+			return
+		}
+	}
+	t.Fatalf("no file like %s holds %q", pattern, marker)
+}

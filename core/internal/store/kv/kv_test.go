@@ -1,0 +1,44 @@
+package kv
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+func TestSyncFollowsBadgerToNewFiles(t *testing.T) {
+	dir := t.TempDir()
+	db, err := Open(dir, Options{SmallSyncs: true, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for i := range 40_000 { // past a memtable and a value log
+		if err := db.Set(fmt.Append(nil, i), make([]byte, 64)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := db.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	if err := db.Sync(); err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{"*.vlog", "*.mem"} {
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		newest := paths[len(paths)-1]
+		if !slices.ContainsFunc(db.files.logs, func(f *os.File) bool { return f.Name() == newest }) {
+			t.Errorf("%s was not synced", newest)
+		}
+		if base := filepath.Base(newest); base == "000001.vlog" || base == "00001.mem" {
+			t.Errorf("Badger never moved on from %s", base)
+		}
+	}
+	db.files.logs[0].Close()
+	if db.Sync() == nil {
+		t.Error("a failed sync passed")
+	}
+}
