@@ -18,7 +18,7 @@ type Message struct {
 	Reconsumed int32 // how often consumers have sent it back
 	BornAt     int64 // the producer's clock, in Unix milliseconds
 	BornHost   netip.AddrPort
-	Prepared   int64 // the handle of the half message that this one commits
+	Prepared   int64 // the handle under which it waited, as a half or delayed message
 	Properties Properties
 	Body       []byte
 }

@@ -1,0 +1,64 @@
+package produce
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// due says when a message is to be delivered. The zero value means now.
+type due struct {
+	at    int64 // Unix milliseconds
+	level int   // above 0 if a delay level chose the time
+}
+
+// dueTime reads a message's delay. A positive level beats the timers, which
+// rank as listed.
+func (p *Producer) dueTime(k *known) (due, error) {
+	if k.delayLevel != nil {
+		level, err := number(propDelayLevel, k.delayLevel)
+		if err != nil {
+			return due{}, err
+		}
+		if level > 0 {
+			return p.afterLevel(level), nil
+		}
+	}
+	var at int64
+	var err error
+	switch timers := p.opts.Delays; {
+	case k.timedFor != nil: // it was delivered once, and the application sends it on
+	case k.delaySec != nil:
+		at, err = timer(propDelaySec, k.delaySec, func(n int64) (int64, error) { return timers.After(n, time.Second) })
+	case k.delayMillis != nil:
+		at, err = timer(propDelayMillis, k.delayMillis, func(n int64) (int64, error) { return timers.After(n, time.Millisecond) })
+	case k.deliverAt != nil:
+		at, err = timer(propDeliverAt, k.deliverAt, timers.At)
+	}
+	return due{at: at}, err
+}
+
+func (p *Producer) afterLevel(level int64) due {
+	clamped, at := p.opts.Delays.AfterLevel(level)
+	return due{at: at, level: clamped}
+}
+
+func timer(name string, value []byte, toTime func(int64) (int64, error)) (int64, error) {
+	n, err := number(name, value)
+	if err != nil {
+		return 0, err
+	}
+	at, err := toTime(n)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s is %d: %w", ErrIllegal, name, n, err)
+	}
+	return at, nil
+}
+
+func number(name string, value []byte) (int64, error) {
+	n, err := strconv.ParseInt(string(value), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s is %.40q, which is not a 64-bit whole number", ErrIllegal, name, value)
+	}
+	return n, nil
+}

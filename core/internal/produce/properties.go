@@ -1,0 +1,96 @@
+package produce
+
+import (
+	"bytes"
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// Properties that steer a send, or that the broker adds, under RocketMQ's names.
+const (
+	propCluster     = "CLUSTER"
+	propRegion      = "MSG_REGION"
+	propDelayLevel  = "DELAY"
+	propDelaySec    = "TIMER_DELAY_SEC"
+	propDelayMillis = "TIMER_DELAY_MS"
+	propDeliverAt   = "TIMER_DELIVER_MS"
+	propTimedFor    = "TIMER_OUT_MS"
+	propRealTopic   = "REAL_TOPIC"
+	propRealQueue   = "REAL_QID"
+	propHalf        = "TRAN_MSG"
+	propGroup       = "PGROUP"
+	propReplyTo     = "REPLY_TO_CLIENT"
+	propOriginID    = "ORIGIN_MESSAGE_ID"
+)
+
+// Region is stamped on each message, since Java consumers trace none that lacks one.
+const Region = "DefaultRegion"
+
+// known is what one walk over a message's properties finds. The values alias
+// the properties, and are nil where absent.
+type known struct {
+	tag, keys, uniqueKey, cluster, region                  []byte
+	delayLevel, delaySec, delayMillis, deliverAt, timedFor []byte
+	half, group, replyTo                                   []byte
+}
+
+func (k *known) read(p message.Properties) {
+	*k = known{}
+	for name, value := range p.All() {
+		if len(value) == 0 {
+			continue
+		}
+		switch string(name) {
+		case message.Tags:
+			k.tag = value
+		case message.Keys:
+			k.keys = value
+		case message.UniqueKey:
+			k.uniqueKey = value
+		case propCluster:
+			k.cluster = value
+		case propRegion:
+			k.region = value
+		case propDelayLevel:
+			k.delayLevel = value
+		case propDelaySec:
+			k.delaySec = value
+		case propDelayMillis:
+			k.delayMillis = value
+		case propDeliverAt:
+			k.deliverAt = value
+		case propTimedFor:
+			k.timedFor = value
+		case propHalf:
+			k.half = value
+		case propGroup:
+			k.group = value
+		case propReplyTo:
+			k.replyTo = value
+		}
+	}
+}
+
+// KeyHash is what the key index keeps of a message's unique key, and of each
+// word of its KEYS. It is part of the stored format.
+func KeyHash(topic string, key []byte) uint64 {
+	return bits.RotateLeft64(xxhash.Sum64String(topic), 1) ^ xxhash.Sum64(key)
+}
+
+// appendKeys adds the hashes under which a message is found. A parked message is
+// found only by its unique key: no consumer can see it yet, and perhaps none will.
+func (k *known) appendKeys(dst []uint64, topic string, parked bool) []uint64 {
+	if k.uniqueKey != nil {
+		dst = append(dst, KeyHash(topic, k.uniqueKey))
+	}
+	for rest := k.keys; len(rest) > 0 && !parked; {
+		var word []byte
+		if word, rest, _ = bytes.Cut(rest, []byte{' '}); len(word) > 0 {
+			dst = append(dst, KeyHash(topic, word))
+		}
+	}
+	return dst
+}

@@ -1,0 +1,141 @@
+package produce
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/core/internal/settings"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// ErrGone means that a consumer sent back a message that the broker does not have.
+var ErrGone = errors.New("no such message")
+
+// firstRetryLevel is the delay level of a first retry. Each later one waits a level longer.
+const firstRetryLevel = 3
+
+// Consumer describes the consumer that failed a message.
+type Consumer struct {
+	Team       string // its team, in a group that has several
+	Orderly    bool   // whether its group holds a queue lock
+	MaxRetries int    // its own limit,
+	HasLimit   bool   // if it names one
+}
+
+func (c Consumer) limit(g settings.Group) int {
+	if c.HasLimit {
+		return c.MaxRetries
+	}
+	return g.MaxRetries
+}
+
+// SendBack is a consumer's request to see a message again later.
+type SendBack struct {
+	Group    string
+	Handle   int64
+	OffsetID string // the id that the consumer knows for Handle
+	Level    int    // 0 lets the broker choose; below 0 asks for no retry
+	Consumer Consumer
+}
+
+// PrepareSendBack drafts a copy of a stored message: a retry, or a dead letter if
+// it has had all its retries.
+func (p *Producer) PrepareSendBack(r SendBack) (*Draft, error) {
+	if err := message.CheckGroup(r.Group); err != nil {
+		return nil, err
+	}
+	record, err := p.opts.Store.Read(r.Handle)
+	var m message.Message
+	if err == nil {
+		err = m.Decode(record.Payload)
+	}
+	if errors.Is(err, store.ErrNotFound) || err == nil && IsParked(p.opts.Store, &m, record) {
+		return nil, fmt.Errorf("%w: no queue holds one at log offset %d; it may have expired", ErrGone, r.Handle)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the message at log offset %d: %w", r.Handle, err)
+	}
+	if m.Properties.Get(message.RetryTopic) == nil {
+		m.Properties = m.Properties.With(message.RetryTopic, m.Topic)
+	}
+	if m.Properties.Get(propOriginID) == nil {
+		m.Properties = m.Properties.With(propOriginID, r.OffsetID)
+	}
+	group := p.opts.Settings.Get(r.Group)
+	dead := r.Level < 0 || int(m.Reconsumed) >= r.Consumer.limit(group)
+	level := int64(r.Level)
+	if level == 0 {
+		level = firstRetryLevel + int64(max(0, m.Reconsumed))
+	}
+	m.Reconsumed++
+	m.Queue, m.Prepared = -1, 0
+
+	d := p.drafts.Get().(*Draft)
+	if err := p.draftRetry(d, &m, group, r.Consumer.Team, level, dead); err != nil {
+		d.Discard()
+		return nil, err
+	}
+	return d, nil
+}
+
+// prepareRetry takes a plain send to a retry topic. Clients fall back on that when
+// a send-back fails, and Java's orderly consumer uses it once it has given up.
+func (p *Producer) prepareRetry(d *Draft, r *Request) error {
+	name := strings.TrimPrefix(r.Topic, message.RetryPrefix)
+	if err := message.CheckGroup(name); err != nil {
+		return err
+	}
+	if err := p.checkContent(&r.Message); err != nil {
+		return err
+	}
+	var level int64
+	if value := r.Properties.Get(propDelayLevel); value != nil {
+		var err error
+		if level, err = number(propDelayLevel, value); err != nil {
+			return err
+		}
+	}
+	// The client has counted this failure already, unlike in a send-back.
+	group := p.opts.Settings.Get(name)
+	dead := r.Consumer.Orderly || int(r.Reconsumed) > r.Consumer.limit(group)
+	m := r.Message
+	m.Queue = -1 // a client without a route picks one of the template's queues
+	return p.draftRetry(d, &m, group, r.Consumer.Team, level, dead)
+}
+
+func (p *Producer) draftRetry(d *Draft, m *message.Message, group settings.Group, team string, level int64, dead bool) error {
+	var (
+		topic *topics.Topic
+		when  due
+		err   error
+	)
+	m.Properties = m.Properties.Without(message.RetryTeam, propDelayLevel)
+	// Apache drops the failures of a group whose retries are off. We keep them.
+	if dead || group.RetryQueues == 0 {
+		topic, err = p.opts.Topics.EnsureDeadLetter(group.Name)
+	} else {
+		topic, err = p.opts.Topics.EnsureRetry(group.Name)
+		if team != "" {
+			m.Properties = m.Properties.Append(message.RetryTeam, team)
+		}
+		if level > 0 {
+			when = p.afterLevel(level)
+			m.Properties = m.Properties.Append(propDelayLevel, strconv.Itoa(when.level))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	queue, err := address(m, topic)
+	if err != nil {
+		return err
+	}
+	var k known
+	k.read(m.Properties)
+	k.replyTo = nil // whoever awaits a reply, it is not the consumer that sent this
+	return d.setOne(m, &k, queue, when)
+}

@@ -1,0 +1,202 @@
+// Package producers knows which producers are connected, so that the broker can
+// ask one about a transaction, or hand one the reply that it waits for.
+package producers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// ErrNoReply is wrapped by each failure to hand over a reply.
+var ErrNoReply = errors.New("the reply was not delivered")
+
+const (
+	// MaxGroups is the most producer groups that count for one connection.
+	MaxGroups = 4096
+	// maxName bounds a group's name, as Java clients do, and a client's id.
+	maxName = 255
+
+	replyTimeout = 10 * time.Second
+)
+
+// Client is a producer's connection. Values must be comparable.
+type Client interface {
+	// CheckTransaction asks how a half message's transaction ended. It does not
+	// block: the answer is a request of its own.
+	CheckTransaction(half *message.Stored) error
+	// PushReply hands over a reply, and waits until the client has taken it.
+	PushReply(ctx context.Context, fromGroup string, reply *message.Message) error
+}
+
+type member struct {
+	id      string // empty until known
+	claimed bool   // whether a heartbeat gave the id, not just a message
+	groups  map[string]bool
+}
+
+// Registry holds the live producers. Membership belongs to the connection.
+type Registry struct {
+	mu      sync.Mutex
+	members map[Client]*member
+	groups  map[string][]Client
+	byID    map[string][]Client // the newest last
+}
+
+// NewRegistry returns an empty Registry.
+func NewRegistry() *Registry {
+	return &Registry{members: map[Client]*member{}, groups: map[string][]Client{}, byID: map[string][]Client{}}
+}
+
+// Heartbeat records a client's id, and all of its producer groups.
+func (r *Registry) Heartbeat(c Client, id string, groups []string) {
+	listed := make(map[string]bool, len(groups))
+	for _, name := range groups {
+		listed[name] = true
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.member(c)
+	m.claimed = true
+	r.name(c, m, id)
+	for name := range m.groups {
+		if !listed[name] {
+			r.leave(c, m, name)
+		}
+	}
+	for _, name := range groups {
+		r.join(c, m, name)
+	}
+}
+
+// Join adds a client to the group of a half message that it sent. Its heartbeat
+// may be 30 s away, and the first check must not wait for that.
+func (r *Registry) Join(c Client, group []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.member(c); !m.groups[string(group)] {
+		r.join(c, m, string(group))
+	}
+}
+
+// Await notes the id under which a client's request wants its reply, for the time
+// until its first heartbeat.
+func (r *Registry) Await(c Client, id []byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.member(c); !m.claimed && m.id != string(id) && len(id) <= maxName {
+		r.name(c, m, string(id))
+	}
+}
+
+// Unregister takes a client out of one group.
+func (r *Registry) Unregister(c Client, group string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.members[c]; m != nil && m.groups[group] {
+		r.leave(c, m, group)
+	}
+}
+
+// Remove forgets a client whose connection has closed.
+func (r *Registry) Remove(c Client) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.members[c]; m != nil {
+		for name := range m.groups {
+			r.leave(c, m, name)
+		}
+		r.name(c, m, "")
+		delete(r.members, c)
+	}
+}
+
+// Pick returns a live producer of a group, or nil. Successive turns give each in
+// turn, so that one which never answers cannot use up a transaction's checks.
+func (r *Registry) Pick(group string, turn uint64) Client {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clients := r.groups[group]
+	if len(clients) == 0 {
+		return nil
+	}
+	return clients[turn%uint64(len(clients))]
+}
+
+// Reply hands a reply to the client that it names, and waits for that.
+func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Message) error {
+	id := string(reply.Properties.Get("REPLY_TO_CLIENT"))
+	if id == "" {
+		return fmt.Errorf("%w: it has no REPLY_TO_CLIENT property", ErrNoReply)
+	}
+	c := r.find(id)
+	if c == nil {
+		return fmt.Errorf("%w: client %.255q is not connected to this broker", ErrNoReply, id)
+	}
+	reply.Properties = reply.Properties.With("PUSH_REPLY_TIME", strconv.FormatInt(time.Now().UnixMilli(), 10))
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	if err := c.PushReply(ctx, fromGroup, &reply); err != nil {
+		return fmt.Errorf("%w: client %.255q: %w", ErrNoReply, id, err)
+	}
+	return nil
+}
+
+// find prefers the newest connection whose heartbeat gave the id: another may
+// only have passed on someone else's request.
+func (r *Registry) find(id string) Client {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var found Client
+	for _, c := range r.byID[id] {
+		if found == nil || r.members[c].claimed {
+			found = c
+		}
+	}
+	return found
+}
+
+func (r *Registry) member(c Client) *member {
+	m := r.members[c]
+	if m == nil {
+		m = &member{groups: map[string]bool{}}
+		r.members[c] = m
+	}
+	return m
+}
+
+func (r *Registry) name(c Client, m *member, id string) {
+	if m.id == id {
+		return
+	}
+	unlist(r.byID, m.id, c)
+	if m.id = id; id != "" {
+		r.byID[id] = append(r.byID[id], c)
+	}
+}
+
+func (r *Registry) join(c Client, m *member, name string) {
+	if m.groups[name] || len(m.groups) >= MaxGroups || len(name) > maxName {
+		return
+	}
+	m.groups[name] = true
+	r.groups[name] = append(r.groups[name], c)
+}
+
+func (r *Registry) leave(c Client, m *member, name string) {
+	delete(m.groups, name)
+	unlist(r.groups, name, c)
+}
+
+func unlist(lists map[string][]Client, key string, c Client) {
+	lists[key] = slices.DeleteFunc(lists[key], func(other Client) bool { return other == c })
+	if len(lists[key]) == 0 {
+		delete(lists, key)
+	}
+}

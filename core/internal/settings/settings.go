@@ -1,0 +1,159 @@
+// Package settings keeps what operators have set for consumer groups. A group
+// needs no settings in order to exist.
+package settings
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// ErrInvalid is wrapped by each refusal of a setting. An illegal name wraps message.ErrBadName.
+var ErrInvalid = errors.New("invalid group settings")
+
+const (
+	keyPrefix = "settings/"
+
+	maxGroups         = 100_000
+	maxRetryQueues    = 1024
+	maxAttributeBytes = 4096
+)
+
+// Group is one consumer group's settings.
+type Group struct {
+	Name        string `json:"name"`
+	Consume     bool   `json:"consume"`      // whether its pulls are served
+	Broadcast   bool   `json:"broadcast"`    // whether it may have broadcast members
+	Notify      bool   `json:"notify"`       // whether members are told when the group changes
+	RetryQueues int    `json:"retry_queues"` // 0 turns retries off
+	MaxRetries  int    `json:"max_retries"`  // for a client that names no limit of its own
+
+	// The rest is only kept and shown to tools.
+	FromMin        bool              `json:"from_min"`
+	Orderly        bool              `json:"orderly"`
+	TimeoutMinutes int               `json:"timeout_minutes"`
+	Attributes     map[string]string `json:"attributes,omitempty"` // shared: do not change it
+}
+
+// Default returns the settings of a group for which none were made.
+func Default(name string) Group {
+	return Group{Name: name, Consume: true, Broadcast: true, Notify: true, RetryQueues: 1, MaxRetries: 16, FromMin: true, TimeoutMinutes: 15}
+}
+
+func (g *Group) check() error {
+	if err := message.CheckGroup(g.Name); err != nil {
+		return err
+	}
+	if g.RetryQueues < 0 || g.RetryQueues > maxRetryQueues {
+		return fmt.Errorf("%w: %s asks for %d retry queues; use 0 to %d", ErrInvalid, g.Name, g.RetryQueues, maxRetryQueues)
+	}
+	size := 0
+	for name, value := range g.Attributes {
+		size += len(name) + len(value)
+	}
+	if size > maxAttributeBytes {
+		return fmt.Errorf("%w: %s has %d bytes of attributes, and the limit is %d", ErrInvalid, g.Name, size, maxAttributeBytes)
+	}
+	return nil
+}
+
+// Registry holds the settings of every group that has some.
+type Registry struct {
+	store *store.Store
+
+	changing sync.Mutex   // orders changes, and is held until one is durable; taken before mu
+	mu       sync.RWMutex // guards groups, which changes only under both
+	groups   map[string]Group
+}
+
+// Open loads the stored settings.
+func Open(s *store.Store) (*Registry, error) {
+	r := &Registry{store: s, groups: map[string]Group{}}
+	var bad error
+	err := s.Ascend(keyPrefix, store.PrefixEnd(keyPrefix), func(key string, value []byte) bool {
+		g := Default("")
+		if err := json.Unmarshal(value, &g); err != nil {
+			bad = fmt.Errorf("%s: %w", key, err)
+			return false
+		}
+		r.groups[g.Name] = g
+		return true
+	})
+	if err := errors.Join(err, bad); err != nil {
+		return nil, fmt.Errorf("load group settings: %w", err)
+	}
+	return r, nil
+}
+
+// Get returns a group's settings, or the defaults. It does not allocate.
+func (r *Registry) Get(name string) Group {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if g, ok := r.groups[name]; ok {
+		return g
+	}
+	return Default(name)
+}
+
+// All returns the settings that were made, sorted by name.
+func (r *Registry) All() []Group {
+	r.mu.RLock()
+	all := slices.Collect(maps.Values(r.groups))
+	r.mu.RUnlock()
+	slices.SortFunc(all, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Put replaces a group's settings, durably.
+func (r *Registry) Put(g Group) error {
+	if err := g.check(); err != nil {
+		return err
+	}
+	g.Attributes = maps.Clone(g.Attributes)
+	value, err := json.Marshal(g)
+	if err != nil {
+		return fmt.Errorf("encode the settings of %s: %w", g.Name, err)
+	}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	if _, known := r.groups[g.Name]; !known && len(r.groups) >= maxGroups {
+		return fmt.Errorf("%w: %d groups have settings already, which is the limit", ErrInvalid, maxGroups)
+	}
+	if err := r.write(g.Name, value); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.groups[g.Name] = g
+	return nil
+}
+
+// Delete gives a group the defaults again, durably.
+func (r *Registry) Delete(name string) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	if _, known := r.groups[name]; !known {
+		return nil
+	}
+	if err := r.write(name, nil); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.groups, name)
+	return nil
+}
+
+func (r *Registry) write(name string, value []byte) error {
+	if _, err := r.store.Write(store.Entry{Changes: []store.Change{{Key: keyPrefix + name, Value: value}}}); err != nil {
+		return fmt.Errorf("store the settings of %s: %w", name, err)
+	}
+	return nil
+}

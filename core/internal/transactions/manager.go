@@ -1,0 +1,232 @@
+// Package transactions keeps half messages until their producers commit them or
+// roll them back, and asks about those that stay open.
+//
+// A half message is parked in the store. Whatever ends it deletes its key in the
+// same entry, and only the one caller that takes it out of Manager.open may do so.
+// That makes a commit arrive exactly once.
+package transactions
+
+import (
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/producers"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
+
+// Refusals.
+var (
+	ErrWrongGroup = errors.New("the half message belongs to another producer group")
+	ErrTooMany    = errors.New("too many open transactions")
+)
+
+// Both prefixes are followed by the half message's handle.
+const (
+	messagePrefix = "half/message/"
+	checksPrefix  = "half/checks/" // how often it was asked about, if ever
+)
+
+// The transaction's bits in a message's SysFlag.
+const (
+	sysMask      = 0xC
+	sysCommitted = 0x8
+)
+
+const propGroup = "PGROUP"
+
+// Placer finds the queue of a message whose transaction has ended.
+type Placer interface {
+	Place(message.Message) store.Message
+}
+
+// Options configure a Manager. A zero value means the default.
+type Options struct {
+	FirstCheck    time.Duration // 6 s
+	CheckInterval time.Duration // 30 s
+	MaxChecks     int           // 15
+	MaxAge        time.Duration // after which it is given up if its group has no producer to ask: 72 h
+	MaxOpen       int           // 1,000,000
+	Logger        *slog.Logger
+}
+
+// Manager holds the open transactions.
+type Manager struct {
+	store     *store.Store
+	placer    Placer
+	producers *producers.Registry
+	opts      Options
+
+	wake       chan struct{}
+	stop, done chan struct{}
+	stopOnce   sync.Once
+
+	mu       sync.Mutex // never held while appending a message, since the committer takes it
+	open     map[int64]*half
+	schedule schedule // the same halves, by their next check
+}
+
+// Start loads the open transactions, and begins to check them.
+func Start(s *store.Store, p Placer, live *producers.Registry, o Options) (*Manager, error) {
+	o.FirstCheck = cmp.Or(o.FirstCheck, 6*time.Second)
+	o.CheckInterval = cmp.Or(o.CheckInterval, 30*time.Second)
+	o.MaxChecks = cmp.Or(o.MaxChecks, 15)
+	o.MaxAge = cmp.Or(o.MaxAge, 72*time.Hour)
+	o.MaxOpen = cmp.Or(o.MaxOpen, 1_000_000)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	t := &Manager{
+		store: s, placer: p, producers: live, opts: o, open: map[int64]*half{},
+		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
+	}
+	err := errors.Join(
+		ascend(s, messagePrefix, func(handle int64, _ []byte) { t.add(&half{handle: handle}, o.FirstCheck) }),
+		ascend(s, checksPrefix, func(handle int64, value []byte) {
+			if h := t.open[handle]; h != nil {
+				h.checks, _ = strconv.Atoi(string(value)) // a lost count only means more checks
+			}
+		}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("load open transactions: %w", err)
+	}
+	go t.run()
+	return t, nil
+}
+
+// Close stops the checks. Call it before closing the store.
+func (t *Manager) Close() {
+	t.stopOnce.Do(func() { close(t.stop) })
+	<-t.done
+}
+
+// Open counts the transactions that have not ended.
+func (t *Manager) Open() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.open)
+}
+
+// Park appends a half message. w, if not nil, hears the outcome unless Park itself
+// returns an error.
+func (t *Manager) Park(m store.Message, w store.Waiter) error {
+	if t.Open() >= t.opts.MaxOpen {
+		return fmt.Errorf("%w: the limit is %d", ErrTooMany, t.opts.MaxOpen)
+	}
+	m.Queue, m.Park = nil, messagePrefix
+	return t.store.Append(store.Entry{Messages: []store.Message{m}}, waiter(func(placed []store.Placement, err error) {
+		if err == nil {
+			t.add(&half{handle: placed[0].Handle}, t.opts.FirstCheck)
+		}
+		if w != nil {
+			w.Stored(placed, err)
+		}
+	}))
+}
+
+// End commits or rolls back a half message, and calls done once with the outcome,
+// perhaps from the store's committer. The first end wins: any later one, like one
+// for a handle that is no half message, succeeds and does nothing.
+func (t *Manager) End(handle int64, group string, commit bool, done func(error)) {
+	m, err := t.read(handle)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		done(nil)
+	case err != nil:
+		done(err)
+	case string(m.Properties.Get(propGroup)) != group:
+		done(fmt.Errorf("%w, not %.255q", ErrWrongGroup, group))
+	case commit:
+		m.SysFlag = m.SysFlag&^sysMask | sysCommitted
+		m.Prepared = handle
+		t.finish(handle, &m.Message, done)
+	default:
+		t.finish(handle, nil, done)
+	}
+}
+
+// finish ends a transaction if it is still open, and delivers m unless that is nil.
+func (t *Manager) finish(handle int64, m *message.Message, done func(error)) {
+	h := t.take(handle)
+	if h == nil {
+		done(nil)
+		return
+	}
+	entry := store.Entry{Changes: []store.Change{{Key: key(messagePrefix, handle)}}}
+	if h.checks > 0 {
+		entry.Changes = append(entry.Changes, store.Change{Key: key(checksPrefix, handle)})
+	}
+	if m != nil {
+		entry.Messages = []store.Message{t.placer.Place(*m)}
+	}
+	stored := waiter(func(_ []store.Placement, err error) {
+		if err != nil {
+			t.add(h, t.opts.CheckInterval) // it is still open, and a check will end it
+			err = fmt.Errorf("store the end of a transaction: %w", err)
+		}
+		done(err)
+	})
+	if err := t.store.Append(entry, stored); err != nil {
+		stored(nil, err)
+	}
+}
+
+func (t *Manager) read(handle int64) (*message.Stored, error) {
+	record, err := t.store.Parked(key(messagePrefix, handle))
+	m := &message.Stored{Handle: handle, StoredAt: record.StoredAt}
+	if err == nil {
+		err = m.Decode(record.Payload)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the half message at log offset %d: %w", handle, err)
+	}
+	return m, nil
+}
+
+func (t *Manager) add(h *half, wait time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h.checkAt = time.Now().Add(wait)
+	t.open[h.handle] = h
+	heap.Push(&t.schedule, h)
+	if h.index == 0 {
+		select {
+		case t.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (t *Manager) take(handle int64) *half {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.open[handle]
+	if h != nil {
+		delete(t.open, handle)
+		heap.Remove(&t.schedule, h.index)
+	}
+	return h
+}
+
+type waiter func([]store.Placement, error)
+
+func (w waiter) Stored(placed []store.Placement, err error) { w(placed, err) }
+
+func key(prefix string, handle int64) string {
+	return string(binary.BigEndian.AppendUint64([]byte(prefix), uint64(handle)))
+}
+
+func ascend(s *store.Store, prefix string, visit func(handle int64, value []byte)) error {
+	return s.Ascend(prefix, store.PrefixEnd(prefix), func(key string, value []byte) bool {
+		if handle := key[len(prefix):]; len(handle) == 8 {
+			visit(int64(binary.BigEndian.Uint64([]byte(handle))), value)
+		}
+		return true
+	})
+}
