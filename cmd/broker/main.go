@@ -9,9 +9,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/plugins"
 )
 
 func main() {
+	plugins.ServeIfAsked()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := newRoot().ExecuteContext(ctx)
 	stop()
@@ -22,13 +25,18 @@ func main() {
 }
 
 func newRoot() *cobra.Command {
-	root := &cobra.Command{
+	root := serves(&cobra.Command{
 		Use:           "broker",
 		Short:         "A message broker for RocketMQ clients that never guesses a position",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
+	})
 	root.AddCommand(
+		newSend(),
+		newConsume(),
+		newTopic(),
+		newBench(),
+		newServe(),
 		newPolicy(),
 	)
 	return root

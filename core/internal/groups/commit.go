@@ -29,18 +29,10 @@ func (g *Group) Commit(p *Peer, topic string, id int, offset int64, awaited bool
 	return nil
 }
 
-// Judged reports whether no commit on the queue waits for the policy or the log.
+// Judged reports whether no commit on the queue waits for the policy.
 func (g *Group) Judged(topic string, id int) bool {
 	q := g.find(topic, id)
-	return q == nil || q.judging == 0 && !q.dirty && g.out.written <= g.out.stored
-}
-
-// AwaitFlush is Flush for a caller that then waits for Judged.
-func (g *Group) AwaitFlush() {
-	g.Flush()
-	if g.out.lastUrgent = g.out.written; g.out.flush {
-		g.out.lastUrgent++
-	}
+	return q == nil || q.judging == 0
 }
 
 func (g *Group) commit(h *holder, offset int64) {

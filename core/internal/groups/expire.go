@@ -38,6 +38,16 @@ func (g *Group) Expire() {
 	}
 }
 
+// TopicDeleted records what the group had not read of a topic that is gone, and ends its held pulls.
+func (g *Group) TopicDeleted(name string) {
+	if t := g.topics[name]; t != nil {
+		for q := range t.started {
+			g.expire(q)
+		}
+		g.out.wake = true
+	}
+}
+
 // awaited reports whether a member that has no team yet wants l.
 func (g *Group) awaited(t *topic, l *lane) bool {
 	for _, c := range g.conns {
@@ -109,15 +119,12 @@ type Risk struct {
 }
 
 // Risks lists what the group has not read below each queue's horizon, and has not been warned of yet.
-func (g *Group) Risks(horizon func(topic string, queue int) int64) []Risk {
+func (g *Group) Risks(horizons map[QueueRef]int64) []Risk {
 	var risks []Risk
 	for _, t := range g.sortedTopics() {
 		for q := range t.started {
 			position := q.position()
-			if _, hi := q.extent.Range(); position >= hi || position < q.warned {
-				continue
-			}
-			if to := horizon(t.name, q.id); position < to {
+			if to := horizons[QueueRef{t.name, q.id}]; position < to && q.warned < to {
 				q.warned = to
 				risks = append(risks, Risk{Topic: t.name, Queue: q.id, Unread: decision.Range{From: position, To: to}})
 			}

@@ -121,8 +121,14 @@ func (g *Group) Tick() {
 	}
 	g.bringBack(now)
 	g.tellTeams()
-	g.Flush()
+	if g.out.locks || now.Sub(g.out.flushedAt).Abs() >= commitInterval {
+		g.out.flushedAt = now
+		g.Flush()
+	}
 }
+
+// commitInterval is how long routine commits gather before they are stored.
+const commitInterval = 200 * time.Millisecond
 
 // Sweep ends the memberships and locks that have run out. Call it about once a second.
 func (g *Group) Sweep() {

@@ -53,6 +53,9 @@ type conn struct {
 
 func (c *conn) name() string { return cmp.Or(c.client.ID, c.addr) }
 
+// ClientName gives p's client id, or its address if it has given none.
+func (g *Group) ClientName(p *Peer) string { return g.conn(p).name() }
+
 // seeks reports whether the application, not the client library, picks its offsets.
 func (c *conn) seeks() bool { return c.client.Kind == pluginapi.PullConsumer }
 

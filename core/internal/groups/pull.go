@@ -39,11 +39,14 @@ const (
 
 // Grant is the answer to a Pull.
 type Grant struct {
-	Action   Action
-	Offset   int64
-	Selector Selector      // for Read
-	Patience time.Duration // for Hold: if not 0, wait no longer than this
-	Reason   string
+	Action    Action
+	Offset    int64
+	End       int64         // for Read: Selector is good only below this offset
+	Selector  Selector      // for Read
+	Broadcast bool          // it is a broadcasting member's
+	Deciding  bool          // for Hold: it waits for a decision, which should take moments
+	Patience  time.Duration // for Hold: if not 0, wait no longer than this
+	Reason    string
 }
 
 // Pull says how to answer p. In a group that agrees, a routine pull allocates nothing.
@@ -120,7 +123,7 @@ func (g *Group) pullUntracked(c *conn, p *Pull) Grant {
 	if p.Offset > hi || p.Offset < lo && !broadcast {
 		return Grant{Action: Moved, Offset: min(max(p.Offset, lo), hi)}
 	}
-	return Grant{Action: Read, Offset: max(p.Offset, lo), Selector: Selector{filter: f}}
+	return Grant{Action: Read, Offset: max(p.Offset, lo), End: hi, Selector: Selector{filter: f}, Broadcast: c.broadcast}
 }
 
 // arrive does what a pull means only once, however often it is woken.
@@ -172,7 +175,7 @@ func (g *Group) unplaced(h *holder) bool {
 
 func (g *Group) pull(h *holder, p *Pull) Grant {
 	c, q := h.conn, h.queue
-	hold := Grant{Action: Hold, Offset: p.Offset}
+	hold := Grant{Action: Hold, Offset: p.Offset, Deciding: true}
 	switch {
 	case c.refused != "":
 		return Grant{Action: Refuse, Reason: c.refused}
@@ -189,7 +192,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	lo, hi := q.extent.Range()
 	if !q.decided() {
 		if c.seeks() && !h.asked && !h.lost && !q.undecided.waiting && p.Offset >= lo && p.Offset <= hi {
-			return Grant{Action: Read, Offset: p.Offset, Selector: Selector{filter: f}} // it keeps its own offsets
+			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: Selector{filter: f}} // it keeps its own offsets
 		}
 		return g.awaitStart(h, p)
 	}
@@ -216,7 +219,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 		}
 	}
 	if h.reading.standby {
-		hold.Offset = max(from, h.position())
+		hold.Offset, hold.Deciding = max(from, h.position()), false
 		if !h.handsOverUntil.IsZero() {
 			hold.Patience = handOverPace
 		}
@@ -229,7 +232,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 		from = max(from, h.position())
 	}
 	p.reads = true
-	return Grant{Action: Read, Offset: from, Selector: g.selector(h, f, from, hi)}
+	return Grant{Action: Read, Offset: from, End: hi, Selector: g.selector(h, f, from, hi)}
 }
 
 // filterFor gives the filter that applies to p, if there is any.

@@ -2,6 +2,7 @@ package groups
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
@@ -15,7 +16,7 @@ type Ready struct {
 	Records   []Record
 	Decisions []decision.Decision
 	Seq       uint64
-	// Routine is true if the records need not be synced before Stored is called.
+	// Routine is true if the records need no sync, and no call of Stored.
 	Routine bool
 	// Notify lists the connections that should rebalance.
 	Notify []ConnID
@@ -44,8 +45,9 @@ type outbox struct {
 	queues       []*queue
 	deleted      []Record
 
-	flush  bool // hand the differences over now
-	urgent bool // and sync them
+	flush     bool // hand the differences over now
+	urgent    bool // and sync them
+	flushedAt time.Time
 
 	written, stored uint64 // the last Seq handed over, and the last reported back
 	lastUrgent      uint64 // the last Seq that somebody may be waiting for
@@ -84,7 +86,7 @@ func (g *Group) Flush() {
 
 // Stored tells the group that the Ready with this Seq, and all before it, are in the log.
 func (g *Group) Stored(seq uint64) {
-	g.out.wake = g.out.wake || g.out.stored < g.out.lastUrgent
+	g.out.wake = g.out.wake || !g.Durable()
 	g.out.stored = max(g.out.stored, seq)
 }
 

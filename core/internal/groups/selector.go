@@ -13,6 +13,9 @@ type Selector struct {
 	lanes  *laneSelector  // nil if the filter is all there is to it
 }
 
+// TakesAll reports whether every message is taken.
+func (s Selector) TakesAll() bool { return s.lanes == nil && (s.filter == nil || s.filter.All()) }
+
 // MayTake reports whether a message with this message.TagHash is worth reading.
 func (s Selector) MayTake(tagHash uint32) bool { return s.filter.MayMatch(tagHash) }
 

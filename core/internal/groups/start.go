@@ -1,10 +1,12 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -77,17 +79,40 @@ func (g *Group) askStart(h *holder) {
 		if u := &q.undecided; q.decided() {
 			facts.Siblings = append(facts.Siblings, pluginapi.Position{Queue: id, Offset: q.position()})
 		} else if !u.waiting && (u.proposed || !u.choice.fits(facts.Client, now)) {
-			f := pluginapi.Queue{ID: id, Newer: topicID != t.anchor.TopicID || id >= len(t.anchor.Ends)}
-			if f.Min, f.Max = q.extent.Range(); !f.Newer {
-				f.Anchor = min(t.anchor.Ends[id], f.Max)
-			}
-			facts.Queues = append(facts.Queues, f)
+			facts.Queues = append(facts.Queues, t.anchor.facts(topicID, id, q.extent))
 		}
 	}
 	if len(facts.Queues) > 0 {
 		t.asking.inFlight = true
 		g.out.calls = append(g.out.calls, &StartCall{Facts: facts, topic: t, anchor: t.anchor, client: h.conn.name()})
 	}
+}
+
+func (a *anchor) facts(topicID int64, id int, extent Extent) pluginapi.Queue {
+	f := pluginapi.Queue{ID: id, Newer: topicID != a.TopicID || id >= len(a.Ends)}
+	if f.Min, f.Max = extent.Range(); !f.Newer {
+		f.Anchor = min(a.Ends[id], f.Max)
+	}
+	return f
+}
+
+// StartFacts gives what the policy would be asked if the group had no position
+// on a topic, and changes nothing. An empty client stands for the group's own.
+func (g *Group) StartFacts(name string, client pluginapi.Client) pluginapi.StartFacts {
+	a := g.newAnchor(name)
+	if t := g.topics[name]; t != nil && t.anchor != nil {
+		a = t.anchor
+	}
+	client.Kind = cmp.Or(client.Kind, g.client.Kind, pluginapi.PushConsumer)
+	client.From = cmp.Or(client.From, g.client.From, pluginapi.FromLast)
+	facts := pluginapi.StartFacts{
+		Now: g.world.Now(), Group: g.name, Topic: name, Retry: name == message.RetryPrefix+g.name, Client: client, Anchor: a.Time,
+	}
+	topicID, count := g.world.Topic(name)
+	for id := range count {
+		facts.Queues = append(facts.Queues, a.facts(topicID, id, g.world.Queue(name, id)))
+	}
+	return facts
 }
 
 // Started takes the policy's checked answers to call, in the order of its queues,
@@ -169,5 +194,5 @@ func (g *Group) awaitStart(h *holder, p *Pull) Grant {
 		p.steered = true
 	}
 	g.askStart(h)
-	return Grant{Action: Hold, Offset: p.Offset}
+	return Grant{Action: Hold, Offset: p.Offset, Deciding: !u.waiting}
 }

@@ -89,14 +89,19 @@ func (g *Group) topic(name string) *topic {
 func (g *Group) anchored(name string) *topic {
 	t := g.topic(name)
 	if t.anchor == nil {
-		id, count := g.world.Topic(name)
-		t.anchor = &anchor{Time: g.world.Now(), TopicID: id, Ends: make([]int64, count)}
-		for i := range count {
-			_, t.anchor.Ends[i] = g.world.Queue(name, i).Range()
-		}
+		t.anchor = g.newAnchor(name)
 		g.saveTopic(t)
 	}
 	return t
+}
+
+func (g *Group) newAnchor(name string) *anchor {
+	id, count := g.world.Topic(name)
+	a := &anchor{Time: g.world.Now(), TopicID: id, Ends: make([]int64, count)}
+	for i := range count {
+		_, a.Ends[i] = g.world.Queue(name, i).Range()
+	}
+	return a
 }
 
 // locate gives the queue that a request names, and anchors its topic.

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/core"
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+func newServe() *cobra.Command {
+	return serves(&cobra.Command{
+		Use:   "serve",
+		Short: "Run the broker, as a bare `broker` does",
+		Long:  "Run the name server and broker until SIGTERM or Ctrl-C. SIGHUP reloads the policies.",
+	})
+}
+
+// serves makes cmd run the broker.
+func serves(cmd *cobra.Command) *cobra.Command {
+	file := cmd.Flags().String("config", "", "the configuration file (default ./"+config.FileName+", if there is one)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd, *file) }
+	if cmd.Name() == "serve" {
+		cmd.Args = cobra.NoArgs // the root suggests the nearest command instead
+	}
+	return cmd
+}
+
+func serve(cmd *cobra.Command, file string) error {
+	if _, err := os.Lstat(config.FileName); file == "" && !errors.Is(err, fs.ErrNotExist) {
+		file = config.FileName
+	}
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
+
+	ctx := cmd.Context()
+	broker, err := core.Start(ctx, core.Options{File: file, Log: cmd.ErrOrStderr()})
+	if err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.OutOrStdout(), broker)
+	for {
+		select {
+		case <-hangUps:
+			_ = broker.Reload(ctx) // it logs its outcome
+		case <-ctx.Done():
+			return broker.Close()
+		}
+	}
+}

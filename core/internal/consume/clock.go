@@ -1,0 +1,77 @@
+package consume
+
+import "time"
+
+const (
+	tickInterval  = 20 * time.Millisecond
+	sweepInterval = time.Second
+)
+
+func (s *Service) schedule(g *group) {
+	s.busyMu.Lock()
+	s.busy = append(s.busy, g)
+	s.busyMu.Unlock()
+	select {
+	case s.nudge <- struct{}{}:
+	default:
+	}
+}
+
+// runClock ticks only while some group is busy, so an idle broker sleeps.
+func (s *Service) runClock() {
+	sweep := time.NewTicker(sweepInterval)
+	defer sweep.Stop()
+	var tick <-chan time.Time
+	for {
+		select {
+		case <-s.stop:
+			return
+		case <-s.nudge:
+			if tick == nil {
+				tick = time.After(tickInterval)
+			}
+		case <-tick:
+			tick = nil
+			s.tick()
+		case <-sweep.C:
+			s.sweep()
+		}
+	}
+}
+
+func (s *Service) tick() {
+	s.busyMu.Lock()
+	busy := s.busy
+	s.busy = nil
+	s.busyMu.Unlock()
+	for _, g := range busy {
+		g.mu.Lock()
+		g.ticking = false
+		g.send()
+		g.rules.Tick()
+		g.unlock()
+	}
+}
+
+func (s *Service) sweep() {
+	var idle []*group
+	s.each(func(g *group) {
+		if g.rules.Sweep(); g.idle() {
+			idle = append(idle, g)
+		}
+	})
+	if len(idle) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, g := range idle {
+		g.mu.Lock()
+		if g.idle() {
+			delete(s.groups, g.name)
+		}
+		g.mu.Unlock()
+	}
+}
+
+func (g *group) idle() bool { return len(g.sessions) == 0 && g.unsent == nil && g.rules.Idle() }

@@ -1,0 +1,92 @@
+package consume
+
+import (
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+)
+
+// unsent is what a group has yet to append. If the log refuses it, as when the
+// disk is full, later changes join it and it is offered again at each tick, so
+// the log never holds a change without those before it.
+type unsent struct {
+	entry      store.Entry
+	index      map[string]int // of entry.Changes, by key
+	operations []*journal.Operation
+	seq        uint64
+	refusal    error
+}
+
+func (u *unsent) put(c store.Change) {
+	if i, ok := u.index[c.Key]; ok {
+		u.entry.Changes[i] = c
+		return
+	}
+	u.index[c.Key] = len(u.entry.Changes)
+	u.entry.Changes = append(u.entry.Changes, c)
+}
+
+// store appends records and the decisions that explain them as one entry.
+func (g *group) store(op *journal.Operation, ready groups.Ready) {
+	if g.unsent == nil {
+		g.unsent = &unsent{entry: store.Entry{Lazy: true}, index: make(map[string]int, len(ready.Records))}
+	}
+	u := g.unsent
+	u.seq, u.entry.Lazy = ready.Seq, u.entry.Lazy && ready.Routine
+	for _, r := range ready.Records {
+		u.put(store.Change{Key: keyPrefix + g.name + "/" + r.Key, Value: r.Value})
+	}
+	if len(ready.Decisions) > 0 {
+		if op == nil {
+			op = g.service.Journal.Begin(ready.Decisions[0].Kind, g.name)
+		}
+		u.entry.Changes = append(u.entry.Changes, op.Record(ready.Decisions)...)
+	}
+	if op != nil {
+		u.operations = append(u.operations, op)
+	}
+	g.send()
+}
+
+func (g *group) send() {
+	u := g.unsent
+	if u == nil {
+		return
+	}
+	u.refusal = g.service.Store.Append(u.entry, stored(func(err error) {
+		for _, op := range u.operations {
+			op.End(err)
+		}
+		// After an error the log takes nothing more, so whoever waits for this is never told an offset.
+		if err == nil && !u.entry.Lazy {
+			g.mu.Lock()
+			g.rules.Stored(u.seq)
+			g.unlock()
+		}
+	}))
+	if u.refusal == nil {
+		g.unsent = nil
+	}
+}
+
+// flush stores the group's routine commits now, and calls done once they are in the log.
+func (g *group) flush(done func(error)) {
+	g.mu.Lock()
+	g.rules.Flush()
+	g.act(nil)
+	var err error
+	if g.unsent != nil {
+		err = g.unsent.refusal
+	} else {
+		err = g.service.Store.Append(store.Entry{Lazy: true}, stored(done))
+	}
+	g.unlock()
+	if err != nil {
+		done(err)
+	}
+}
+
+// stored is a store.Waiter.
+type stored func(error)
+
+func (f stored) Stored(_ []store.Placement, err error) { f(err) }

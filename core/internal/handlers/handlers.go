@@ -1,0 +1,121 @@
+// Package handlers turns requests into calls on the domain packages, and their
+// results into replies. The name server's port and the broker's serve the same table.
+package handlers
+
+import (
+	"log/slog"
+	"net/netip"
+
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/producers"
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// Handlers holds what requests need. Set every field before the first Open.
+type Handlers struct {
+	Logger    *slog.Logger
+	StoreHost netip.AddrPort // the address that records and offset ids name
+	Routes    *routes.Table
+	Topics    *topics.Registry
+	Consumers *consume.Service
+	Messaging
+}
+
+// handler serves one request on its connection's goroutine. It replies, or puts
+// the reply off with Later or Hold; if it does neither, the reply is an empty
+// success. An error becomes the reply, so it must mean that no other will follow.
+type handler func(h *Handlers, s *session, req *transport.Request) error
+
+var table = map[remoting.Code]handler{
+	remoting.GetRoute:       (*Handlers).getRoute,
+	remoting.GetClusterInfo: (*Handlers).getClusterInfo,
+	remoting.GetTopicList:   (*Handlers).getTopicList,
+	remoting.DeleteRoute:    (*Handlers).deleteRoute,
+
+	remoting.CreateTopic:          slow((*Handlers).createTopic),
+	remoting.SearchOffset:         (*Handlers).searchOffset,
+	remoting.GetMaxOffset:         (*Handlers).getMaxOffset,
+	remoting.GetMinOffset:         (*Handlers).getMinOffset,
+	remoting.GetEarliestStoreTime: (*Handlers).getEarliestStoreTime,
+
+	remoting.SendMessage:        (*Handlers).send,
+	remoting.SendMessageV2:      (*Handlers).send,
+	remoting.SendBatchMessage:   (*Handlers).send,
+	remoting.SendBack:           (*Handlers).sendBack,
+	remoting.EndTransaction:     (*Handlers).endTransaction,
+	remoting.RecallMessage:      slow((*Handlers).recall),
+	remoting.SendReplyMessage:   slow((*Handlers).sendReply),
+	remoting.SendReplyMessageV2: slow((*Handlers).sendReply),
+	remoting.QueryMessage:       slow((*Handlers).queryMessage),
+	remoting.ViewMessage:        slow((*Handlers).viewMessage),
+	remoting.UpdateGroup:        slow((*Handlers).updateGroup),
+	remoting.GetAllGroups:       (*Handlers).getAllGroups,
+	remoting.GetGroupConfig:     (*Handlers).getGroup,
+
+	remoting.Heartbeat:            (*Handlers).heartbeat,
+	remoting.UnregisterClient:     (*Handlers).unregister,
+	remoting.GetConsumerList:      (*Handlers).getConsumerList,
+	remoting.CheckClientConfig:    (*Handlers).checkSubscription,
+	remoting.LockQueues:           (*Handlers).lockQueues,
+	remoting.UnlockQueues:         (*Handlers).unlockQueues,
+	remoting.PullMessage:          (*Handlers).pull,
+	remoting.LitePullMessage:      (*Handlers).pull,
+	remoting.QueryConsumerOffset:  (*Handlers).queryOffset,
+	remoting.UpdateConsumerOffset: (*Handlers).commitOffset,
+	remoting.ResetOffset:          slow((*Handlers).resetOffsets),
+	remoting.DeleteGroup:          slow((*Handlers).deleteGroup),
+	remoting.DeleteTopic:          slow((*Handlers).deleteTopic),
+}
+
+// session is what handlers remember about one connection. Apart from conn, only
+// that connection's goroutine may use it.
+type session struct {
+	conn     *transport.Conn
+	producer producers.Client // nil until it is known as one
+	consumer *consumerConn    // likewise
+}
+
+// Open begins a connection's session. Pass it to transport.NewServer.
+func (h *Handlers) Open(conn *transport.Conn) transport.Handler {
+	s := &session{conn: conn}
+	return func(req *transport.Request) {
+		serve, ok := table[req.Code]
+		if !ok {
+			serve = (*Handlers).unknown
+		}
+		h.settle(req, serve(h, s, req))
+	}
+}
+
+func (h *Handlers) settle(req *transport.Request, err error) {
+	if err != nil {
+		h.fail(req, err)
+	} else if !req.Settled() {
+		req.Reply(remoting.Success, nil)
+	}
+}
+
+func (h *Handlers) unknown(_ *session, req *transport.Request) error {
+	return remoting.Errorf(remoting.NotSupported, "request code %d is not supported", req.Code)
+}
+
+// slow gives each request a goroutine and a copy of its own, for handlers that
+// wait for the disk or for another client. Of the session they may use only conn.
+func slow(serve handler) handler {
+	return func(h *Handlers, s *session, req *transport.Request) error {
+		detached := req.Detach()
+		return s.conn.Go(func() { h.settle(detached, serve(h, s, detached)) })
+	}
+}
+
+// replyJSON answers with a body in the clients' dialect.
+func replyJSON(req *transport.Request, body any, fields ...remoting.Field) error {
+	encoded, err := remoting.Marshal(body)
+	if err == nil {
+		req.Reply(remoting.Success, encoded, fields...)
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package handlers
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+func (h *Handlers) queryOffset(s *session, req *transport.Request) error {
+	r := req.Read()
+	group, topic, queue := r.Name("consumerGroup"), r.Name("topic"), r.Int("queueId")
+	onlyStored := !r.OptionalBool("setZeroIfNotFound", true) // tools ask so; consumers never do
+	if err := r.Err(); err != nil {
+		return err
+	}
+	pending := req.Later()
+	answer := func(offset int64, none bool) {
+		if none {
+			pending.Fail(remoting.QueryNotFound, "the group has no offset on this queue")
+		} else {
+			pending.Reply(remoting.Success, nil, remoting.Int("offset", offset))
+		}
+	}
+	if onlyStored {
+		offset, ok := h.Consumers.Position(group, topic, queue)
+		answer(offset, !ok)
+	} else {
+		h.consumer(s, req).Query(group, topic, queue, answer)
+	}
+	return nil
+}
+
+func (h *Handlers) commitOffset(s *session, req *transport.Request) error {
+	r := req.Read()
+	group, topic, queue, offset := r.Name("consumerGroup"), r.Name("topic"), r.Int("queueId"), r.Int64("commitOffset")
+	if err := r.Err(); err != nil {
+		return err
+	}
+	var done func(error)
+	if !req.IsOneway() {
+		done = outcome{h, req.Later()}.answer
+	}
+	return h.consumer(s, req).Commit(group, topic, queue, offset, done)
+}
+
+// resetOffsets moves a group to a time, or one of its queues to an offset.
+func (h *Handlers) resetOffsets(_ *session, req *transport.Request) error {
+	r := req.Read()
+	group, name, millis := r.String("group"), r.String("topic"), r.Int64("timestamp")
+	only, offset := r.OptionalInt("queueId", -1), r.OptionalInt64("offset", -1)
+	// The single-queue form of mqadmin leaves isForce false, and means it to move either way.
+	force := r.OptionalBool("isForce", false) || only >= 0 || offset >= 0
+	if err := r.Err(); err != nil {
+		return err
+	}
+	topic, err := h.Topics.Find(name)
+	if err == nil && only >= 0 {
+		_, err = topic.Queue(only)
+	}
+	if err == nil {
+		err = h.Consumers.CheckExists(group)
+	}
+	if err != nil {
+		return err
+	}
+
+	var targets []groups.Target
+	inEffect := remoting.QueueMap[int64]{}
+	for id, queue := range topic.Queues {
+		if only >= 0 && id != only {
+			continue
+		}
+		to := offset
+		if to < 0 {
+			if to, err = offsetAt(queue, millis); err != nil {
+				return err
+			}
+		}
+		if at, ok := h.Consumers.Position(group, name, id); ok && !force && at <= to {
+			to = at
+		} else {
+			targets = append(targets, groups.Target{Topic: name, Queue: id, Offset: to})
+		}
+		inEffect[remoting.MessageQueue{BrokerName: h.BrokerName, Topic: name, QueueID: id}] = to
+	}
+	by := req.Conn().RemoteAddr().String()
+	reason := fmt.Sprintf("An admin client at %s reset the group to %s.", by, describeTarget(offset, millis))
+	if _, err := h.Consumers.Reset(group, targets, by, reason); err != nil {
+		return err
+	}
+	return replyJSON(req, remoting.OffsetTable{Offsets: inEffect})
+}
+
+// offsetAt takes -1 for the end of the queue.
+func offsetAt(queue *store.Queue, millis int64) (int64, error) {
+	if millis == -1 {
+		_, end := queue.Range()
+		return end, nil
+	}
+	return queue.Search(timeOf(millis))
+}
+
+func describeTarget(offset, millis int64) string {
+	switch {
+	case offset >= 0:
+		return fmt.Sprintf("offset %d", offset)
+	case millis == -1:
+		return "the end of the queue"
+	}
+	return "the first message stored at or after " + timeOf(millis).UTC().Format(time.RFC3339Nano)
+}
+
+// deleteGroup removes a group's settings and, only if asked to, its offsets.
+func (h *Handlers) deleteGroup(_ *session, req *transport.Request) error {
+	r := req.Read()
+	group, offsets := r.String("groupName"), r.OptionalBool("cleanOffset", false)
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if offsets {
+		if _, err := h.Consumers.Delete(group, req.Conn().RemoteAddr().String()); err != nil {
+			return err
+		}
+	}
+	return h.Settings.Delete(group)
+}

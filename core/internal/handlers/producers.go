@@ -1,0 +1,100 @@
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/produce"
+	"github.com/tidemarkmq/tidemark/core/internal/producers"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// producer returns the connection as the producers' registry knows it, and sees
+// to it that the registry forgets it when it closes.
+func (h *Handlers) producer(s *session) producers.Client {
+	if s.producer == nil {
+		s.producer = &producerConn{handlers: h, conn: s.conn}
+		s.conn.OnClose(func() { h.Producers.Remove(s.producer) })
+	}
+	return s.producer
+}
+
+// producerHeartbeat takes the producers' part of a heartbeat.
+func (h *Handlers) producerHeartbeat(s *session, beat *remoting.HeartbeatData) {
+	groups := make([]string, len(beat.Producers))
+	for i, p := range beat.Producers {
+		groups[i] = p.Group
+	}
+	h.Producers.Heartbeat(h.producer(s), beat.ClientID, groups)
+}
+
+// producerUnregister takes the producer's part of an UnregisterClient.
+func (h *Handlers) producerUnregister(s *session, group string) {
+	h.Producers.Unregister(h.producer(s), group)
+}
+
+// producerConn makes the broker's requests of a producer.
+type producerConn struct {
+	handlers *Handlers
+	conn     *transport.Conn
+}
+
+func (p *producerConn) CheckTransaction(half *message.Stored) error {
+	host, id := p.handlers.StoreHost, half.Properties.Get(message.UniqueKey)
+	return p.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
+		remoting.Int("tranStateTableOffset", half.Offset), remoting.Int("commitLogOffset", half.Handle),
+		remoting.Bytes("msgId", id), remoting.Bytes("transactionId", id),
+		remoting.String("offsetMsgId", remoting.OffsetID(host, half.Handle)),
+		remoting.String("topic", half.Topic), remoting.String("bname", p.handlers.BrokerName))
+}
+
+func (p *producerConn) PushReply(ctx context.Context, fromGroup string, m *message.Message) error {
+	names := &longSendFields
+	response, err := p.conn.Call(ctx, remoting.PushReplyMessage, m.Body,
+		remoting.String(names.group, fromGroup), remoting.String(names.topic, m.Topic),
+		remoting.String(names.template, remoting.TemplateTopic), remoting.Int(names.templateQueues, 4),
+		remoting.Int(names.queue, m.Queue), remoting.Int(names.sysFlag, m.SysFlag), remoting.Int(names.bornAt, m.BornAt),
+		remoting.Int(names.flag, m.Flag), remoting.Bytes(names.properties, m.Properties), remoting.Int(names.reconsumed, m.Reconsumed),
+		remoting.String("bornHost", m.BornHost.String()), remoting.String("storeHost", p.handlers.StoreHost.String()),
+		remoting.Int("storeTimestamp", time.Now().UnixMilli()))
+	if err != nil {
+		return err
+	}
+	return response.Err()
+}
+
+// endTransaction runs on the connection's goroutine, so that one producer's
+// commits reach a queue in the order in which it made them.
+func (h *Handlers) endTransaction(_ *session, req *transport.Request) error {
+	r := req.Read()
+	group, handle, verdict := r.Name("producerGroup"), r.Int64("commitLogOffset"), r.Int("commitOrRollback")
+	if verdict != 0 && verdict != remoting.SysCommit && verdict != remoting.SysRollback {
+		r.Reject("commitOrRollback", "8 (commit), 12 (rollback) or 0 (unknown)")
+	}
+	if err := r.Err(); err != nil || verdict == 0 {
+		return err
+	}
+	h.Transactions.End(handle, group, verdict == remoting.SysCommit, outcome{h, req.Later()}.answer)
+	return nil
+}
+
+// sendReply hands a reply to the producer that waits for it, then stores it like any send.
+func (h *Handlers) sendReply(s *session, req *transport.Request) error {
+	var send produce.Request
+	if err := readSend(req, &send); err != nil {
+		return err
+	}
+	draft, err := h.Producer.Prepare(&send)
+	if err != nil {
+		return err
+	}
+	send.Queue = draft.Queue
+	if err := h.Producers.Reply(s.conn.Context(), string(req.Field(fieldsOf(req).group)), send.Message); err != nil {
+		draft.Discard()
+		// Whatever code the other client gave is no answer to this one.
+		return remoting.Errorf(remoting.SystemError, "%v", err)
+	}
+	return h.storeSend(req, send.Topic, draft)
+}

@@ -1,0 +1,61 @@
+package handlers
+
+import (
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+func (h *Handlers) getRoute(_ *session, req *transport.Request) error {
+	r := req.Read()
+	topic, strict := r.String("topic"), r.OptionalBool("acceptStandardJsonOnly", false)
+	if err := r.Err(); err != nil {
+		return err
+	}
+	shares, err := h.Routes.Lookup(topic)
+	if err != nil {
+		return err
+	}
+	var route remoting.Route
+	for _, share := range shares {
+		route.Brokers = append(route.Brokers, brokerData(share.Broker))
+		route.Queues = append(route.Queues, remoting.QueueData{
+			BrokerName: share.Broker.Name, Perm: int(share.Perm), SysFlag: share.SysFlag,
+			ReadQueues: share.ReadQueues, WriteQueues: share.WriteQueues,
+		})
+	}
+	if !strict { // bare keys suit every stock client; quoted ones do not
+		return replyJSON(req, route)
+	}
+	body, err := remoting.MarshalStrict(route)
+	if err == nil {
+		req.Reply(remoting.Success, body)
+	}
+	return err
+}
+
+func brokerData(b routes.Broker) remoting.BrokerData {
+	return remoting.BrokerData{Cluster: b.Cluster, BrokerName: b.Name, Addresses: remoting.IntMap[string]{remoting.MasterID: b.Address}}
+}
+
+func (h *Handlers) getClusterInfo(_ *session, req *transport.Request) error {
+	info := remoting.ClusterInfo{Brokers: map[string]remoting.BrokerData{}, Clusters: map[string][]string{}}
+	for _, b := range h.Routes.Brokers() {
+		info.Brokers[b.Name] = brokerData(b)
+		info.Clusters[b.Cluster] = append(info.Clusters[b.Cluster], b.Name)
+	}
+	return replyJSON(req, info)
+}
+
+func (h *Handlers) getTopicList(_ *session, req *transport.Request) error {
+	return replyJSON(req, remoting.TopicList{Topics: h.Routes.Topics()})
+}
+
+// deleteRoute follows DeleteTopic, which has already taken the route with it. On
+// its own it removes nothing, just as a route that is deleted from Apache's name
+// server returns when its broker next registers.
+func (h *Handlers) deleteRoute(_ *session, req *transport.Request) error {
+	r := req.Read()
+	r.Bytes("topic")
+	return r.Err()
+}

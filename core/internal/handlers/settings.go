@@ -1,0 +1,74 @@
+package handlers
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/settings"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// groupConfig is settings.Group under the names of Apache's SubscriptionGroupConfig.
+// The two convert into each other, so their fields must stay alike.
+type groupConfig struct {
+	Name           string            `json:"groupName"`
+	Consume        bool              `json:"consumeEnable"`
+	Broadcast      bool              `json:"consumeBroadcastEnable"`
+	Notify         bool              `json:"notifyConsumerIdsChangedEnable"`
+	RetryQueues    int               `json:"retryQueueNums"`
+	MaxRetries     int               `json:"retryMaxTimes"`
+	FromMin        bool              `json:"consumeFromMinEnable"`
+	Orderly        bool              `json:"consumeMessageOrderly"`
+	TimeoutMinutes int               `json:"consumeTimeoutMinute"`
+	Attributes     map[string]string `json:"attributes,omitempty"`
+}
+
+func (h *Handlers) updateGroup(_ *session, req *transport.Request) error {
+	config := groupConfig(settings.Default(""))
+	if err := remoting.Unmarshal(req.Body, &config); err != nil {
+		return err
+	}
+	// The request's attributes are changes: +name sets one and -name removes it.
+	attributes := map[string]string{}
+	maps.Copy(attributes, h.Settings.Get(config.Name).Attributes)
+	for change, value := range config.Attributes {
+		if name, ok := strings.CutPrefix(change, "-"); ok {
+			delete(attributes, name)
+		} else {
+			attributes[strings.TrimPrefix(change, "+")] = value
+		}
+	}
+	config.Attributes = attributes
+	return h.Settings.Put(settings.Group(config))
+}
+
+func (h *Handlers) getGroup(_ *session, req *transport.Request) error {
+	r := req.Read()
+	name := r.String("group")
+	if err := r.Err(); err != nil {
+		return err
+	}
+	if err := message.CheckGroup(name); err != nil {
+		return err
+	}
+	return replyJSON(req, groupConfig(h.Settings.Get(name)))
+}
+
+func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
+	var body struct {
+		Groups  map[string]groupConfig `json:"subscriptionGroupTable"`
+		Version struct {
+			Counter   int32 `json:"counter"`
+			Timestamp int64 `json:"timestamp"`
+		} `json:"dataVersion"`
+	}
+	body.Groups = map[string]groupConfig{}
+	for _, g := range h.Settings.All() {
+		body.Groups[g.Name] = groupConfig(g)
+	}
+	body.Version.Timestamp = time.Now().UnixMilli() // settings have no version, so no copy passes for current
+	return replyJSON(req, body)
+}

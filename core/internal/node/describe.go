@@ -1,0 +1,34 @@
+package node
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/internal/buildinfo"
+)
+
+// Describe tells a person where the broker listens, and what it was started with.
+func (n *Node) Describe() string {
+	cfg, a := n.config, n.Addresses
+	var text strings.Builder
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(&text, "  %-12s %s\n", name, fmt.Sprintf(format, args...))
+	}
+	fmt.Fprintf(&text, "Tidemark %s is ready\n", buildinfo.Version())
+	line("name server", "%s", a.NameServer)
+	if a.Advertised == a.Broker {
+		line("broker", "%s", a.Broker)
+	} else {
+		line("broker", "%s, advertised as %s", a.Broker, a.Advertised)
+	}
+	line("admin", "http://%s", a.Admin)
+	line("data", "%s (fsync %s)", cfg.DataDir, cfg.Storage.Fsync)
+	line("policy", "%s", cfg.Policy.Use)
+	for _, rule := range cfg.Policy.Rules {
+		line("", "%s for groups %s", rule.Use, rule.Group)
+	}
+	if cfg.Policy.Shadow != "" {
+		line("shadow", "%s", cfg.Policy.Shadow)
+	}
+	return text.String()
+}

@@ -1,0 +1,79 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+)
+
+// Addresses are where a broker listens, as host:port, with any port 0 filled in.
+type Addresses struct {
+	NameServer, Broker, Admin string
+	Advertised                string // what routes name
+}
+
+type sockets struct {
+	nameServer, broker, admin net.Listener
+	storeHost                 netip.AddrPort // Advertised as an address: message ids have no room for a name
+}
+
+func (n *Node) listen(ctx context.Context) error {
+	listen := n.config.Listen
+	for _, s := range []struct {
+		key, address string
+		listener     *net.Listener
+		bound        *string
+	}{
+		{"name_server", listen.NameServer, &n.sockets.nameServer, &n.Addresses.NameServer},
+		{"broker", listen.Broker, &n.sockets.broker, &n.Addresses.Broker},
+		{"admin", listen.Admin, &n.sockets.admin, &n.Addresses.Admin},
+	} {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
+		if err != nil {
+			return fmt.Errorf("listen.%s: %w", s.key, err)
+		}
+		n.onStop(func() { _ = listener.Close() }) // its server has closed it already, unless the start failed
+		*s.listener, *s.bound = listener, listener.Addr().String()
+	}
+	var err error
+	if listen.Advertise == "" {
+		n.sockets.storeHost, err = reachable(n.sockets.broker.Addr().(*net.TCPAddr).AddrPort())
+		n.Addresses.Advertised = n.sockets.storeHost.String()
+	} else {
+		n.sockets.storeHost, err = resolve(listen.Advertise)
+		n.Addresses.Advertised = listen.Advertise
+	}
+	if err != nil {
+		return fmt.Errorf("listen.advertise: %w", err)
+	}
+	return nil
+}
+
+// resolve prefers IPv4, as the Go client cannot read longer message ids.
+func resolve(address string) (netip.AddrPort, error) {
+	addr, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	return netip.AddrPortFrom(addr.AddrPort().Addr().Unmap(), addr.AddrPort().Port()), nil
+}
+
+// reachable gives, for a socket bound to every interface, this machine's first IPv4 address that others could dial.
+func reachable(bound netip.AddrPort) (netip.AddrPort, error) {
+	addr := bound.Addr().Unmap()
+	if addr.IsUnspecified() {
+		all, err := net.InterfaceAddrs()
+		if err != nil {
+			return netip.AddrPort{}, err
+		}
+		addr = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		for _, a := range slices.Backward(all) {
+			if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr().Is4() && prefix.Addr().IsGlobalUnicast() {
+				addr = prefix.Addr()
+			}
+		}
+	}
+	return netip.AddrPortFrom(addr, bound.Port()), nil
+}

@@ -1,0 +1,59 @@
+// Package retention removes old messages and decisions, and sees to it that
+// groups are warned first and told afterwards.
+package retention
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+)
+
+// Keeper applies retention.
+type Keeper struct {
+	Retention time.Duration
+	Store     *store.Store
+	Consumers *consume.Service
+	Journal   *journal.Journal
+	Logger    *slog.Logger
+}
+
+// Notice is how long before unread messages expire a group is warned.
+func Notice(retention time.Duration) time.Duration { return retention / 4 }
+
+// Run works until ctx ends. Each round makes one decision for each queue on which
+// it passes a reader, so rounds are few: messages outlive retention by up to a
+// twelfth of it, or an hour.
+func (k Keeper) Run(ctx context.Context) {
+	interval := min(max(k.Retention/12, 100*time.Millisecond), time.Hour)
+	ticker := time.NewTicker(min(interval, time.Minute))
+	defer ticker.Stop()
+	var last time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		now := time.Now()
+		if interval <= time.Minute || now.Sub(last) >= interval {
+			last = now
+			k.expire(now)
+		}
+		if err := k.Journal.Trim(now); err != nil {
+			k.Logger.Error("cannot remove old decisions", "error", err)
+		}
+	}
+}
+
+func (k Keeper) expire(now time.Time) {
+	before := now.Add(-k.Retention)
+	k.Consumers.WarnOfExpiry(before.Add(Notice(k.Retention)))
+	if err := k.Store.Expire(before); err != nil {
+		k.Logger.Error("cannot remove expired messages", "error", err)
+	}
+	k.Consumers.RecordExpiry()
+}
