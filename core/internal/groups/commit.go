@@ -91,7 +91,7 @@ func (g *Group) advance(h *holder, offset int64) {
 		g.recordOn(q, decision.Decision{
 			Kind: decision.Commit, Client: h.conn.name(), Policy: decision.ByCore, Result: decision.Moved,
 			From: new(h.position()), To: new(offset), Skipped: new(gap),
-			Reason: fmt.Sprintf("%s committed %d, past offsets %d to %d, which the broker has no record of serving to the group.",
+			Reason: fmt.Sprintf("%s committed %d, past offsets %d to %d, which the broker has no record of serving to the group",
 				h.conn.name(), offset, gap.From, gap.To-1),
 		}, g.recoverFacts(h, commitRequest, offset))
 	}
@@ -169,13 +169,13 @@ func (g *Group) commitFirst(h *holder, offset int64) {
 	if offset < lo || offset > hi {
 		if !h.badCommit.repeats(outside, g.world.Now()) && g.afford() {
 			d.Kind, d.Result = decision.Commit, decision.Ignored
-			d.Reason = fmt.Sprintf("%s committed %d, but the queue runs from %d to %d.", h.conn.name(), offset, lo, hi)
+			d.Reason = fmt.Sprintf("%s committed %d, but the queue runs from %d to %d", h.conn.name(), offset, lo, hi)
 			g.recordOn(q, d, facts)
 		}
 		return
 	}
 	d.Result, d.To = decision.Chosen, new(offset)
-	d.Reason = fmt.Sprintf("%s committed %d without having been given a start, so the group goes on from there.", h.conn.name(), offset)
+	d.Reason = fmt.Sprintf("%s committed %d without having been given a start, so the group goes on from there", h.conn.name(), offset)
 	g.begin(q, offset)
 	g.recordOn(q, d, facts)
 	g.bind(h)
@@ -193,7 +193,7 @@ func (g *Group) ignoreFenced(h *holder, offset int64) {
 	g.recordOn(q, decision.Decision{
 		Kind: decision.Commit, Client: h.conn.name(), Policy: decision.ByCore, Result: decision.Ignored,
 		From: new(position), To: new(position),
-		Reason: fmt.Sprintf("%s committed %d, an offset that it reached before %s moved the group. %d stays.",
+		Reason: fmt.Sprintf("%s committed %d, an offset that it reached before %s moved the group, so %d stays",
 			h.conn.name(), offset, q.fence.Cause, position),
 	}, g.recoverFacts(h, commitRequest, offset))
 }

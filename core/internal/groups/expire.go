@@ -78,9 +78,9 @@ func (g *Group) expire(q *queue) {
 	} else if id != q.topic.anchor.TopicID && q.topic.anchor.TopicID != 0 {
 		cause = "expired, or were deleted with an earlier topic of this name,"
 	}
-	reason := fmt.Sprintf("Offsets %d to %d (%d messages) %s before the group had committed them.", from, lo-1, lo-from, cause)
+	reason := fmt.Sprintf("offsets %d to %d (%d messages) %s before the group had committed them", from, lo-1, lo-from, cause)
 	if len(behind) < len(q.offsets) {
-		reason += fmt.Sprintf(" That affects only %s.", brief(behind))
+		reason += fmt.Sprintf("; that affects only %s", brief(behind))
 	}
 	g.recordOn(q, decision.Decision{
 		Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Moved,
@@ -102,8 +102,8 @@ func (g *Group) abandon(t *topic, lanes map[*lane]bool) {
 			g.recordOn(q, decision.Decision{
 				Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Deleted,
 				From: new(position), To: new(position), Skipped: &decision.Range{From: from, To: position},
-				Reason: fmt.Sprintf("No member has wanted %s for so long that retention has passed it. "+
-					"Its position is dropped, and if it is wanted again it starts with the rest of the group.", brief(names)),
+				Reason: fmt.Sprintf("no member has wanted %s for so long that retention has passed it; "+
+					"its position is dropped, and if it is wanted again it starts with the rest of the group", brief(names)),
 			}, q.moveFacts())
 		}
 	}

@@ -175,7 +175,7 @@ func (g *Group) addLanes(t *topic, fresh []lane, client string) {
 		}
 		g.record(decision.Decision{
 			Kind: decision.Merge, Topic: t.name, Client: client, Policy: decision.ByCore, Result: decision.Planned,
-			Reason: fmt.Sprintf("The group now also wants %s, which is covered from offset %s.", brief(names), brief(places)),
+			Reason: fmt.Sprintf("the group now also wants %s, which is covered from offset %s", brief(names), brief(places)),
 		}, map[string]any{"filters": names, "from": starts})
 	}
 }

@@ -51,7 +51,7 @@ func (g *Group) replan() {
 	if disputed || sole == nil && len(g.teams) > 0 {
 		g.record(decision.Decision{
 			Kind: decision.Merge, Policy: decision.ByCore, Result: decision.Planned,
-			Reason: fmt.Sprintf("The members agree, and read as one team: %s.", wants),
+			Reason: fmt.Sprintf("the members agree, and read as one team: %s", wants),
 		}, map[string]any{"subscriptions": wants.subscriptions()})
 	}
 	if sole == nil {

@@ -130,7 +130,7 @@ func (g *Group) resetByCommit(c *conn, topic string, id int, offset int64) error
 	if !g.afford() {
 		return ErrTooFast
 	}
-	return g.Reset([]Target{target}, c.name(), fmt.Sprintf("An admin client at %s set the offset to %d.", c.addr, offset))
+	return g.Reset([]Target{target}, c.name(), fmt.Sprintf("an admin client at %s set the offset to %d", c.addr, offset))
 }
 
 // Delete removes the group's anchors and positions. Members that are still
@@ -142,7 +142,7 @@ func (g *Group) Delete(by string) {
 				facts := q.moveFacts()
 				d := decision.Decision{
 					Kind: decision.Reset, Client: by, Policy: decision.ByOperator, Result: decision.Deleted,
-					From: new(q.position()), Reason: "The group's offsets were deleted.",
+					From: new(q.position()), Reason: "the group's offsets were deleted",
 				}
 				if from := q.unreadFrom(); from < facts.Max {
 					d.Skipped = &decision.Range{From: from, To: facts.Max}
@@ -192,8 +192,8 @@ func (g *Group) Repair(cut bool) {
 			g.fenceOff(q, "recovery")
 			g.recordOn(q, decision.Decision{
 				Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Moved, From: new(from), To: new(q.position()),
-				Reason: fmt.Sprintf("The broker stopped before all of its log was on disk, and the queue now ends at %d. "+
-					"Clients go on from %d, whatever they had reached.", facts.Max, q.position()),
+				Reason: fmt.Sprintf("the broker stopped before all of its log was on disk, and the queue now ends at %d; "+
+					"clients go on from %d, whatever they had reached", facts.Max, q.position()),
 			}, facts)
 		}
 	}

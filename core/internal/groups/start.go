@@ -150,11 +150,11 @@ func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start
 			continue
 		case u.proposal == unknown:
 			d.Result = decision.Chosen
-			d.Reason += fmt.Sprintf(" The client made no choice, so the policy's fallback applies: offset %d.", start.Offset)
+			d.Reason += fmt.Sprintf("; the client made no choice, so the fallback applies: offset %d", start.Offset)
 		default:
 			lo, hi := q.extent.Range()
 			d.Result, *d.To = decision.Chosen, min(max(u.proposal, lo), hi)
-			d.Reason += fmt.Sprintf(" The client chose offset %d.", u.proposal)
+			d.Reason += fmt.Sprintf("; the client chose offset %d", u.proposal)
 		}
 		if d.To != nil {
 			if *d.To > known.Anchor {

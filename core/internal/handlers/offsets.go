@@ -88,7 +88,7 @@ func (h *Handlers) resetOffsets(_ *session, req *transport.Request) error {
 		inEffect[remoting.MessageQueue{BrokerName: h.BrokerName, Topic: name, QueueID: id}] = to
 	}
 	by := req.Conn().RemoteAddr().String()
-	reason := fmt.Sprintf("An admin client at %s reset the group to %s.", by, describeTarget(offset, millis))
+	reason := fmt.Sprintf("an admin client at %s reset the group to %s", by, describeTarget(offset, millis))
 	if _, err := h.Consumers.Reset(group, targets, by, reason); err != nil {
 		return err
 	}
