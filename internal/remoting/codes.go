@@ -50,6 +50,7 @@ const (
 	SendReplyMessage     Code = 324
 	SendReplyMessageV2   Code = 325
 	GetTopicConfig       Code = 351
+	GetGroupConfig       Code = 352
 	LitePullMessage      Code = 361
 	RecallMessage        Code = 370
 )

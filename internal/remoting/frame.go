@@ -1,5 +1,5 @@
 // Package remoting is RocketMQ's remoting protocol: frames, codes, the JSON
-// dialect of bodies, and message records. It does no I/O.
+// dialect of bodies, and message records.
 //
 // A frame is: i32 length of the rest, u8 header type, u24 header length, header, body.
 package remoting
