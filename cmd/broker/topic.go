@@ -1,0 +1,127 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+func newTopic() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "topic",
+		Short: "Create and list topics",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newTopicCreate(), newTopicList())
+	return cmd
+}
+
+func newTopicCreate() *cobra.Command {
+	var server nameServerFlags
+	var queues int
+	cmd := &cobra.Command{
+		Use:   "create TOPIC",
+		Short: "Create a topic, or give it more queues",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one topic: broker topic create TOPIC")
+			}
+			return message.CheckTopic(args[0])
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if queues < 1 {
+				return fmt.Errorf("--queues is %d, and must be at least 1", queues)
+			}
+			ctx, topic := cmd.Context(), args[0]
+			return server.connect(ctx, func(c *client.Client) error {
+				route, err := c.Route(ctx, topic)
+				if err != nil && !remoting.HasCode(err, remoting.TopicNotExist) {
+					return err
+				}
+				has := 0
+				for _, share := range route.Queues {
+					has = max(has, share.ReadQueues, share.WriteQueues)
+				}
+				switch {
+				case has > 0 && !cmd.Flags().Changed("queues"):
+					fmt.Fprintf(cmd.OutOrStdout(), "topic %s exists already (queues: %d)\n", topic, has)
+					return nil
+				case queues < has:
+					return fmt.Errorf("topic %s has %d queues; with only %d, consumers would not see the messages in the rest", topic, has, queues)
+				}
+				if err := c.CreateTopic(ctx, topic, queues); err != nil {
+					return err
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), "topic %s is ready (queues: %d)\n", topic, queues)
+				return nil
+			})
+		},
+	}
+	server.add(cmd)
+	cmd.Flags().IntVar(&queues, "queues", 4, "the number of queues on each broker")
+	return cmd
+}
+
+func newTopicList() *cobra.Command {
+	var server nameServerFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List topics with their queues and the messages kept",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			return server.connect(ctx, func(c *client.Client) error {
+				topics, err := c.Topics(ctx)
+				if err != nil {
+					return err
+				}
+				table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+				fmt.Fprintln(table, "TOPIC\tQUEUES\tMESSAGES")
+				for _, topic := range topics {
+					route, err := c.Route(ctx, topic)
+					if remoting.HasCode(err, remoting.TopicNotExist) {
+						continue // deleted meanwhile
+					} else if err != nil {
+						return err
+					}
+					queues := client.Queues(topic, route, remoting.PermRead|remoting.PermWrite)
+					kept, err := c.Count(ctx, queues)
+					if err != nil {
+						return fmt.Errorf("counting the messages of %s: %w", topic, err)
+					}
+					if all || kept > 0 || !isBrokersOwn(topic, route) {
+						fmt.Fprintf(table, "%s\t%d\t%d\n", terminalText(topic), len(queues), kept)
+					}
+				}
+				return table.Flush()
+			})
+		},
+	}
+	server.add(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
+	return cmd
+}
+
+// isBrokersOwn goes by names, because the protocol does not say.
+func isBrokersOwn(topic string, route remoting.Route) bool {
+	for _, b := range route.Brokers {
+		if topic == b.BrokerName || topic == b.Cluster || topic == b.Cluster+"_REPLY_TOPIC" {
+			return true
+		}
+	}
+	for _, prefix := range []string{message.RetryPrefix, message.DeadLetterPrefix, "RMQ_SYS_", "rmq_sys_", "TIDEMARK_"} {
+		if strings.HasPrefix(topic, prefix) {
+			return true
+		}
+	}
+	return topic == remoting.TemplateTopic || topic == "TRANS_CHECK_MAX_TIME_TOPIC"
+}

@@ -1,0 +1,101 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// Deliver sends at a steady rate to a reader whose pulls are waiting, and measures
+// each message's way there. The sender never waits for an answer, so a stall counts
+// against every message that it delays. Sends that fall due within one sleep,
+// about a millisecond, leave together.
+func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Duration) (result Result, err error) {
+	if err := within("the rate", perSecond, 1, 1_000_000); err != nil {
+		return Result{}, err
+	}
+	b.progress.Store(0)
+	ends, err := b.ends(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	offsets := map[int]int64{}
+	for id, end := range ends {
+		offsets[id] = end
+	}
+	total := max(uint64(duration.Seconds()*float64(perSecond)), 1)
+	if total >= 1<<31 {
+		return Result{}, fmt.Errorf("%d messages are too many for one run", total)
+	}
+	first := b.sequence.Add(total) - total
+	for sequence := first; sequence < first+total; sequence++ {
+		ends[sequence%uint64(len(ends))]++
+	}
+
+	group, running := errgroup.WithContext(ctx)
+	r, err := b.newReader(running, b.newGroup(), remoting.FromLast, offsets)
+	if err != nil {
+		return Result{}, err
+	}
+	defer r.close()
+	r.delays = &histogram{}
+	s, err := b.newSender(running)
+	if err != nil {
+		return Result{}, err
+	}
+	defer s.close()
+
+	err = b.measure(&result, func() error {
+		group.Go(func() error { return r.run(ends) })
+		group.Go(func() error { return s.collect(first, total) })
+		group.Go(func() error { return s.pace(first, total, float64(perSecond)) })
+		return group.Wait()
+	})
+	if err == nil && r.read != s.stored {
+		err = errors.New("the messages read are not those that were acknowledged")
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("delivering: %w", err)
+	}
+	b.stored.merge(s.stored)
+	result.Messages, result.P50, result.P99 = r.read.count, r.delays.quantile(0.5), r.delays.quantile(0.99)
+	return result, nil
+}
+
+// pace sends total messages on schedule. A send's opaque is its place among them.
+func (s *sender) pace(first, total uint64, perSecond float64) error {
+	clock := &s.bench.bodies
+	start := clock.now()
+	for i := range total {
+		due := start + time.Duration(float64(i+1)/perSecond*float64(time.Second))
+		if clock.now() < due {
+			if err := s.flush(); err != nil {
+				return err
+			}
+			time.Sleep(due - clock.now())
+		}
+		if err := s.add(int32(i), first+i, clock.now()); err != nil {
+			return err
+		}
+	}
+	return s.flush()
+}
+
+// collect reads the answers to what pace sends.
+func (s *sender) collect(first, total uint64) error {
+	for range total {
+		reply, err := s.receive(func() error { return nil })
+		if err != nil {
+			return err
+		}
+		if stored, _ := s.settle(reply, first+uint64(reply.Opaque)); !stored {
+			return fmt.Errorf("the broker refused a send at this rate: %w", reply.Err())
+		}
+	}
+	return nil
+}

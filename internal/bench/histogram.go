@@ -1,0 +1,47 @@
+package bench
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+// precision is the number of bits kept of each duration, for an error under 2%.
+const precision = 7
+
+// histogram counts durations in buckets that widen as the durations grow.
+type histogram struct {
+	buckets []int64
+	count   int64
+}
+
+func (h *histogram) add(d time.Duration) {
+	micros := uint64(max(d.Microseconds(), 0))
+	shift := max(bits.Len64(micros)-precision, 0)
+	h.addTo(shift<<precision|int(micros>>shift), 1)
+}
+
+func (h *histogram) addTo(bucket int, n int64) {
+	if missing := bucket + 1 - len(h.buckets); missing > 0 {
+		h.buckets = append(h.buckets, make([]int64, missing)...)
+	}
+	h.buckets[bucket] += n
+	h.count += n
+}
+
+func (h *histogram) merge(other *histogram) {
+	for bucket, n := range other.buckets {
+		h.addTo(bucket, n)
+	}
+}
+
+// quantile returns the duration that a share q of those added do not exceed.
+func (h *histogram) quantile(q float64) time.Duration {
+	rank := int64(math.Ceil(q * float64(h.count)))
+	for bucket, n := range h.buckets {
+		if rank -= n; rank <= 0 {
+			return time.Duration(bucket&(1<<precision-1)) << (bucket >> precision) * time.Microsecond
+		}
+	}
+	return 0
+}
