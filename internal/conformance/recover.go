@@ -13,7 +13,7 @@ func recoverCases() []pluginapi.RecoverFacts {
 		{0, 0, 0}, {0, 80, 100}, {0, 100, 100}, {40, 80, 100},
 		{40, 10, 100},  // retention has just passed the group
 		{100, 60, 100}, // wholly expired
-		{1 << 32, 1<<33 - 5, 1 << 33},
+		{1 << 32, 3<<31 + 5, 3<<31 + 20},
 	} {
 		for _, request := range []pluginapi.Request{pluginapi.PullRequest, pluginapi.CommitRequest} {
 			for _, offset := range []int64{-1, q.min - 5, q.stored - 10, q.max + 1, math.MaxInt64} {

@@ -37,7 +37,7 @@ var queues = []pluginapi.Queue{
 	{Newer: true},
 	{Max: 7, Newer: true},
 	{Min: 30, Max: 50, Newer: true},
-	{Max: 1 << 33, Anchor: 1 << 33, BytesSince: 1 << 50}, // beyond 32 bits
+	{Max: 3 << 31, Anchor: 3 << 31, BytesSince: 1 << 50}, // beyond 32 bits
 	{Min: 5_531_762, Max: 5_757_922, Anchor: 5_757_000},
 }
 
