@@ -107,7 +107,7 @@ func BenchmarkTimers(b *testing.B) {
 		park()
 	}
 	write(b, s, Entry{})
-	added := heapMB() - empty
+	added, report := heapMB()-empty, reportCPU(b)
 	for b.Loop() {
 		var e Entry
 		must(b, s.Ascend("timer/", PrefixEnd("timer/"), func(key string, _ []byte) bool {
@@ -119,7 +119,11 @@ func BenchmarkTimers(b *testing.B) {
 		}))
 		write(b, s, e)
 	}
+	report(10 * b.N)
 	b.ReportMetric(added, "added-heap-MB")
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	b.ReportMetric(float64(m.Sys)/1e6, "peak-runtime-MB")
 }
 
 func BenchmarkOpenEmpty(b *testing.B) {

@@ -9,7 +9,7 @@ import (
 
 const (
 	checkpointEvery = 5 * time.Second // after the first change that is not in one
-	checkpointAt    = 4 << 20         // bytes of unsaved state that do not wait for that
+	checkpointAt    = 2 << 20         // bytes of unsaved state that do not wait for that
 )
 
 // signal wakes a goroutine. Raising it twice is the same as once.

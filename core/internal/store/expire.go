@@ -14,6 +14,10 @@ import (
 func (s *Store) Expire(before time.Time) error {
 	s.expireMu.Lock()
 	defer s.expireMu.Unlock()
+	// Retention must write a little before it can remove anything.
+	if err := s.checkSpace(measureEvery, min(s.opts.MinFreeBytes, lastReserve/4)); err != nil {
+		return err
+	}
 	if err := s.rollIfOlder(before.UnixMilli()); err != nil {
 		return err
 	}

@@ -8,10 +8,10 @@ import (
 
 const (
 	recentPage  = 256 << 10
-	recentPages = 64
+	recentPages = 32
 )
 
-// recentBytes is a ring with the last 16 MiB of the log, from which consumers
+// recentBytes is a ring with the last 8 MiB of the log, from which consumers
 // that keep up are served. Its pages are allocated as the log first reaches them.
 type recentBytes struct {
 	mu       sync.RWMutex

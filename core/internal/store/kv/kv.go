@@ -57,7 +57,7 @@ type DB struct {
 // Open opens the database in dir, and creates it unless the mode is ReadOnly.
 func Open(dir string, o Options) (*DB, error) {
 	if o.Mode != ReadOnly {
-		if err := prepare(dir); err != nil {
+		if err := prepare(dir, o.Mode); err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +109,7 @@ func badgerOptions(dir string, o Options) badger.Options {
 const logHeader = 20
 
 // prepare makes dir safe for Badger to open after a crash.
-func prepare(dir string) error {
+func prepare(dir string, mode Mode) error {
 	if err := disk.MakeDir(dir); err != nil {
 		return err
 	}
@@ -134,11 +134,12 @@ func prepare(dir string) error {
 			}
 		}
 	}
-	if newest == 0 {
+	if newest == 0 || mode == Mutable {
 		return nil
 	}
 	// Badger cuts its newest value log at the first bad checksum, destroying all
-	// that follows. Give it an empty one to cut.
+	// that follows. Give it an empty one to cut. A Mutable database goes without:
+	// it is opened again and again, and would gather an uncut file at each crash.
 	return os.WriteFile(filepath.Join(dir, fmt.Sprintf("%06d.vlog", newest+1)), make([]byte, logHeader), 0o640)
 }
 
