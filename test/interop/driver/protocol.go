@@ -1,0 +1,109 @@
+// Package driver works stock RocketMQ clients that live in another process.
+//
+// A driver reads one JSON Request a line on standard input, and writes one Reply
+// a line. There are three: ServeGo here, and Driver.java and SpringApp.java in
+// the suite's testdata. So a case is written once, and runs on every client.
+package driver
+
+import "fmt"
+
+// Kind is a kind of client.
+type Kind string
+
+// The kinds of client.
+const (
+	Producer      Kind = "producer"
+	Transactional Kind = "transactional"
+	Push          Kind = "push"
+	Orderly       Kind = "orderly"
+	Lite          Kind = "lite" // Java's lite pull consumer; Go's polling pull consumer
+	Pull          Kind = "pull"
+)
+
+// Client describes a producer or a consumer. Zero values are the stock defaults.
+type Client struct {
+	Kind       Kind
+	NameServer string
+	Group      string
+	Namespace  string
+	Trace      bool // report to RMQ_SYS_TRACE_TOPIC
+	Binary     bool // Java: binary headers in place of JSON
+	Brisk      bool // Java: refresh routes and send heartbeats every second
+
+	Codec string // Java 5: "ZLIB", "LZ4" or "ZSTD"; any client: "none" for no compression
+	Check string // a transactional producer's answer to check-backs: "commit", "rollback" or "unknown"
+
+	Subscriptions []Subscription
+	From          string // "first", "last" or "timestamp"
+	Timestamp     int64  // for "timestamp": Unix seconds
+	Broadcast     bool
+	MaxRetries    int
+	ReplyWith     string // the name of a producer that answers each message with "re: " and its body
+}
+
+// Subscription is a topic and its filter: SQL if that is set, else Tags.
+type Subscription struct{ Topic, Tags, SQL string }
+
+// Fail is the property that makes a listener fail a message, until the message
+// has been retried that many times.
+const Fail = "fail"
+
+// Message is one that is to be sent, was sent, or was delivered.
+type Message struct {
+	Topic      string
+	Queue      int // to send: negative lets the client choose
+	Tag        string
+	Keys       string
+	Body       string
+	Properties map[string]string
+
+	ID           string // UNIQ_KEY
+	OffsetID     string
+	Offset       int64
+	RecallHandle string
+
+	StoredSize int
+	Retries    int
+	Failed     bool  // the listener refused it
+	At         int64 // when it was delivered, in Unix milliseconds
+}
+
+// Request is an order to the client called Name.
+//
+//	start   Client
+//	stop
+//	send    Messages; Mode is sync, async, oneway, batch or request, or how a local transaction ends
+//	pull    Topic, Queue, Offset
+//	seek    Topic, Queue, Offset
+//	lookup  Topic, Value; Mode is key, unique or id
+//	recall  Topic, Value
+type Request struct {
+	ID       int
+	Op, Name string
+	Client   *Client
+	Mode     string
+	Messages []Message
+	Topic    string
+	Queue    int
+	Offset   int64
+	Value    string
+}
+
+// Reply answers the request with its ID. With ID 0, it tells of Messages that
+// were handed to the listener of the client called Name.
+type Reply struct {
+	ID       int
+	Name     string
+	Error    *Error
+	Messages []Message
+	Status   string // of a pull, by Java's names
+	Next     int64  // of a pull
+}
+
+// Error is what a client threw or returned.
+type Error struct {
+	Code int // the broker's response code, if the client exposes it
+	Text string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("code %d: %s", e.Code, e.Text) }

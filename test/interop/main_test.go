@@ -1,0 +1,114 @@
+// Package interop runs stock RocketMQ clients against the broker.
+//
+//	go test ./interop                       the Go client
+//	go test -tags java ./interop            also Java 4.7.1, 4.9.8, 5.5.0, and Spring Boot
+//	go test -tags java ./interop -apache    the same cases on Apache RocketMQ
+//
+// The last proves the cases' expectations. Where Tidemark differs on purpose,
+// a case asserts Apache's result there.
+package interop
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+var (
+	apache = flag.Bool("apache", false, "run on Apache RocketMQ, not on Tidemark")
+	keep   = flag.Bool("keep", false, "keep the servers' and clients' data and logs")
+)
+
+// goDriverVariable makes the test program serve as the Go client's driver.
+const goDriverVariable = "TIDEMARK_INTEROP_GO_DRIVER"
+
+// What the cases share. TestMain sets it up.
+var suite struct {
+	dir    string
+	binary string // the broker; empty on Apache
+	server server
+
+	mu   sync.Mutex
+	jvms []*driver.Process
+}
+
+// server is a name server and its broker.
+type server struct {
+	nameServer, address string
+	tidemark            *harness.Broker // nil on Apache
+}
+
+const sharedConfig = `
+[[policy.rule]]
+group = "legacy-*"
+use = "legacy"
+
+[transactions]
+check_interval = "3s"
+`
+
+// Apache has these features switched off by default, and sheds load on a busy machine.
+var apacheConfig = []string{
+	"enablePropertyFilter=true", "recallMessageEnable=true", "traceTopicEnable=true", "transactionCheckInterval=3000",
+	"brokerFastFailureEnable=false", "osPageCacheBusyTimeOutMills=60000", "mappedFileSizeCommitLog=134217728",
+}
+
+func TestMain(m *testing.M) {
+	if os.Getenv(goDriverVariable) != "" {
+		driver.ServeGo(os.Stdin, os.Stdout)
+		return
+	}
+	// Cases mostly wait for the clients' timers, so many can share a core.
+	_ = flag.Set("test.parallel", "48")
+	flag.Parse()
+	code, err := run(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func run(m *testing.M) (code int, err error) {
+	if suite.dir, err = os.MkdirTemp("", "tidemark-interop"); err != nil {
+		return 0, err
+	}
+	if *keep {
+		fmt.Println("data and logs:", suite.dir)
+	} else {
+		defer os.RemoveAll(suite.dir)
+	}
+	defer func() {
+		for _, jvm := range suite.jvms {
+			jvm.Kill()
+		}
+	}()
+
+	if *apache {
+		a, err := harness.StartApache(harness.ApacheOptions{
+			Dir: filepath.Join(suite.dir, "apache"), Conf: apacheConfig, JVM: []string{"-XX:TieredStopAtLevel=1"},
+		})
+		if err != nil {
+			return 0, err
+		}
+		defer a.Kill()
+		suite.server = server{nameServer: a.NameServer, address: a.Address}
+		return m.Run(), nil
+	}
+	if suite.binary, err = harness.Build(suite.dir); err != nil {
+		return 0, err
+	}
+	b, err := harness.Start(harness.Options{Binary: suite.binary, Dir: filepath.Join(suite.dir, "tidemark"), TOML: sharedConfig})
+	if err != nil {
+		return 0, err
+	}
+	suite.server = server{b.NameServer, b.Address, b}
+	code = m.Run()
+	return code, b.Stop()
+}

@@ -1,0 +1,5 @@
+//go:build !java
+
+package interop
+
+const withJava = false

@@ -1,0 +1,63 @@
+//go:build java
+
+package interop
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"sync"
+)
+
+// proxy puts itself between clients and the scene's server, and returns the name
+// server address to give them. Each frame to or from the broker is shown to
+// pass, one at a time, and is lost if that returns false.
+func (s *scene) proxy(pass func(*frame) bool) string {
+	var mu sync.Mutex
+	broker := s.relay(s.address, func(f *frame) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return pass(f)
+	})
+	return s.relay(s.nameServer, func(f *frame) bool {
+		f.body = bytes.ReplaceAll(f.body, []byte(s.address), []byte(broker))
+		return true
+	})
+}
+
+func (s *scene) relay(target string, pass func(*frame) bool) string {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))(s)
+	ended, end := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	s.Cleanup(func() {
+		listener.Close()
+		end()
+		running.Wait()
+	})
+	pump := func(from, to net.Conn) {
+		defer to.Close()
+		defer context.AfterFunc(ended, func() { from.Close() })()
+		for {
+			f, err := readFrame(from)
+			if err != nil || pass(f) && f.write(to) != nil {
+				return
+			}
+		}
+	}
+	running.Go(func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			far, err := net.Dial("tcp", target)
+			if err != nil {
+				near.Close()
+				continue
+			}
+			running.Go(func() { pump(near, far) })
+			running.Go(func() { pump(far, near) })
+		}
+	})
+	return listener.Addr().String()
+}
