@@ -5,6 +5,7 @@ package policyproc
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -64,13 +65,21 @@ func Launch(ctx context.Context, spec Spec) (*Process, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it was not ready within %v", limit))
 	defer cancel()
 
+	var identity *tls.Config
+	if spec.MutualTLS {
+		var variable string
+		if identity, variable, err = newIdentity(); err != nil {
+			return nil, err
+		}
+		program.env = append(program.env, variable)
+	}
 	c := newChild(program, spec)
 	var socketDir string
 	p := &Process{child: c, client: plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig:  Handshake,
 		Plugins:          Plugins(),
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		AutoMTLS:         spec.MutualTLS,
+		TLSConfig:        identity,
 		SkipHostEnv:      true,
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: shortTempDir()},
 		// With a runner of our own, go-plugin never sees the pipes, which it can stop reading.
