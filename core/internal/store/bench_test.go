@@ -99,9 +99,12 @@ func BenchmarkFind(b *testing.B) {
 func BenchmarkTimers(b *testing.B) {
 	s := open(b, Options{})
 	empty, payload, due := heapMB(), make([]byte, 128), int64(0)
+	slots := make(chan struct{}, 256)
+	w := waiterFunc(func([]Placement, error) { <-slots })
 	park := func() {
 		due++
-		must(b, s.Append(Entry{Messages: []Message{{Park: withHandle("timer/", due), Payload: payload}}}, nil))
+		slots <- struct{}{}
+		must(b, s.Append(Entry{Messages: []Message{{Park: withHandle("timer/", due), Payload: payload}}}, w))
 	}
 	for range *benchMessages {
 		park()
@@ -121,9 +124,6 @@ func BenchmarkTimers(b *testing.B) {
 	}
 	report(10 * b.N)
 	b.ReportMetric(added, "added-heap-MB")
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	b.ReportMetric(float64(m.Sys)/1e6, "peak-runtime-MB")
 }
 
 func BenchmarkOpenEmpty(b *testing.B) {

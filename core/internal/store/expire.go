@@ -206,7 +206,7 @@ func (s *Store) carry(seg *segment) error {
 		default:
 			return nil
 		}
-		if size += r.Size(); size < batchTarget/4 {
+		if size += r.Size(); size < batchTarget/2 {
 			return nil
 		}
 		return flush()

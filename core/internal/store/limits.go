@@ -19,7 +19,7 @@ const (
 )
 
 const (
-	batchTarget  = 2 << 20           // messages wait while the pending batch is this large
+	batchTarget  = 1 << 20           // messages wait while the pending batch is this large
 	batchLimit   = 2 * MaxEntryBytes // entries that cannot wait are refused past this
 	unsavedLimit = 8 << 20           // messages that add to the state wait while this much awaits a checkpoint
 	lastReserve  = 16 << 20          // even state is refused below this much free space

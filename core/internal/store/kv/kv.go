@@ -85,19 +85,19 @@ func badgerOptions(dir string, o Options) badger.Options {
 	b.MetricsEnabled = false
 	b.Compression = options.None
 	b.BlockCacheSize = 0
-	b.NumMemtables = 2
+	b.MemTableSize = 2 << 20 // allocated at once, so it sets the idle heap
+	b.NumMemtables = 1
 	b.ValueLogFileSize = max(o.ValueLogBytes, 1<<20)
 	b.ValueLogMaxEntries = math.MaxInt32
 	// An iterator takes a bad block for the end of its table, so check at open.
 	b.ChecksumVerificationMode = options.OnTableRead
 	if o.Mode == Mutable {
-		b.MemTableSize = 4 << 20 // allocated at once, so it sets the idle heap
+		b.BaseTableSize = 1 << 20 // each table being built takes twice this, and Badger pools eight
 		b.ValueThreshold = 64 << 10
 		b.NumCompactors = 2
 		return b
 	}
 	b.ReadOnly = o.Mode == ReadOnly
-	b.MemTableSize = 2 << 20
 	b.ValueThreshold = 32 // Badger's own end-of-transaction marks must stay below it
 	b.NumCompactors = 0
 	b.NumLevelZeroTables = 1 << 20
