@@ -1,0 +1,150 @@
+// Package adminapi is the admin API as its users see it: the JSON types, the
+// OpenAPI file that describes them, and a client.
+//
+// A list is never null. A request that changes something only previews, unless
+// it says "execute".
+package adminapi
+
+import (
+	_ "embed" // for OpenAPI
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// Prefix begins the path of every route.
+const Prefix = "/api/v1"
+
+// ActorHeader carries the name of whoever asks for a change. It is recorded, not checked.
+const ActorHeader = "Tidemark-Actor"
+
+// OpenAPI describes every route.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte
+
+// Overview is the broker at a glance.
+type Overview struct {
+	Version          string    `json:"version"`
+	Cluster          string    `json:"cluster"`
+	Broker           string    `json:"broker"`
+	NameServer       string    `json:"name_server"`
+	Address          string    `json:"address"` // what routes name
+	Started          time.Time `json:"started"`
+	Now              time.Time `json:"now"`
+	Policy           string    `json:"policy"` // of groups that no rule matches
+	RetentionSeconds int64     `json:"retention_seconds"`
+	Topics           int       `json:"topics"` // without system, retry and dead-letter topics
+	Groups           int       `json:"groups"`
+	Members          int       `json:"members"`
+	Messages         int64     `json:"messages"` // kept, in all topics
+	Lag              int64     `json:"lag"`      // of all groups
+	DiskBytes        int64     `json:"disk_bytes"`
+	FreeBytes        int64     `json:"free_bytes"`
+}
+
+// Severity says how soon a finding needs someone.
+type Severity string
+
+// The severities.
+const (
+	Critical Severity = "critical" // messages are not flowing
+	Warning  Severity = "warning"
+)
+
+// Finding is something that is wrong now.
+type Finding struct {
+	Check    string   `json:"check"` // disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, disk or storage
+	Severity Severity `json:"severity"`
+	Group    string   `json:"group,omitempty"`
+	Topic    string   `json:"topic,omitempty"`
+	Problem  string   `json:"problem"`
+	Cure     string   `json:"cure"`
+}
+
+// Findings is the doctor's report.
+type Findings struct {
+	Findings []Finding `json:"findings"` // the critical ones first
+}
+
+// Decisions is a page of the journal.
+type Decisions struct {
+	Decisions []decision.Decision `json:"decisions"`      // newest first
+	Next      string              `json:"next,omitempty"` // the next page's "before", if there is more
+}
+
+// TraceEvent is one line of the stream of decisions. An empty one says that the stream is live.
+type TraceEvent struct {
+	Decision *decision.Decision `json:"decision,omitempty"`
+	Missed   int                `json:"missed,omitempty"` // decisions that the reader was too slow for; the journal has them
+}
+
+// Policies lists the configured policies.
+type Policies struct {
+	Policies []Policy     `json:"policies"`
+	Shadow   *ShadowStats `json:"shadow,omitempty"`
+}
+
+// Policy is how one configured policy is doing.
+type Policy struct {
+	Name        string        `json:"name"`
+	Builtin     string        `json:"builtin,omitempty"`
+	Command     []string      `json:"command,omitempty"`
+	Roles       []string      `json:"roles,omitempty"`  // of default, rule, shadow and fallback
+	State       string        `json:"state"`            // idle, starting, running or down
+	Plugin      string        `json:"plugin,omitempty"` // what it calls itself
+	Version     string        `json:"version,omitempty"`
+	Offers      []string      `json:"offers,omitempty"`
+	PID         int           `json:"pid,omitempty"`
+	Since       time.Time     `json:"since,omitzero"`
+	Restarts    int           `json:"restarts"`
+	Calls       int64         `json:"calls"`
+	Failures    int64         `json:"failures"`
+	LastError   string        `json:"last_error,omitempty"`
+	LastErrorAt time.Time     `json:"last_error_at,omitzero"`
+	LatencyP50  time.Duration `json:"latency_p50_ns"` // of the last 256 calls
+	LatencyP99  time.Duration `json:"latency_p99_ns"`
+}
+
+// ShadowStats counts the shadow's answers since the broker started.
+type ShadowStats struct {
+	Policy  string          `json:"policy"`
+	Totals  decision.Totals `json:"totals"`
+	Dropped int             `json:"dropped"` // decisions that it was too far behind to look at
+}
+
+// CompareRequest selects the decisions to put to another policy. An empty field selects all.
+type CompareRequest struct {
+	Group string        `json:"group,omitempty"`
+	Topic string        `json:"topic,omitempty"`
+	Kind  decision.Kind `json:"kind,omitempty"`
+	Since time.Time     `json:"since,omitzero"`
+}
+
+// CompareEvent is one line of a comparison. The last has the summary.
+type CompareEvent struct {
+	Decision *decision.Decision   `json:"decision,omitempty"` // one that would differ; its shadow is the other answer
+	Summary  *decision.Comparison `json:"summary,omitempty"`
+	Error    string               `json:"error,omitempty"` // beside the summary: why it stopped early
+}
+
+// StartPreview is where a group would start now, if it had no position.
+type StartPreview struct {
+	Group  string           `json:"group"`
+	Topic  string           `json:"topic"`
+	Policy string           `json:"policy"`
+	Client pluginapi.Client `json:"client"`
+	Queues []QueueStart     `json:"queues"`
+}
+
+// QueueStart is a policy's answer for one queue.
+type QueueStart struct {
+	Queue   int                 `json:"queue"`
+	Min     int64               `json:"min"`
+	Max     int64               `json:"max"`
+	Kind    pluginapi.StartKind `json:"kind"`             // offset, time, client or wait
+	Offset  *int64              `json:"offset,omitempty"` // absent for wait; for client, the fallback
+	Reason  string              `json:"reason"`
+	Warning string              `json:"warning,omitempty"`
+}

@@ -1,0 +1,29 @@
+package adminapi
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Error is the body of every response that is not a success.
+type Error struct {
+	Status  int    `json:"status"` // as in HTTP
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Invalid refuses a request that makes no sense.
+func Invalid(format string, args ...any) error {
+	return &Error{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+}
+
+// NotFound refuses a request that names something that does not exist.
+func NotFound(format string, args ...any) error {
+	return &Error{http.StatusNotFound, fmt.Sprintf(format, args...)}
+}
+
+// Conflict refuses a request that the broker's state does not allow.
+func Conflict(format string, args ...any) error {
+	return &Error{http.StatusConflict, fmt.Sprintf(format, args...)}
+}

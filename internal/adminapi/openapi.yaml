@@ -1,0 +1,726 @@
+openapi: 3.0.3
+info:
+  title: Tidemark admin API
+  version: "1"
+  description: >-
+    A request that changes something only previews, unless it says "execute". Its Tidemark-Actor header,
+    percent-encoded, names the person for the record. Escape names in paths: %DLQ%g is %25DLQ%25g.
+    A request's body is at most 64 KiB.
+servers:
+  - url: /api/v1
+paths:
+  /overview:
+    get:
+      summary: "The broker at a glance"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /doctor:
+    get:
+      summary: "What is wrong now, and the cure"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /decisions:
+    get:
+      summary: "A page of the journal, newest first"
+      parameters:
+        - {name: group, in: query, schema: {type: string}, description: "Only this group"}
+        - {name: topic, in: query, schema: {type: string}, description: "Only this topic"}
+        - {name: kind, in: query, schema: {type: string, enum: [start, correct, commit, merge, reset, expire, repair]}, description: "Only this kind"}
+        - {name: operation, in: query, schema: {type: string}, description: "Only this operation"}
+        - {name: since, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h"}
+        - {name: until, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h"}
+        - {name: before, in: query, schema: {type: string}, description: "The \"next\" of the page before"}
+        - {name: limit, in: query, schema: {type: integer}, description: "100 by default, at most 1000"}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Decisions"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /decisions/stream:
+    get:
+      summary: "Decisions as they are made, one JSON value on each line"
+      parameters:
+        - {name: group, in: query, schema: {type: string}, description: "Only this group"}
+        - {name: topic, in: query, schema: {type: string}, description: "Only this topic"}
+        - {name: kind, in: query, schema: {type: string, enum: [start, correct, commit, merge, reset, expire, repair]}, description: "Only this kind"}
+      responses:
+        "200": {description: Success, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/TraceEvent"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /decisions/{id}:
+    get:
+      summary: "One decision"
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /decisions/{id}/undo:
+    post:
+      summary: "Put back every position that the decision's operation moved"
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /topics:
+    get:
+      summary: "Every topic"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Topics"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /topics/{topic}:
+    get:
+      summary: "A topic, its queues and its groups"
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Topic"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /topics/{topic}/delete:
+    post:
+      summary: "Delete a topic and its messages"
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/TopicDeletion"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups:
+    get:
+      summary: "Every consumer group"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}:
+    get:
+      summary: "Where a group stands, and why"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/history:
+    get:
+      summary: "The group's position and each queue's range over time"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - {name: topic, in: query, schema: {type: string}, required: true}
+        - {name: queue, in: query, schema: {type: integer}, description: "All if absent"}
+        - {name: since, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h; 24h by default"}
+        - {name: until, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h"}
+        - {name: points, in: query, schema: {type: integer}, description: "The most for each queue: 500 by default, at most 5000"}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/preview:
+    get:
+      summary: "Where the group, which need not exist, would start now"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+        - {name: topic, in: query, schema: {type: string}, required: true}
+        - {name: policy, in: query, schema: {type: string}, description: "The group's own by default"}
+        - {name: from, in: query, schema: {type: string, enum: [last, first, timestamp]}, description: "As a push consumer with this setting; by default as the group's own clients"}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/StartPreview"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/reset:
+    post:
+      summary: "Move a group, or release one that waits for an operator"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ResetRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/delete:
+    post:
+      summary: "Delete a group's positions and settings"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/resend:
+    post:
+      summary: "Give dead letters to the group again, at most 1000 in a call"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ResendRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Resend"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /messages:
+    get:
+      summary: "Look messages up by id, key or place; with only a topic, its newest. Dead letters are in %DLQ%GROUP, given-up transactions in TRANS_CHECK_MAX_TIME_TOPIC"
+      parameters:
+        - {name: topic, in: query, schema: {type: string}, description: "Required, except with an offset id"}
+        - {name: id, in: query, schema: {type: string}, description: "A message id or an offset id"}
+        - {name: key, in: query, schema: {type: string}, description: "One of the message's keys"}
+        - {name: queue, in: query, schema: {type: integer}, description: "Only this queue"}
+        - {name: offset, in: query, schema: {type: integer, format: int64}, description: "From this offset of the queue on"}
+        - {name: group, in: query, schema: {type: string}, description: "Give the fate in this group alone"}
+        - {name: limit, in: query, schema: {type: integer}, description: "32 by default, at most 256"}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /policies:
+    get:
+      summary: "The configured policies and their plugins"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Policies"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /policies/{policy}/compare:
+    post:
+      summary: "Put recorded decisions to a policy; one JSON value on each line"
+      parameters:
+        - {name: policy, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/CompareRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/CompareEvent"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /reload:
+    post:
+      summary: "Put the policies of the configuration file in force"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Policies"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /openapi.yaml:
+    get:
+      summary: "This file"
+      responses:
+        "200": {description: Success, content: {application/yaml: {}}}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  responses:
+    Refusal: {description: Why not, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+  schemas:
+    Overview:
+      description: "Overview is the broker at a glance."
+      type: object
+      additionalProperties: false
+      required: [version, cluster, broker, name_server, address, started, now, policy, retention_seconds, topics, groups, members, messages, lag, disk_bytes, free_bytes]
+      properties:
+        version: {type: string}
+        cluster: {type: string}
+        broker: {type: string}
+        name_server: {type: string}
+        address: {type: string, description: "what routes name"}
+        started: {type: string, format: date-time}
+        now: {type: string, format: date-time}
+        policy: {type: string, description: "of groups that no rule matches"}
+        retention_seconds: {type: integer, format: int64}
+        topics: {type: integer, description: "without system, retry and dead-letter topics"}
+        groups: {type: integer}
+        members: {type: integer}
+        messages: {type: integer, format: int64, description: "kept, in all topics"}
+        lag: {type: integer, format: int64, description: "of all groups"}
+        disk_bytes: {type: integer, format: int64}
+        free_bytes: {type: integer, format: int64}
+    Finding:
+      description: "Finding is something that is wrong now."
+      type: object
+      additionalProperties: false
+      required: [check, severity, problem, cure]
+      properties:
+        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, disk or storage"}
+        severity: {type: string, enum: [critical, warning]}
+        group: {type: string}
+        topic: {type: string}
+        problem: {type: string}
+        cure: {type: string}
+    Findings:
+      description: "Findings is the doctor's report."
+      type: object
+      additionalProperties: false
+      required: [findings]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: "the critical ones first"}
+    Decisions:
+      description: "Decisions is a page of the journal."
+      type: object
+      additionalProperties: false
+      required: [decisions]
+      properties:
+        decisions: {type: array, items: {$ref: "#/components/schemas/Decision"}, description: "newest first"}
+        next: {type: string, description: "the next page's \"before\", if there is more"}
+    TraceEvent:
+      description: "TraceEvent is one line of the stream of decisions. An empty one says that the stream is live."
+      type: object
+      additionalProperties: false
+      properties:
+        decision: {$ref: "#/components/schemas/Decision"}
+        missed: {type: integer, description: "decisions that the reader was too slow for; the journal has them"}
+    Policies:
+      description: "Policies lists the configured policies."
+      type: object
+      additionalProperties: false
+      required: [policies]
+      properties:
+        policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
+        shadow: {$ref: "#/components/schemas/ShadowStats"}
+    Policy:
+      description: "Policy is how one configured policy is doing."
+      type: object
+      additionalProperties: false
+      required: [name, state, restarts, calls, failures, latency_p50_ns, latency_p99_ns]
+      properties:
+        name: {type: string}
+        builtin: {type: string}
+        command: {type: array, items: {type: string}}
+        roles: {type: array, items: {type: string}, description: "of default, rule, shadow and fallback"}
+        state: {type: string, description: "idle, starting, running or down"}
+        plugin: {type: string, description: "what it calls itself"}
+        version: {type: string}
+        offers: {type: array, items: {type: string}}
+        pid: {type: integer}
+        since: {type: string, format: date-time}
+        restarts: {type: integer}
+        calls: {type: integer, format: int64}
+        failures: {type: integer, format: int64}
+        last_error: {type: string}
+        last_error_at: {type: string, format: date-time}
+        latency_p50_ns: {type: integer, format: int64, description: "of the last 256 calls"}
+        latency_p99_ns: {type: integer, format: int64}
+    ShadowStats:
+      description: "ShadowStats counts the shadow's answers since the broker started."
+      type: object
+      additionalProperties: false
+      required: [policy, totals, dropped]
+      properties:
+        policy: {type: string}
+        totals: {$ref: "#/components/schemas/Totals"}
+        dropped: {type: integer, description: "decisions that it was too far behind to look at"}
+    CompareRequest:
+      description: "CompareRequest selects the decisions to put to another policy. An empty field selects all."
+      type: object
+      additionalProperties: false
+      properties:
+        group: {type: string}
+        topic: {type: string}
+        kind: {type: string, enum: [start, correct, commit, merge, reset, expire, repair]}
+        since: {type: string, format: date-time}
+    CompareEvent:
+      description: "CompareEvent is one line of a comparison. The last has the summary."
+      type: object
+      additionalProperties: false
+      properties:
+        decision: {$ref: "#/components/schemas/Decision"}
+        summary: {$ref: "#/components/schemas/Comparison"}
+        error: {type: string, description: "beside the summary: why it stopped early"}
+    StartPreview:
+      description: "StartPreview is where a group would start now, if it had no position."
+      type: object
+      additionalProperties: false
+      required: [group, topic, policy, client, queues]
+      properties:
+        group: {type: string}
+        topic: {type: string}
+        policy: {type: string}
+        client: {$ref: "#/components/schemas/Client"}
+        queues: {type: array, items: {$ref: "#/components/schemas/QueueStart"}}
+    QueueStart:
+      description: "QueueStart is a policy's answer for one queue."
+      type: object
+      additionalProperties: false
+      required: [queue, min, max, kind, reason]
+      properties:
+        queue: {type: integer}
+        min: {type: integer, format: int64}
+        max: {type: integer, format: int64}
+        kind: {type: string, enum: [offset, time, client, wait], description: "offset, time, client or wait"}
+        offset: {type: integer, format: int64, description: "absent for wait; for client, the fallback"}
+        reason: {type: string}
+        warning: {type: string}
+    Groups:
+      description: "Groups lists the consumer groups."
+      type: object
+      additionalProperties: false
+      required: [groups]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/GroupSummary"}, description: "by name"}
+    GroupSummary:
+      description: "GroupSummary is a group in one line."
+      type: object
+      additionalProperties: false
+      required: [name, policy, state, members, topics, lag]
+      properties:
+        name: {type: string}
+        policy: {type: string}
+        state: {type: string, description: "running, stopped, waiting or failing"}
+        members: {type: integer}
+        topics: {type: array, items: {type: string}, description: "without its retry topic"}
+        lag: {type: integer, format: int64, description: "kept messages that it has not committed, retries included"}
+    Group:
+      description: "Group is where a group stands, and why."
+      type: object
+      additionalProperties: false
+      required: [name, policy, state, members, topics, lag, now, dead_letters, subscriptions, clients, positions, findings]
+      properties:
+        name: {type: string}
+        policy: {type: string}
+        state: {type: string, description: "running, stopped, waiting or failing"}
+        members: {type: integer}
+        topics: {type: array, items: {type: string}, description: "without its retry topic"}
+        lag: {type: integer, format: int64, description: "kept messages that it has not committed, retries included"}
+        now: {type: string, format: date-time}
+        policy_error: {type: string}
+        dead_letters: {type: integer, format: int64}
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}, description: "of all teams, or of the last one if it is stopped"}
+        clients: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        positions: {type: array, items: {$ref: "#/components/schemas/GroupTopic"}}
+        merge: {$ref: "#/components/schemas/Decision"}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Member:
+      description: "Member is a connection that has sent a heartbeat."
+      type: object
+      additionalProperties: false
+      required: [client, address, subscriptions, team]
+      properties:
+        client: {$ref: "#/components/schemas/Client"}
+        address: {type: string}
+        broadcast: {type: boolean}
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        team: {type: integer, description: "counted from 1; 0 if it has none"}
+        standby: {type: array, items: {type: string}, description: "topics on which its team is given nothing"}
+        refused: {type: string, description: "why it has no team"}
+    GroupTopic:
+      description: "GroupTopic is where a group stands on one topic."
+      type: object
+      additionalProperties: false
+      required: [topic, anchor, lag, queues]
+      properties:
+        topic: {type: string}
+        retry: {type: boolean, description: "it is the group's retry topic"}
+        anchor: {type: string, format: date-time, description: "when the group first subscribed"}
+        lag: {type: integer, format: int64}
+        queues: {type: array, items: {$ref: "#/components/schemas/Position"}, description: "none if the topic does not exist"}
+    Position:
+      description: "Position is where a group stands on one queue."
+      type: object
+      additionalProperties: false
+      required: [queue, min, max, started, committed, pulled, lag]
+      properties:
+        queue: {type: integer}
+        min: {type: integer, format: int64}
+        max: {type: integer, format: int64}
+        started: {type: boolean, description: "if not, committed and pulled are where the queue ended at the anchor"}
+        waiting: {type: boolean, description: "the policy wants an operator to give the start"}
+        committed: {type: integer, format: int64}
+        pulled: {type: integer, format: int64}
+        lag: {type: integer, format: int64, description: "counts only kept messages"}
+        lanes: {type: object, additionalProperties: {type: integer, format: int64}, description: "the offset of each tag or filter, if they differ"}
+        moved_at: {type: string, format: date-time, description: "when committed last changed"}
+        fenced: {type: boolean, description: "a move is still protected against old commits"}
+        origin: {$ref: "#/components/schemas/Decision"}
+        decision: {$ref: "#/components/schemas/Decision"}
+    History:
+      description: "History is a group's position on a topic over time."
+      type: object
+      additionalProperties: false
+      required: [group, topic, since, until, queues]
+      properties:
+        group: {type: string}
+        topic: {type: string}
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        queues: {type: array, items: {$ref: "#/components/schemas/QueueHistory"}}
+    QueueHistory:
+      description: "QueueHistory is one queue's points. Each holds until the next."
+      type: object
+      additionalProperties: false
+      required: [queue, points]
+      properties:
+        queue: {type: integer}
+        points: {type: array, items: {$ref: "#/components/schemas/Point"}, description: "oldest first; unless \"until\" was given, the last is the present"}
+    Point:
+      description: "Point is a queue's range, and a group's position in it, at one time."
+      type: object
+      additionalProperties: false
+      required: [time, min, max]
+      properties:
+        time: {type: string, format: date-time}
+        min: {type: integer, format: int64}
+        max: {type: integer, format: int64}
+        position: {type: integer, format: int64, description: "absent while the group had none"}
+    ResetRequest:
+      description: "ResetRequest moves a group. It has exactly one of to, shift, to_group and as_of."
+      type: object
+      additionalProperties: false
+      properties:
+        topic: {type: string, description: "required, except to release a group on all its topics"}
+        queue: {type: integer, description: "all if absent"}
+        to: {type: string, description: "earliest, latest, an offset or a time"}
+        shift: {type: integer, format: int64, description: "messages forward, or backward if negative"}
+        to_group: {type: string, description: "where that group stands"}
+        as_of: {type: string, description: "a time: where this group stood then"}
+        zone: {type: string, description: "of a time that names none, such as Europe/Paris or +08:00; else the broker's"}
+        expect: {type: integer, format: int64, description: "fail unless the group is at this offset on each queue"}
+        waiting: {type: boolean, description: "release: move only the queues that wait for an operator"}
+        note: {type: string, description: "is added to the recorded reason"}
+        execute: {type: boolean}
+    Confirm:
+      description: "Confirm is the request of an action that has no options."
+      type: object
+      additionalProperties: false
+      properties:
+        execute: {type: boolean}
+    Plan:
+      description: "Plan is what a reset, an undo or a deletion of offsets would do, or did."
+      type: object
+      additionalProperties: false
+      required: [group, target, moves, replayed, skipped, executed]
+      properties:
+        group: {type: string}
+        target: {type: string, description: "in words, with any time in full"}
+        moves: {type: array, items: {$ref: "#/components/schemas/Move"}}
+        replayed: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        notes: {type: array, items: {type: string}}
+        executed: {type: boolean}
+        operation: {type: string, description: "once executed, if anything moved: the id to undo"}
+    Move:
+      description: "Move is a plan's effect on one queue."
+      type: object
+      additionalProperties: false
+      required: [topic, queue, min, max, replayed, skipped]
+      properties:
+        topic: {type: string}
+        queue: {type: integer}
+        min: {type: integer, format: int64}
+        max: {type: integer, format: int64}
+        from: {type: integer, format: int64, description: "absent if the group has no position"}
+        to: {type: integer, format: int64, description: "absent if the position is deleted"}
+        replayed: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        note: {type: string}
+    Topics:
+      description: "Topics lists every topic."
+      type: object
+      additionalProperties: false
+      required: [topics]
+      properties:
+        topics: {type: array, items: {$ref: "#/components/schemas/TopicSummary"}, description: "by name"}
+    TopicSummary:
+      description: "TopicSummary is a topic in one line."
+      type: object
+      additionalProperties: false
+      required: [name, kind, read_queues, write_queues, readable, writable, messages, stranded]
+      properties:
+        name: {type: string}
+        kind: {type: string, description: "user, system, retry or dead-letter"}
+        read_queues: {type: integer}
+        write_queues: {type: integer}
+        readable: {type: boolean}
+        writable: {type: boolean}
+        created: {type: string, format: date-time}
+        messages: {type: integer, format: int64, description: "kept"}
+        stranded: {type: integer, format: int64, description: "of those, in queues that consumers are not told of"}
+    Topic:
+      description: "Topic is a topic with its queues and readers."
+      type: object
+      additionalProperties: false
+      required: [name, kind, read_queues, write_queues, readable, writable, messages, stranded, queues, groups]
+      properties:
+        name: {type: string}
+        kind: {type: string, description: "user, system, retry or dead-letter"}
+        read_queues: {type: integer}
+        write_queues: {type: integer}
+        readable: {type: boolean}
+        writable: {type: boolean}
+        created: {type: string, format: date-time}
+        messages: {type: integer, format: int64, description: "kept"}
+        stranded: {type: integer, format: int64, description: "of those, in queues that consumers are not told of"}
+        queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        groups: {type: array, items: {$ref: "#/components/schemas/Reader"}}
+    Queue:
+      description: "Queue keeps the offsets from min up to, but not including, max."
+      type: object
+      additionalProperties: false
+      required: [queue, min, max]
+      properties:
+        queue: {type: integer}
+        min: {type: integer, format: int64}
+        max: {type: integer, format: int64}
+        oldest: {type: string, format: date-time}
+        newest: {type: string, format: date-time}
+    Reader:
+      description: "Reader is a group that has subscribed to a topic."
+      type: object
+      additionalProperties: false
+      required: [group, members, lag]
+      properties:
+        group: {type: string}
+        members: {type: integer}
+        lag: {type: integer, format: int64}
+    TopicDeletion:
+      description: "TopicDeletion is what deleting a topic would remove, or did."
+      type: object
+      additionalProperties: false
+      required: [topic, executed]
+      properties:
+        topic: {$ref: "#/components/schemas/Topic"}
+        executed: {type: boolean}
+    Messages:
+      description: "Messages is the result of a look-up."
+      type: object
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}, description: "in order from an offset; else newest first"}
+    Message:
+      description: "Message is a stored message."
+      type: object
+      additionalProperties: false
+      required: [id, offset_id, topic, queue, offset, stored, reconsumed, properties, body, body_encoding, body_bytes, fates]
+      properties:
+        id: {type: string, description: "the one that applications see"}
+        offset_id: {type: string, description: "names this stored copy"}
+        topic: {type: string}
+        queue: {type: integer}
+        offset: {type: integer, format: int64}
+        parked: {type: boolean, description: "it waits for its time or its transaction, and has no offset yet"}
+        tag: {type: string}
+        keys: {type: array, items: {type: string}}
+        stored: {type: string, format: date-time}
+        born: {type: string, format: date-time}
+        born_host: {type: string}
+        reconsumed: {type: integer}
+        properties: {type: object, additionalProperties: {type: string}}
+        body: {type: string}
+        body_encoding: {type: string, description: "utf-8 or base64"}
+        body_bytes: {type: integer}
+        body_truncated: {type: boolean}
+        fates: {type: array, items: {$ref: "#/components/schemas/Fate"}, description: "one for each group of its topic"}
+    Fate:
+      description: "Fate is what became of a message in one group."
+      type: object
+      additionalProperties: false
+      required: [group, state, detail]
+      properties:
+        group: {type: string}
+        state: {type: string, description: "consumed, delivered, pending, filtered, skipped or unknown"}
+        detail: {type: string}
+        decision: {type: string, description: "the id of the decision that says so"}
+    ResendRequest:
+      description: "ResendRequest gives a group's dead letters to that group again."
+      type: object
+      additionalProperties: false
+      properties:
+        offsets: {type: array, items: {type: integer, format: int64}, description: "in the dead-letter queue; if none, all that have not been resent"}
+        execute: {type: boolean}
+    Resend:
+      description: "Resend is what a ResendRequest would do, or did."
+      type: object
+      additionalProperties: false
+      required: [group, messages, remaining, executed]
+      properties:
+        group: {type: string}
+        messages: {type: integer, description: "in this call"}
+        remaining: {type: integer, format: int64, description: "for further calls"}
+        executed: {type: boolean}
+    Error:
+      description: "Error is the body of every response that is not a success."
+      type: object
+      additionalProperties: false
+      required: [status, error]
+      properties:
+        status: {type: integer, description: "as in HTTP"}
+        error: {type: string}
+    Decision:
+      description: "Decision is one journal entry, and one span."
+      type: object
+      additionalProperties: false
+      required: [id, operation, time, trace_id, span_id, kind, group, policy, result, reason]
+      properties:
+        id: {type: string}
+        operation: {type: string, description: "shared by the decisions of one action"}
+        time: {type: string, format: date-time}
+        trace_id: {type: string}
+        span_id: {type: string}
+        kind: {type: string, enum: [start, correct, commit, merge, reset, expire, repair]}
+        group: {type: string}
+        topic: {type: string}
+        queue: {type: integer}
+        client: {type: string, description: "its id, or its address if it gave none"}
+        policy: {type: string, description: "the configured name, ByCore or ByOperator"}
+        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted]}
+        from: {type: integer, format: int64}
+        to: {type: integer, format: int64}
+        skipped: {$ref: "#/components/schemas/Range"}
+        reason: {type: string}
+        warning: {type: string}
+        facts: {type: object}
+        plan: {type: object}
+        shadow: {$ref: "#/components/schemas/Shadow"}
+    Range:
+      description: "Range is the offsets from From up to, but not including, To."
+      type: object
+      additionalProperties: false
+      required: [from, to]
+      properties:
+        from: {type: integer, format: int64}
+        to: {type: integer, format: int64}
+    Shadow:
+      description: "Shadow is another policy's answer to a decision's facts. It moved nothing."
+      type: object
+      additionalProperties: false
+      required: [policy, differs, messages]
+      properties:
+        policy: {type: string}
+        error: {type: string, description: "why there is no answer; the rest is then empty"}
+        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted]}
+        to: {type: integer, format: int64}
+        plan: {type: object}
+        reason: {type: string}
+        warning: {type: string}
+        differs: {type: boolean}
+        messages: {type: integer, format: int64}
+        estimated: {type: boolean}
+    Comparison:
+      description: "Comparison sums up the recorded decisions that were put to another policy."
+      type: object
+      additionalProperties: false
+      required: [policy, asked, same, different, failed, fewer_messages, more_messages, kinds, not_asked]
+      properties:
+        policy: {type: string}
+        asked: {type: integer}
+        same: {type: integer}
+        different: {type: integer}
+        failed: {type: integer}
+        fewer_messages: {type: integer, format: int64, description: "that groups would not have read"}
+        more_messages: {type: integer, format: int64, description: "that groups would have read as well, or again"}
+        kinds: {type: object, additionalProperties: {$ref: "#/components/schemas/Totals"}}
+        not_asked: {type: integer}
+    Totals:
+      description: "Totals counts another policy's answers. Asked is Same + Different + Failed."
+      type: object
+      additionalProperties: false
+      required: [asked, same, different, failed, fewer_messages, more_messages]
+      properties:
+        asked: {type: integer}
+        same: {type: integer}
+        different: {type: integer}
+        failed: {type: integer}
+        fewer_messages: {type: integer, format: int64, description: "that groups would not have read"}
+        more_messages: {type: integer, format: int64, description: "that groups would have read as well, or again"}
+    Client:
+      description: "Client is the consumer that a question is about."
+      type: object
+      additionalProperties: false
+      properties:
+        id: {type: string, description: "empty until its first heartbeat"}
+        kind: {type: string, enum: [push, pull]}
+        language: {type: string, description: "such as \"JAVA\" or \"GO\""}
+        version: {type: integer, description: "RocketMQ's ordinal: 4.9.8 is 409"}
+        from: {type: string, enum: [last, first, timestamp]}
+    Subscription:
+      description: "Subscription is a topic and a filter. With neither Tags nor SQL it takes every message."
+      type: object
+      additionalProperties: false
+      required: [topic]
+      properties:
+        topic: {type: string}
+        tags: {type: array, items: {type: string}, description: "sorted"}
+        sql: {type: string, description: "a SQL92 expression"}

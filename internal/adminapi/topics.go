@@ -1,0 +1,117 @@
+package adminapi
+
+import "time"
+
+// Topics lists every topic.
+type Topics struct {
+	Topics []TopicSummary `json:"topics"` // by name
+}
+
+// TopicSummary is a topic in one line.
+type TopicSummary struct {
+	Name        string    `json:"name"`
+	Kind        string    `json:"kind"` // user, system, retry or dead-letter
+	ReadQueues  int       `json:"read_queues"`
+	WriteQueues int       `json:"write_queues"`
+	Readable    bool      `json:"readable"`
+	Writable    bool      `json:"writable"`
+	Created     time.Time `json:"created,omitzero"`
+	Messages    int64     `json:"messages"` // kept
+	Stranded    int64     `json:"stranded"` // of those, in queues that consumers are not told of
+}
+
+// The kinds of topic.
+const (
+	UserTopic       = "user"
+	SystemTopic     = "system"
+	RetryTopic      = "retry"
+	DeadLetterTopic = "dead-letter"
+)
+
+// Topic is a topic with its queues and readers.
+type Topic struct {
+	TopicSummary
+	Queues []Queue  `json:"queues"`
+	Groups []Reader `json:"groups"`
+}
+
+// Queue keeps the offsets from min up to, but not including, max.
+type Queue struct {
+	Queue  int       `json:"queue"`
+	Min    int64     `json:"min"`
+	Max    int64     `json:"max"`
+	Oldest time.Time `json:"oldest,omitzero"`
+	Newest time.Time `json:"newest,omitzero"`
+}
+
+// Reader is a group that has subscribed to a topic.
+type Reader struct {
+	Group   string `json:"group"`
+	Members int    `json:"members"`
+	Lag     int64  `json:"lag"`
+}
+
+// TopicDeletion is what deleting a topic would remove, or did.
+type TopicDeletion struct {
+	Topic    Topic `json:"topic"`
+	Executed bool  `json:"executed"`
+}
+
+// Messages is the result of a look-up.
+type Messages struct {
+	Messages []Message `json:"messages"` // in order from an offset; else newest first
+}
+
+// Message is a stored message.
+type Message struct {
+	ID            string            `json:"id"`        // the one that applications see
+	OffsetID      string            `json:"offset_id"` // names this stored copy
+	Topic         string            `json:"topic"`
+	Queue         int               `json:"queue"`
+	Offset        int64             `json:"offset"`
+	Parked        bool              `json:"parked,omitempty"` // it waits for its time or its transaction, and has no offset yet
+	Tag           string            `json:"tag,omitempty"`
+	Keys          []string          `json:"keys,omitempty"`
+	Stored        time.Time         `json:"stored"`
+	Born          time.Time         `json:"born,omitzero"`
+	BornHost      string            `json:"born_host,omitempty"`
+	Reconsumed    int               `json:"reconsumed"`
+	Properties    map[string]string `json:"properties"`
+	Body          string            `json:"body"`
+	BodyEncoding  string            `json:"body_encoding"` // utf-8 or base64
+	BodyBytes     int               `json:"body_bytes"`
+	BodyTruncated bool              `json:"body_truncated,omitempty"`
+	Fates         []Fate            `json:"fates"` // one for each group of its topic
+}
+
+// Fate is what became of a message in one group.
+type Fate struct {
+	Group    string `json:"group"`
+	State    string `json:"state"` // consumed, delivered, pending, filtered, skipped or unknown
+	Detail   string `json:"detail"`
+	Decision string `json:"decision,omitempty"` // the id of the decision that says so
+}
+
+// The states of a Fate.
+const (
+	Consumed  = "consumed"
+	Delivered = "delivered" // pulled, but not committed
+	Pending   = "pending"
+	Filtered  = "filtered" // the group's filter did not cover it
+	Skipped   = "skipped"  // a decision put the group past it
+	Unknown   = "unknown"  // the group is past it, and the journal no longer says how
+)
+
+// ResendRequest gives a group's dead letters to that group again.
+type ResendRequest struct {
+	Offsets []int64 `json:"offsets,omitempty"` // in the dead-letter queue; if none, all that have not been resent
+	Execute bool    `json:"execute,omitempty"`
+}
+
+// Resend is what a ResendRequest would do, or did.
+type Resend struct {
+	Group     string `json:"group"`
+	Messages  int    `json:"messages"`  // in this call
+	Remaining int64  `json:"remaining"` // for further calls
+	Executed  bool   `json:"executed"`
+}
