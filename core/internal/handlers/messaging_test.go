@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/handlers"
 	mt "github.com/tidemarkmq/tidemark/core/internal/messagingtest"
@@ -21,12 +22,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
-
-// namedTeams makes a group's name say what the consuming side would.
-type namedTeams struct{}
-
-func (namedTeams) Team(group string, _ *transport.Conn) string { return "team-of-" + group }
-func (namedTeams) HoldsLock(group string) bool                 { return group == "orderly" }
 
 // producingSide serves the producers' requests on a loopback port.
 type producingSide struct {
@@ -42,16 +37,25 @@ func serveProducers(tb testing.TB) *producingSide {
 	})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	mt.Must(tb, err)
+	logger := slog.New(slog.DiscardHandler)
+	// No group here joins or starts, so none needs a policy or a journal.
+	consumers, err := consume.Start(consume.Options{Store: r.Store, Topics: r.Topics, Settings: r.Settings, Logger: logger})
+	mt.Must(tb, err)
+	tb.Cleanup(consumers.Close)
 	h := &handlers.Handlers{
-		Logger: slog.New(slog.DiscardHandler), StoreHost: netip.MustParseAddrPort(listener.Addr().String()), Topics: r.Topics,
+		Logger: logger, StoreHost: netip.MustParseAddrPort(listener.Addr().String()), Topics: r.Topics, Consumers: consumers,
 		Messaging: handlers.Messaging{
 			BrokerName: "broker-a", Store: r.Store, Settings: r.Settings, Producer: r.Producer, Producers: r.Producers,
-			Delays: r.Delays, Transactions: r.Transactions, Teams: namedTeams{},
+			Delays: r.Delays, Transactions: r.Transactions,
 		},
 	}
 	server := transport.NewServer(h.Open, transport.Options{Logger: h.Logger})
 	server.Serve(listener)
-	tb.Cleanup(func() { mt.Must(tb, server.Shutdown(context.WithoutCancel(tb.Context()))) })
+	tb.Cleanup(func() { // it fails if a request was answered twice, or never
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), 10*time.Second)
+		defer cancel()
+		mt.Must(tb, server.Shutdown(ctx))
+	})
 	return &producingSide{Rig: r, tb: tb, address: h.StoreHost}
 }
 
@@ -163,7 +167,7 @@ func TestRefusedSendsGetApachesCodes(t *testing.T) {
 	p.want(remoting.TopicNotExist, remoting.SendMessageV2, "x", append(sendTo("u"), "c", "t")...)
 }
 
-func TestRetriesFollowTheTeam(t *testing.T) {
+func TestRetriesAndDeadLetters(t *testing.T) {
 	s := serveProducers(t)
 	p := s.dial()
 	sent := p.want(0, remoting.SendMessageV2, "x", sendTo("t")...)
@@ -171,7 +175,7 @@ func TestRetriesFollowTheTeam(t *testing.T) {
 	p.want(0, remoting.SendMessageV2, "x", append(sendTo("%RETRY%g", "DELAY", "3"), "j", "1", "l", "1")...)
 	retries := s.Await("%RETRY%g", 0, 2)
 	for _, m := range retries {
-		if string(m.Properties.Get(message.RetryTeam)) != "team-of-g" || m.Reconsumed != 1 {
+		if m.Topic != "%RETRY%g" || m.Reconsumed != 1 {
 			t.Errorf("retried as %+v", m)
 		}
 	}
@@ -181,6 +185,7 @@ func TestRetriesFollowTheTeam(t *testing.T) {
 
 	p.want(0, remoting.SendBack, "", "group", "g", "offset", handleIn(t, sent), "delayLevel", "0", "maxReconsumeTimes", "0")
 	p.want(0, remoting.SendMessageV2, "x", append(sendTo("%RETRY%g", "DELAY", "3"), "j", "2", "l", "1")...)
+	p.want(0, remoting.LockQueues, `{"consumerGroup":"orderly","clientId":"c","mqSet":[{"brokerName":"broker-a","queueId":0,"topic":"t"}]}`)
 	p.want(0, remoting.SendMessageV2, "x", sendTo("%RETRY%orderly", "DELAY", "3")...)
 	if g, orderly := len(s.Read("%DLQ%g", 0)), len(s.Read("%DLQ%orderly", 0)); g != 2 || orderly != 1 {
 		t.Errorf("%d and %d dead letters, want 2 and 1", g, orderly)
@@ -250,7 +255,9 @@ func TestRequestAndReply(t *testing.T) {
 			pushed = <-requester.asked
 			answered <- requester.Respond(pushed, answer, nil)
 		}()
-		responder.want(want, remoting.SendReplyMessageV2, "pong", reply...)
+		if told := responder.want(want, remoting.SendReplyMessageV2, "pong", reply...); want == 0 && string(told.Field("queueOffset")) != "0" {
+			t.Errorf("the responder was told %q; want the fields of a send", told.Fields)
+		}
 		mt.Must(t, <-answered)
 		if pushed.Code != remoting.PushReplyMessage || string(pushed.Body) != "pong" || string(pushed.Field("storeHost")) != s.address.String() ||
 			string(message.Properties(pushed.Field("properties")).Get("CORRELATION_ID")) != "c1" {

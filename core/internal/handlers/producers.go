@@ -80,8 +80,19 @@ func (h *Handlers) endTransaction(_ *session, req *transport.Request) error {
 	return nil
 }
 
-// sendReply hands a reply to the producer that waits for it, then stores it like any send.
+// sendReply waits for another client, so it needs a goroutine. It cannot use slow,
+// which answers when its handler returns: here the log answers, later still.
 func (h *Handlers) sendReply(s *session, req *transport.Request) error {
+	detached := req.Detach()
+	return s.conn.Go(func() {
+		if err := h.forwardReply(detached); err != nil {
+			h.fail(detached, err)
+		}
+	})
+}
+
+// forwardReply hands a reply to the producer that waits for it, then stores it like any send.
+func (h *Handlers) forwardReply(req *transport.Request) error {
 	var send produce.Request
 	if err := readSend(req, &send); err != nil {
 		return err
@@ -91,7 +102,7 @@ func (h *Handlers) sendReply(s *session, req *transport.Request) error {
 		return err
 	}
 	send.Queue = draft.Queue
-	if err := h.Producers.Reply(s.conn.Context(), string(req.Field(fieldsOf(req).group)), send.Message); err != nil {
+	if err := h.Producers.Reply(req.Conn().Context(), string(req.Field(fieldsOf(req).group)), send.Message); err != nil {
 		draft.Discard()
 		// Whatever code the other client gave is no answer to this one.
 		return remoting.Errorf(remoting.SystemError, "%v", err)
