@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,12 +35,11 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 		return Result{}, fmt.Errorf("%d messages are too many for one run", total)
 	}
 	first := b.sequence.Add(total) - total
-	for sequence := first; sequence < first+total; sequence++ {
-		ends[sequence%uint64(len(ends))]++
-	}
 
 	group, running := errgroup.WithContext(ctx)
-	r, err := b.newReader(running, b.newGroup(), remoting.FromLast, offsets)
+	reading, stopReading := context.WithCancelCause(running)
+	defer stopReading(nil)
+	r, err := b.newReader(reading, b.newGroup(), remoting.FromLast, offsets)
 	if err != nil {
 		return Result{}, err
 	}
@@ -51,9 +52,23 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 	defer s.close()
 
 	err = b.measure(&result, func() error {
-		group.Go(func() error { return r.run(ends) })
-		group.Go(func() error { return s.collect(first, total) })
 		group.Go(func() error { return s.pace(first, total, float64(perSecond)) })
+		group.Go(func() error {
+			if err := s.collect(first, total); err != nil {
+				return err
+			}
+			if err := eventually(running, func() (bool, error) { return b.Progress() >= s.stored.count, nil }); err != nil {
+				return fmt.Errorf("%d of %d messages have arrived: %w", b.Progress(), s.stored.count, err)
+			}
+			stopReading(errAllRead)
+			return nil
+		})
+		group.Go(func() error {
+			if err := r.run(slices.Repeat([]int64{math.MaxInt64}, len(ends))); !errors.Is(context.Cause(reading), errAllRead) {
+				return err
+			}
+			return nil
+		})
 		return group.Wait()
 	})
 	if err == nil && r.read != s.stored {
@@ -63,9 +78,12 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 		return Result{}, fmt.Errorf("delivering: %w", err)
 	}
 	b.stored.merge(s.stored)
-	result.Messages, result.P50, result.P99 = r.read.count, r.delays.quantile(0.5), r.delays.quantile(0.99)
+	result.Messages, result.Refused = r.read.count, s.refused
+	result.P50, result.P99 = r.delays.quantile(0.5), r.delays.quantile(0.99)
 	return result, nil
 }
+
+var errAllRead = errors.New("every message has been read")
 
 // pace sends total messages on schedule. A send's opaque is its place among them.
 func (s *sender) pace(first, total uint64, perSecond float64) error {
@@ -93,8 +111,8 @@ func (s *sender) collect(first, total uint64) error {
 		if err != nil {
 			return err
 		}
-		if stored, _ := s.settle(reply, first+uint64(reply.Opaque)); !stored {
-			return fmt.Errorf("the broker refused a send at this rate: %w", reply.Err())
+		if _, err := s.settle(reply, first+uint64(reply.Opaque)); err != nil {
+			return err
 		}
 	}
 	return nil

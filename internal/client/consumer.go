@@ -180,14 +180,15 @@ func (m *member) read(ctx context.Context, mine map[Queue]bool) error {
 			}
 		}
 	}
+	var added []*reader
 	assigned := []Queue{}
 	for _, queue := range slices.SortedFunc(maps.Keys(mine), func(a, b Queue) int { return a.Compare(b.MessageQueue) }) {
 		if m.readers[queue] == nil {
-			r, err := m.startReader(ctx, queue)
+			r, err := m.newReader(ctx, queue)
 			if err != nil {
 				return fmt.Errorf("finding where to start queue %d of %s: %w", queue.QueueID, queue.Topic, err)
 			}
-			m.readers[queue] = r
+			added = append(added, r)
 		}
 		if queue.Topic == m.Topic {
 			assigned = append(assigned, queue)
@@ -196,6 +197,10 @@ func (m *member) read(ctx context.Context, mine map[Queue]bool) error {
 	if m.Assigned != nil && (m.assigned == nil || !slices.Equal(assigned, m.assigned)) {
 		m.assigned = assigned
 		m.Assigned(slices.Clone(assigned))
+	}
+	for _, r := range added {
+		m.readers[r.queue] = r
+		r.start(ctx)
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ type reader struct {
 	moved  bool  // whether there is anything to commit
 }
 
-func (m *member) startReader(ctx context.Context, queue Queue) (*reader, error) {
+// newReader asks where a queue starts.
+func (m *member) newReader(ctx context.Context, queue Queue) (*reader, error) {
 	r := &reader{member: m, conn: m.brokers[queue.Address], queue: queue, done: make(chan struct{})}
 	if queue.Topic == m.Topic {
 		r.tags = m.subscriptions[0].Tags()
@@ -38,19 +39,19 @@ func (m *member) startReader(ctx context.Context, queue Queue) (*reader, error) 
 		}
 		r.offset, err = r.conn.Offset(ctx, end, queue.Topic, queue.QueueID)
 	}
-	if err != nil {
-		return nil, err
-	}
+	return r, err
+}
+
+func (r *reader) start(ctx context.Context) {
 	ctx, r.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(r.done)
 		for ctx.Err() == nil {
 			if err := r.pull(ctx); err != nil && ctx.Err() == nil {
-				m.end(err)
+				r.member.end(err)
 			}
 		}
 	}()
-	return r, nil
 }
 
 func (r *reader) pull(ctx context.Context) error {

@@ -1,0 +1,13 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/plugins"
+)
+
+func TestMain(m *testing.M) {
+	plugins.ServeIfAsked()
+	os.Exit(m.Run())
+}
