@@ -1,0 +1,67 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	if mode := os.Getenv(limitVariable); mode != "" {
+		exit(serveLimit(mode))
+	}
+	os.Exit(m.Run())
+}
+
+func TestReportJudgesEachDirection(t *testing.T) {
+	s := samples{}
+	add := func(peer, client string, r row, values ...float64) {
+		for _, v := range values {
+			s.add(key{peer: peer, mode: always, client: client}, r, v)
+		}
+	}
+	rate, cpu := works[0].rows[0], works[0].rows[1]
+	add(apache, rawClient, rate, 50_000, 40_000, 90_000)
+	add(tidemark, rawClient, rate, 90_000, 110_000)
+	add(limit, rawClient, rate, 1_000_000)
+	add(apache, rawClient, cpu, 30)
+	add(tidemark, rawClient, cpu, 12)
+	add(apache, javaClient, rate, 20_000)
+	add(tidemark, javaClient, rate, 10_000)
+	add(tidemark, rawClient, memoryRow, 99.96)
+
+	report := s.report([]string{interval, always})
+	var out bytes.Buffer
+	report.print(&out)
+	text := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range []string{
+		"in flight 50,000 /s ±50% 100,000 /s ±10% 2.00 at least 2.00 pass 1,000,000 /s 0.100",
+		"sent 30.0 µs 12.0 µs 0.400 at most 0.333 FAIL",
+		"all that - 100 MB - - -",
+		"in flight 20,000 /s 10,000 /s 0.500 - -",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
+	}
+	if report.missed() != 1 {
+		t.Errorf("%d targets missed", report.missed())
+	}
+}
+
+func TestTheLimitIsMeasured(t *testing.T) {
+	s, err := parseFlags([]string{"-peers=limit", "-clients=raw", "-rows=single,small,drain", "-rounds=2", "-duration=20ms"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &runner{settings: s, dir: t.TempDir(), samples: samples{}}
+	if err := r.runAll(t.Context()); runtime.GOOS != "linux" {
+		if err == nil {
+			t.Error("processes were measured without Linux")
+		}
+	} else if lines := r.samples.report(s.modes).Lines; err != nil || len(lines) != 4 || len(lines[0].Limit.Samples) != 2 {
+		t.Errorf("got %+v, %v", lines, err)
+	}
+}

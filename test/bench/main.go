@@ -1,0 +1,128 @@
+// Command bench runs Apache RocketMQ and Tidemark in turn on the same work, and
+// prints how they compare with Tidemark's targets. In the test module:
+//
+//	go run ./bench
+//	go run ./bench -peers tidemark -modes interval -rows send,drain -clients raw
+//
+// It needs Linux, Java and Maven, and several gigabytes of disk. Figures vary
+// twofold between machines, so only the ratios from one run count.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	apache   = "apache"
+	tidemark = "tidemark"
+	limit    = "limit"
+
+	interval = "interval"
+	always   = "always"
+
+	rawClient  = "raw"
+	javaClient = "java"
+)
+
+type settings struct {
+	peers, modes, rows, clients []string
+	rounds, javaRounds          int
+	duration, warmUp            time.Duration
+	backlog                     int64
+	heap, dir, jsonFile         string
+}
+
+func main() {
+	if mode := os.Getenv(limitVariable); mode != "" {
+		exit(serveLimit(mode))
+	}
+	s, err := parseFlags(os.Args[1:])
+	if err == nil {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = s.run(ctx)
+		stop()
+	}
+	exit(err)
+}
+
+func exit(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func parseFlags(args []string) (*settings, error) {
+	s := &settings{}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	choice := func(into *[]string, name, usage string, all ...string) {
+		*into = all
+		flags.Func(name, fmt.Sprintf("%s: a `list` out of %s (default all)", usage, strings.Join(all, ",")), func(list string) error {
+			*into = nil
+			for word := range strings.SplitSeq(strings.ToLower(list), ",") {
+				if word = strings.TrimSpace(word); !slices.Contains(all, word) {
+					return fmt.Errorf("%q is not one of %s", word, strings.Join(all, ", "))
+				} else if !slices.Contains(*into, word) {
+					*into = append(*into, word)
+				}
+			}
+			return nil
+		})
+	}
+	choice(&s.peers, "peers", "the servers to run", apache, tidemark, limit)
+	choice(&s.modes, "modes", "when they sync", interval, always)
+	choice(&s.rows, "rows", "the work", workNames()...)
+	choice(&s.clients, "clients", "the load generator, or the stock Java client", rawClient, javaClient)
+	flags.IntVar(&s.rounds, "rounds", 3, "timed runs of each row")
+	flags.IntVar(&s.javaRounds, "java-rounds", 1, "timed runs of each row through the Java client")
+	flags.DurationVar(&s.duration, "duration", 2*time.Second, "the length of a timed run")
+	flags.DurationVar(&s.warmUp, "warm-up", 15*time.Second, "untimed work for each JVM, so that it has compiled its code")
+	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain")
+	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker")
+	flags.StringVar(&s.dir, "dir", "", "where the servers keep their data meanwhile; use a real disk (default: the temporary directory)")
+	flags.StringVar(&s.jsonFile, "json", "", "also write every figure to this `file`")
+	_ = flags.Parse(args) // it exits on an error
+	switch {
+	case flags.NArg() > 0:
+		return nil, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case s.rounds < 1 || s.javaRounds < 1 || s.backlog < 1 || s.duration <= 0:
+		return nil, errors.New("-rounds, -java-rounds, -backlog and -duration must be above zero")
+	}
+	return s, nil
+}
+
+func (s *settings) run(ctx context.Context) error {
+	dir, err := os.MkdirTemp(s.dir, "tidemark-bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	r := &runner{settings: s, dir: dir, samples: samples{}, began: time.Now()}
+	failed := r.runAll(ctx)
+
+	// What was measured before a failure is still worth showing.
+	report := r.samples.report(s.modes)
+	report.print(os.Stdout)
+	if s.jsonFile != "" {
+		encoded, err := json.MarshalIndent(report, "", "  ")
+		if err == nil {
+			err = os.WriteFile(s.jsonFile, append(encoded, '\n'), 0o644)
+		}
+		failed = errors.Join(failed, err)
+	}
+	if missed := report.missed(); missed > 0 {
+		failed = errors.Join(failed, fmt.Errorf("targets missed: %d", missed))
+	}
+	return failed
+}

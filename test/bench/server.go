@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/bench"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/test/harness"
+)
+
+// server is a running peer.
+type server struct {
+	nameServer string // empty for the limit, which has none
+	address    string
+	pids       func() ([]int, error) // every process: name server and plugins too
+	kill       func()
+
+	err error // the first failure to measure it
+}
+
+func (r *runner) start(ctx context.Context, peer, mode, dir string) (*server, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	switch peer {
+	case apache:
+		flush := map[string]string{interval: "ASYNC_FLUSH", always: "SYNC_FLUSH"}[mode]
+		a, err := harness.StartApache(harness.ApacheOptions{Dir: dir, Heap: r.heap, Conf: []string{"flushDiskType=" + flush}})
+		if err != nil {
+			return nil, err
+		}
+		if err := awaitRegistration(ctx, a.NameServer); err != nil {
+			a.Kill()
+			return nil, err
+		}
+		return &server{nameServer: a.NameServer, address: a.Address, pids: func() ([]int, error) { return a.Pids(), nil }, kill: a.Kill}, nil
+	case tidemark:
+		b, err := harness.Start(harness.Options{Binary: r.binary, Dir: dir, TOML: fmt.Sprintf("[storage]\nfsync = %q\n[tracing]\nfile = \"spans.jsonl\"\n", mode)})
+		if err != nil {
+			return nil, err
+		}
+		return &server{nameServer: b.NameServer, address: b.Address, pids: b.Pids, kill: b.Kill}, nil
+	default:
+		return startLimit(mode, dir)
+	}
+}
+
+// awaitRegistration waits until clients can find the broker. On a busy machine
+// Apache's first registration can time out, and the next comes much later.
+func awaitRegistration(ctx context.Context, nameServer string) error {
+	c, err := client.Connect(ctx, nameServer, client.Options{})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if _, err := c.Masters(ctx); err == nil || ctx.Err() != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func fetchApache() error {
+	_, err := harness.ClassPath("org.apache.rocketmq:rocketmq-broker:"+harness.ApacheVersion, "org.apache.rocketmq:rocketmq-namesrv:"+harness.ApacheVersion)
+	return err
+}
+
+func (s *server) bench(ctx context.Context, options bench.Options) (*bench.Bench, error) {
+	options.CPU = s.cpu
+	if s.nameServer == "" {
+		return bench.NewSink(s.address, options)
+	}
+	return bench.New(ctx, s.nameServer, options)
+}
+
+func (s *server) cpu() time.Duration { return time.Duration(s.total(processorNanos)) }
+
+func (s *server) memory() int64 { return s.total(anonymousBytes) }
+
+func (s *server) total(of func(pid int) (int64, error)) (sum int64) {
+	pids, err := s.pids()
+	s.err = cmp.Or(s.err, err)
+	for _, pid := range pids {
+		n, err := of(pid)
+		if sum += n; err != nil {
+			s.err = cmp.Or(s.err, fmt.Errorf("measuring process %d: %w", pid, err))
+		}
+	}
+	return sum
+}

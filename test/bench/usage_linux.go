@@ -1,0 +1,30 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// processorNanos is the user and system time of all of a process's threads.
+func processorNanos(pid int) (int64, error) {
+	// This is how clock_getcpuclockid names a process's clock. /proc counts only in steps of 10 ms.
+	const scheduled = 2
+	var spent unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|scheduled), &spent)
+	return spent.Nano(), err
+}
+
+// anonymousBytes is resident memory that no file backs, which the kernel cannot just drop.
+func anonymousBytes(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	var kib int64
+	_, err = fmt.Sscan(rest, &kib)
+	return kib << 10, err
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package main
+
+import "errors"
+
+var errNeedsLinux = errors.New("this needs Linux")
+
+func processorNanos(int) (int64, error) { return 0, errNeedsLinux }
+
+func anonymousBytes(int) (int64, error) { return 0, errNeedsLinux }
