@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -24,6 +25,8 @@ type consumerConn struct {
 	conn    *transport.Conn
 	filters map[filterKey]*filter.Filter // those that its pulls have carried
 	spare   []*delivery
+
+	delivered traffic.Cursor
 }
 
 func (h *Handlers) consumer(s *session, req *transport.Request) *consumerConn {
@@ -63,7 +66,7 @@ func (h *Handlers) heartbeat(s *session, req *transport.Request) error {
 	if err := checkClientID(beat.ClientID); err != nil {
 		return err
 	}
-	h.producerHeartbeat(s, &beat)
+	h.producerHeartbeat(s, req, &beat)
 
 	pending, open := req.Later(), 1
 	var refusal error

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/lookup"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
@@ -34,6 +35,8 @@ var responseCodes = []struct {
 	{topics.ErrInvalid, remoting.InvalidParameter},
 	{topics.ErrTooMany, remoting.NoPermission},
 	{settings.ErrInvalid, remoting.InvalidParameter},
+	{kvconfig.ErrInvalid, remoting.InvalidParameter},
+	{kvconfig.ErrNotFound, remoting.QueryNotFound},
 	{produce.ErrIllegal, remoting.MessageIllegal},
 	{produce.ErrGone, remoting.SystemError},
 	{delays.ErrNoRecall, remoting.IllegalOperation},

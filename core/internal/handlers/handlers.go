@@ -7,10 +7,13 @@ import (
 	"net/netip"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -21,6 +24,8 @@ type Handlers struct {
 	Routes    *routes.Table
 	Topics    *topics.Registry
 	Consumers *consume.Service
+	Config    *config.Config
+	KV        *kvconfig.Table
 	Messaging
 }
 
@@ -68,6 +73,29 @@ var table = map[remoting.Code]handler{
 	remoting.ResetOffset:          slow((*Handlers).resetOffsets),
 	remoting.DeleteGroup:          slow((*Handlers).deleteGroup),
 	remoting.DeleteTopic:          slow((*Handlers).deleteTopic),
+
+	remoting.PutKVConfig:            slow((*Handlers).putKV),
+	remoting.GetKVConfig:            slow((*Handlers).getKV),
+	remoting.DeleteKVConfig:         slow((*Handlers).deleteKV),
+	remoting.ListKVConfig:           slow((*Handlers).listKV),
+	remoting.GetTopicsOfCluster:     slow((*Handlers).getTopicsOfCluster),
+	remoting.GetSystemTopics:        slow((*Handlers).getSystemTopics),
+	remoting.GetBrokerSystemTopics:  slow((*Handlers).getSystemTopics),
+	remoting.GetTopicConfig:         (*Handlers).getTopicConfig,
+	remoting.GetAllTopicConfigs:     slow((*Handlers).getAllTopicConfigs),
+	remoting.GetTopicStats:          slow((*Handlers).getTopicStats),
+	remoting.QueryTopicConsumers:    slow((*Handlers).getTopicConsumers),
+	remoting.GetConsumeStats:        slow((*Handlers).getConsumeStats),
+	remoting.GetConsumerConns:       slow((*Handlers).getConsumerConns),
+	remoting.GetProducerConns:       slow((*Handlers).getProducerConns),
+	remoting.GetAllProducers:        slow((*Handlers).getAllProducers),
+	remoting.GetConsumerStatus:      slow((*Handlers).getConsumerStatus),
+	remoting.GetConsumerRunningInfo: slow((*Handlers).getConsumerRunningInfo),
+	remoting.ConsumeDirectly:        slow((*Handlers).consumeDirectly),
+	remoting.GetBrokerRuntimeInfo:   slow((*Handlers).getRuntimeInfo),
+	remoting.ViewBrokerStats:        slow((*Handlers).viewStats),
+	remoting.GetBrokerConfig:        (*Handlers).getBrokerConfig,
+	remoting.UpdateBrokerConfig:     slow((*Handlers).updateBrokerConfig),
 }
 
 // session is what handlers remember about one connection. Apart from conn, only
@@ -76,6 +104,7 @@ type session struct {
 	conn     *transport.Conn
 	producer producers.Client // nil until it is known as one
 	consumer *consumerConn    // likewise
+	sent     traffic.Cursor
 }
 
 // Open begins a connection's session. Pass it to transport.NewServer.

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/handlers"
 	mt "github.com/tidemarkmq/tidemark/core/internal/messagingtest"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/client"
@@ -46,7 +47,7 @@ func serveProducers(tb testing.TB) *producingSide {
 		Logger: logger, StoreHost: netip.MustParseAddrPort(listener.Addr().String()), Topics: r.Topics, Consumers: consumers,
 		Messaging: handlers.Messaging{
 			BrokerName: "broker-a", Store: r.Store, Settings: r.Settings, Producer: r.Producer, Producers: r.Producers,
-			Delays: r.Delays, Transactions: r.Transactions,
+			Delays: r.Delays, Transactions: r.Transactions, Traffic: traffic.New(time.Now()),
 		},
 	}
 	server := transport.NewServer(h.Open, transport.Options{Logger: h.Logger})
@@ -190,6 +191,7 @@ func TestRetriesAndDeadLetters(t *testing.T) {
 	if g, orderly := len(s.Read("%DLQ%g", 0)), len(s.Read("%DLQ%orderly", 0)); g != 2 || orderly != 1 {
 		t.Errorf("%d and %d dead letters, want 2 and 1", g, orderly)
 	}
+	p.want(remoting.GroupNotExist, remoting.SendBack, "", "group", "a b", "offset", handleIn(t, sent), "delayLevel", "0")
 	p.want(remoting.SystemError, remoting.SendBack, "", "group", "g", "offset", "123456789", "delayLevel", "0")
 }
 
@@ -295,6 +297,7 @@ func TestGroupSettings(t *testing.T) {
 	if g := s.Settings.Get("g"); g.Consume || !g.Broadcast || g.MaxRetries != 3 || g.RetryQueues != 1 {
 		t.Errorf("set to %+v", g)
 	}
+	p.want(remoting.GroupNotExist, remoting.GetGroupConfig, "", "group", "a b")
 	one := string(p.want(0, remoting.GetGroupConfig, "", "group", "g").Body)
 	all := string(p.want(0, remoting.GetAllGroups, "").Body)
 	if !strings.Contains(one, `"attributes":{"b":"2"}`) || !strings.Contains(all, `"subscriptionGroupTable":{"g":`+one+`}`) {

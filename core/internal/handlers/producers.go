@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -22,12 +23,15 @@ func (h *Handlers) producer(s *session) producers.Client {
 }
 
 // producerHeartbeat takes the producers' part of a heartbeat.
-func (h *Handlers) producerHeartbeat(s *session, beat *remoting.HeartbeatData) {
+func (h *Handlers) producerHeartbeat(s *session, req *transport.Request, beat *remoting.HeartbeatData) {
 	groups := make([]string, len(beat.Producers))
 	for i, p := range beat.Producers {
 		groups[i] = p.Group
 	}
 	h.Producers.Heartbeat(h.producer(s), beat.ClientID, groups)
+	h.Producers.Describe(h.producer(s), producers.Peer{
+		Addr: s.conn.RemoteAddr().String(), Language: req.Language.String(), Version: int(req.Version), Seen: time.Now(),
+	})
 }
 
 // producerUnregister takes the producer's part of an UnregisterClient.
@@ -107,5 +111,5 @@ func (h *Handlers) forwardReply(req *transport.Request) error {
 		// Whatever code the other client gave is no answer to this one.
 		return remoting.Errorf(remoting.SystemError, "%v", err)
 	}
-	return h.storeSend(req, send.Topic, draft)
+	return h.storeSend(req, send.Topic, draft, new(traffic.Cursor))
 }

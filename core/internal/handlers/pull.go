@@ -1,11 +1,14 @@
 package handlers
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -33,6 +36,9 @@ func (h *Handlers) pull(s *session, req *transport.Request) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
+	if err := h.checkOpen(topics.Read); err != nil {
+		return err
+	}
 	c := h.consumer(s, req)
 	if flags&remoting.PullSubscription != 0 {
 		var err error
@@ -40,7 +46,9 @@ func (h *Handlers) pull(s *session, req *transport.Request) error {
 			return err
 		}
 	}
-	c.Pull(&pull, c.newDelivery(h, req))
+	d := c.newDelivery(h, req)
+	d.key, d.messages = traffic.Key{Flow: traffic.Delivered, Group: pull.Group, Topic: pull.Topic}, 0
+	c.Pull(&pull, d)
 	return nil
 }
 
@@ -72,6 +80,8 @@ type delivery struct {
 	request  *transport.Request // nil once it is held
 	held     transport.Pending
 	body     *transport.Buffer
+	messages int // in body
+	key      traffic.Key
 }
 
 const maxSpareDeliveries = 64
@@ -92,12 +102,13 @@ func (d *delivery) Add(m *message.Stored) {
 		d.body = transport.NewBuffer()
 	}
 	d.body.B = remoting.AppendRecord(d.body.B, m, d.handlers.StoreHost)
+	d.messages++
 }
 
 func (d *delivery) Discard() {
 	if d.body != nil {
 		d.body.Release()
-		d.body = nil
+		d.body, d.messages = nil, 0
 	}
 }
 
@@ -123,6 +134,12 @@ func (d *delivery) Done(out consume.Outcome, err error) {
 	}
 	if d.body == nil && err == nil {
 		d.body = transport.NewBuffer()
+	}
+	if err == nil {
+		d.count()
+	}
+	if errors.Is(err, message.ErrBadName) { // to Apache, a group that it could not create
+		err = remoting.Errorf(remoting.GroupNotExist, "%v", err)
 	}
 	switch {
 	case err != nil && d.request != nil:

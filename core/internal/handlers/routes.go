@@ -18,6 +18,9 @@ func (h *Handlers) getRoute(_ *session, req *transport.Request) error {
 	}
 	var route remoting.Route
 	for _, share := range shares {
+		if share.Broker.Name == h.BrokerName {
+			share.Perm &^= h.Settings.Closed()
+		}
 		route.Brokers = append(route.Brokers, brokerData(share.Broker))
 		route.Queues = append(route.Queues, remoting.QueueData{
 			BrokerName: share.Broker.Name, Perm: int(share.Perm), SysFlag: share.SysFlag,

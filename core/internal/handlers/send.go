@@ -9,6 +9,8 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -24,6 +26,7 @@ type Messaging struct {
 	Producers    *producers.Registry
 	Delays       *delays.Scheduler
 	Transactions *transactions.Manager
+	Traffic      *traffic.Table
 }
 
 // sendFields are the names of a send's fields. The newer codes use one letter each.
@@ -61,6 +64,8 @@ func (h *Handlers) send(s *session, req *transport.Request) error {
 		if err := r.Err(); err != nil {
 			return err
 		}
+	} else if err := h.checkOpen(topics.Write); err != nil { // a broker that drains still takes retries
+		return err
 	}
 	draft, err := h.Producer.Prepare(&send)
 	if err != nil {
@@ -72,7 +77,7 @@ func (h *Handlers) send(s *session, req *transport.Request) error {
 	if draft.ReplyTo != nil {
 		h.Producers.Await(h.producer(s), draft.ReplyTo)
 	}
-	return h.storeSend(req, send.Topic, draft)
+	return h.storeSend(req, send.Topic, draft, &s.sent)
 }
 
 // readSend fills send, which then aliases req.
@@ -109,10 +114,11 @@ func readSend(req *transport.Request, send *produce.Request) error {
 }
 
 // storeSend appends a draft, and has req answered once that is durable.
-func (h *Handlers) storeSend(req *transport.Request, topic string, draft *produce.Draft) error {
+func (h *Handlers) storeSend(req *transport.Request, topic string, draft *produce.Draft, cursor *traffic.Cursor) error {
 	a := acks.Get().(*ack)
 	a.handlers, a.pending = h, req.Later()
 	a.topic, a.queue, a.timer = topic, draft.Queue, draft.Timer
+	a.meter, a.bytes = cursor.Meter(h.Traffic, h.sendKey(topic, draft)), draft.Size()
 	a.uniqueKey = append(a.uniqueKey[:0], draft.UniqueKey...)
 	return draft.Store(a)
 }
@@ -126,6 +132,8 @@ type ack struct {
 	timer     int64
 	uniqueKey []byte
 	ids       []byte
+	meter     *traffic.Meter
+	bytes     int
 }
 
 var acks = sync.Pool{New: func() any { return new(ack) }}
@@ -134,6 +142,7 @@ func (a *ack) Stored(placed []store.Placement, err error) {
 	if err != nil {
 		a.handlers.fail(a.pending, err)
 	} else {
+		a.meter.Add(len(placed), a.bytes)
 		a.reply(placed)
 	}
 	a.handlers, a.pending = nil, transport.Pending{}
@@ -172,12 +181,15 @@ func (h *Handlers) sendBack(s *session, req *transport.Request) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
+	if err := checkGroupCanExist(back.Group); err != nil {
+		return err
+	}
 	back.OffsetID, back.Consumer.Team = remoting.OffsetID(h.StoreHost, back.Handle), s.team(back.Group)
 	draft, err := h.Producer.PrepareSendBack(back)
 	if err != nil {
 		return err
 	}
-	return draft.Store(outcome{h, req.Later()})
+	return draft.Store(countedOutcome{outcome{h, req.Later()}, h.Traffic.Meter(h.sendBackKey(back.Group, draft)), draft.Size()})
 }
 
 // outcome answers a request with an empty success, or with an error.
@@ -185,8 +197,6 @@ type outcome struct {
 	handlers *Handlers
 	pending  transport.Pending
 }
-
-func (o outcome) Stored(_ []store.Placement, err error) { o.answer(err) }
 
 func (o outcome) answer(err error) {
 	if err != nil {

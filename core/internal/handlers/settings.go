@@ -51,10 +51,19 @@ func (h *Handlers) getGroup(_ *session, req *transport.Request) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
-	if err := message.CheckGroup(name); err != nil {
+	if err := checkGroupCanExist(name); err != nil {
 		return err
 	}
 	return replyJSON(req, groupConfig(h.Settings.Get(name)))
+}
+
+// checkGroupCanExist refuses an illegal name as Apache does where it would create
+// the group on demand: as a group that does not exist.
+func checkGroupCanExist(name string) error {
+	if err := message.CheckGroup(name); err != nil {
+		return remoting.Errorf(remoting.GroupNotExist, "%v", err)
+	}
+	return nil
 }
 
 func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
@@ -66,6 +75,9 @@ func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
 		} `json:"dataVersion"`
 	}
 	body.Groups = map[string]groupConfig{}
+	for _, name := range h.Consumers.Groups() {
+		body.Groups[name] = groupConfig(settings.Default(name))
+	}
 	for _, g := range h.Settings.All() {
 		body.Groups[g.Name] = groupConfig(g)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/handlers"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
@@ -27,6 +28,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/telemetry"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
@@ -150,6 +152,7 @@ func (n *Node) openStore(context.Context) (err error) {
 func (n *Node) startMessaging(context.Context) (err error) {
 	cfg := n.config
 	m := handlers.Messaging{BrokerName: cfg.Cluster.BrokerName, Store: n.store, Settings: n.settings, Producers: producers.NewRegistry()}
+	m.Traffic = traffic.New(time.Now())
 	placer := produce.NewPlacer(n.topics, n.logger)
 	m.Delays = delays.Start(n.store, placer, delays.Options{Levels: cfg.Messages.DelayLevels, MaxDelay: cfg.Messages.MaxDelay, Logger: n.logger})
 	n.onStop(m.Delays.Close)
@@ -193,7 +196,9 @@ func (n *Node) serveClients(context.Context) error {
 	n.routes = routes.New(routes.Broker{Cluster: cluster.Name, Name: cluster.BrokerName, Address: n.Addresses.Advertised}, n.topics)
 	h := &handlers.Handlers{
 		Logger: n.logger, StoreHost: n.sockets.storeHost, Routes: n.routes, Topics: n.topics, Consumers: n.consumers, Messaging: n.messaging,
+		Config: n.config, KV: kvconfig.New(n.store),
 	}
+	n.run(n.sampleTraffic)
 	server := transport.NewServer(h.Open, transport.Options{Logger: n.logger})
 	server.Serve(n.sockets.nameServer)
 	server.Serve(n.sockets.broker)

@@ -11,6 +11,8 @@ import (
 // what the answer needs, which the caller copies first: a draft is reused as soon
 // as Store or Discard is called.
 type Draft struct {
+	Topic     string // where it goes: for a retry, perhaps the dead-letter topic
+	Ordered   bool   // whether it has a sharding key
 	Queue     int32
 	UniqueKey []byte // the producer's, or one made for it
 	Timer     int64  // when a message with a TIMER_ property is due, in Unix milliseconds; else 0
@@ -99,7 +101,7 @@ func (d *Draft) add(m *message.Message, k *known, queue *store.Queue) error {
 	if err := checkProperties(d.properties); err != nil {
 		return err
 	}
-	m.Properties = d.properties
+	m.Properties, d.Topic, d.Ordered = d.properties, m.Topic, k.shardingKey != nil
 	payloadAt, keysAt := len(d.payloads), len(d.keys)
 	d.payloads = m.Append(d.payloads)
 	d.keys = k.appendKeys(d.keys, m.Topic, queue == nil)

@@ -34,7 +34,7 @@ const Region = "DefaultRegion"
 type known struct {
 	tag, keys, uniqueKey, cluster, region                  []byte
 	delayLevel, delaySec, delayMillis, deliverAt, timedFor []byte
-	half, group, replyTo                                   []byte
+	half, group, replyTo, shardingKey                      []byte
 }
 
 func (k *known) read(p message.Properties) {
@@ -70,6 +70,8 @@ func (k *known) read(p message.Properties) {
 			k.group = value
 		case propReplyTo:
 			k.replyTo = value
+		case propShardingKey:
+			k.shardingKey = value
 		}
 	}
 }

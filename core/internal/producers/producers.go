@@ -39,6 +39,7 @@ type member struct {
 	id      string // empty until known
 	claimed bool   // whether a heartbeat gave the id, not just a message
 	groups  map[string]bool
+	peer    Peer
 }
 
 // Registry holds the live producers. Membership belongs to the connection.

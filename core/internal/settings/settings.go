@@ -1,5 +1,5 @@
-// Package settings keeps what operators have set for consumer groups. A group
-// needs no settings in order to exist.
+// Package settings keeps what operators have set for consumer groups, and for
+// the broker as a whole. A group needs no settings in order to exist.
 package settings
 
 import (
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -71,6 +72,7 @@ type Registry struct {
 	changing sync.Mutex   // orders changes, and is held until one is durable; taken before mu
 	mu       sync.RWMutex // guards groups, which changes only under both
 	groups   map[string]Group
+	closed   atomic.Int32
 }
 
 // Open loads the stored settings.
@@ -86,7 +88,7 @@ func Open(s *store.Store) (*Registry, error) {
 		r.groups[g.Name] = g
 		return true
 	})
-	if err := errors.Join(err, bad); err != nil {
+	if err := errors.Join(err, bad, r.loadClosed()); err != nil {
 		return nil, fmt.Errorf("load group settings: %w", err)
 	}
 	return r, nil

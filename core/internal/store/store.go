@@ -201,6 +201,7 @@ type Stats struct {
 	DiskBytes    int64 // the log and the checkpoint
 	StateBytes   int64 // the checkpoint alone
 	FreeBytes    int64
+	TotalBytes   int64 // of the file system
 	MinFreeBytes int64 // messages are refused while FreeBytes is below it
 	Segments     int
 	FirstHandle  int64 // only parked messages can have a lower handle
@@ -212,6 +213,7 @@ func (s *Store) Stats() Stats {
 	st := Stats{
 		StateBytes:   disk.Usage(filepath.Join(s.opts.Dir, stateDir)),
 		FreeBytes:    s.measureFree(),
+		TotalBytes:   disk.Size(s.opts.Dir),
 		MinFreeBytes: s.opts.MinFreeBytes,
 		FirstHandle:  s.segments.first(),
 		LastHandle:   s.recent.end(),

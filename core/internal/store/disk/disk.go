@@ -100,3 +100,12 @@ func Usage(dir string) int64 {
 	})
 	return total
 }
+
+// Size is the capacity of dir's file system, or 0 if it cannot be measured.
+func Size(dir string) int64 {
+	var st syscall.Statfs_t
+	if err := syscall.Statfs(dir, &st); err != nil {
+		return 0
+	}
+	return int64(st.Blocks * uint64(st.Bsize))
+}

@@ -1,0 +1,31 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/traffic"
+)
+
+// sampleTraffic keeps the rates current, and drops the meters of what has been deleted.
+func (n *Node) sampleTraffic(ctx context.Context) {
+	ticker := time.NewTicker(traffic.SampleInterval)
+	defer ticker.Stop()
+	for round := 1; ; round++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		now := time.Now()
+		n.messaging.Traffic.Sample(now)
+		if round%6 == 0 {
+			groups := n.consumers.Groups()
+			n.messaging.Traffic.Prune(now, func(key traffic.Key) bool {
+				_, known := slices.BinarySearch(groups, key.Group)
+				return (known || key.Group == "") && n.topics.Get(key.Topic) != nil
+			})
+		}
+	}
+}
