@@ -228,7 +228,7 @@ func (p *pull) refusal(grant groups.Grant) error {
 	case grant.Action == groups.NoSubscription:
 		return fmt.Errorf("%w: group %s does not subscribe to %s on this connection", ErrNoSubscription, p.Group, p.Topic)
 	case grant.Action == groups.Void:
-		return fmt.Errorf("%w: the group's position on this queue has been moved", ErrTryAgain)
+		return fmt.Errorf("%w: the group's position on this queue, or this client's filter, has changed", ErrTryAgain)
 	}
 	return nil
 }

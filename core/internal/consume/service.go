@@ -55,9 +55,15 @@ type Options struct {
 	Logger   *slog.Logger
 }
 
+// appender is the part of the store that may refuse a group's changes.
+type appender interface {
+	Append(store.Entry, store.Waiter) error
+}
+
 // Service holds every consumer group.
 type Service struct {
 	Options
+	log appender
 
 	mu     sync.RWMutex
 	groups map[string]*group
@@ -73,8 +79,10 @@ type Service struct {
 const keyPrefix = "group/"
 
 // Start loads the groups, and fences their positions if the log may have lost its tail.
-func Start(o Options) (*Service, error) {
-	s := &Service{Options: o, groups: map[string]*group{}, nudge: make(chan struct{}, 1), stop: make(chan struct{})}
+func Start(o Options) (*Service, error) { return start(o, o.Store) }
+
+func start(o Options, log appender) (*Service, error) {
+	s := &Service{Options: o, log: log, groups: map[string]*group{}, nudge: make(chan struct{}, 1), stop: make(chan struct{})}
 	records := map[string][]groups.Record{}
 	err := s.Store.Ascend(keyPrefix, store.PrefixEnd(keyPrefix), func(key string, value []byte) bool {
 		name, rest, _ := strings.Cut(key[len(keyPrefix):], "/")
@@ -108,6 +116,7 @@ func (s *Service) Close() {
 	close(s.stop)
 	s.each(func(g *group) {
 		g.closed = true
+		g.send()
 		g.rules.Flush()
 	})
 	s.workers.Wait()

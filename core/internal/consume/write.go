@@ -53,7 +53,7 @@ func (g *group) send() {
 	if u == nil {
 		return
 	}
-	u.refusal = g.service.Store.Append(u.entry, stored(func(err error) {
+	u.refusal = g.service.log.Append(u.entry, stored(func(err error) {
 		for _, op := range u.operations {
 			op.End(err)
 		}
@@ -78,7 +78,7 @@ func (g *group) flush(done func(error)) {
 	if g.unsent != nil {
 		err = g.unsent.refusal
 	} else {
-		err = g.service.Store.Append(store.Entry{Lazy: true}, stored(done))
+		err = g.service.log.Append(store.Entry{Lazy: true}, stored(done))
 	}
 	g.unlock()
 	if err != nil {

@@ -61,11 +61,23 @@ func (g *Group) commit(h *holder, offset int64) {
 	case offset < position, offset > hi:
 		g.judge(h, offset)
 	default:
-		if g.varied && !h.conn.seeks() && (h.pulled || h.asked) {
-			offset = min(offset, h.next)
-		}
-		g.advance(h, offset)
+		g.advance(h, g.earned(h, offset))
 	}
+}
+
+// earned caps a commit where members have differed: the client may have reached
+// offset with another filter, or while it stood by. Only a seek passes what was not served.
+func (g *Group) earned(h *holder, offset int64) int64 {
+	if !g.varied || h.conn.seeks() && h.pulled && !h.reading.standby {
+		return offset
+	}
+	if h.pulled || h.asked {
+		offset = min(offset, h.next)
+	}
+	if gap := h.gap(offset); gap.From < gap.To {
+		return gap.From
+	}
+	return offset
 }
 
 // overtaken reports whether a commit is low only because another team, reading
@@ -176,6 +188,9 @@ func (g *Group) commitFirst(h *holder, offset int64) {
 	}
 	d.Result, d.To = decision.Chosen, new(offset)
 	d.Reason = fmt.Sprintf("%s committed %d without having been given a start, so the group goes on from there", h.conn.name(), offset)
+	if from := g.anchoredAt(q); from < offset {
+		d.Skipped = &decision.Range{From: from, To: offset}
+	}
 	g.begin(q, offset)
 	g.recordOn(q, d, facts)
 	g.bind(h)

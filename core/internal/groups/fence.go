@@ -59,7 +59,7 @@ func (g *Group) steer(h *holder, p *Pull) (_ Grant, found bool) {
 	switch {
 	case p.Offset == position:
 		h.lost, h.floor, h.committed = false, position, position
-		h.from, h.next = position, position
+		h.from, h.next, h.pulled = position, position, true
 		h.epoch++
 		p.epoch = h.epoch
 		return Grant{}, true

@@ -84,10 +84,13 @@ func (g *Group) bind(h *holder) {
 	if t := g.teamOf(c); t != nil {
 		r = t.readings[q.topic.name]
 	}
+	if r != nil && c.wants == nil && h.filter != nil && !sameFilter(h.filter, r.filter) {
+		r, old = nil, nil // its pulls show that it is not like the team after all
+	}
 	if r == nil {
 		// One that has left its team, or the topic, may still commit what it was served there.
 		if old == nil || old.team == nil || h.filter != nil && !h.pulled {
-			h.reading = g.looseReading(q.topic, h.filter)
+			h.reading = g.looseReading(c, q.topic, h.filter)
 		} else if c.refused != "" {
 			g.startHandOver(h, old)
 		}

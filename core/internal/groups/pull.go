@@ -18,7 +18,8 @@ type Pull struct {
 
 	holder     *holder
 	epoch      uint32
-	steered    bool // it came before the start was decided
+	wants      *Wants // its connection's when it came
+	steered    bool   // it came before the start was decided
 	waitedAway bool
 	reads      bool // its last Grant was a Read of the holder's lanes
 }
@@ -32,7 +33,7 @@ const (
 	Hold                         // until a Wake; when it can wait no longer, tell it Offset
 	Skip                         // tell it to pull at Offset, which is further on
 	Moved                        // tell it that its offset is wrong, and Offset is right
-	Void                         // the client has given the queue up since: answer so that it adopts nothing
+	Void                         // the client has given up the queue, or its filter, since: answer so that it adopts nothing
 	Refuse                       // the policy gave this member no queues, for Reason
 	NoSubscription               // nobody knows what it wants
 )
@@ -73,18 +74,24 @@ func (g *Group) Pull(peer *Peer, p *Pull) (Grant, error) {
 	c.consumer = true
 	h := g.holder(c, q)
 	if first {
-		p.holder, p.epoch = h, h.epoch
+		p.holder, p.epoch, p.wants = h, h.epoch, c.wants
 		if h.filter != p.Filter {
 			h.filter = p.Filter
 			g.bind(h)
 		}
 		g.arrive(h, p)
-	} else if p.holder != h || p.epoch != h.epoch && !h.lost && p.Offset != h.next {
+	} else if p.holder != h || p.epoch != h.epoch && !h.lost && p.Offset != h.next || p.outdated(c) {
 		return Grant{Action: Void}, nil
 	}
 	grant := g.pull(h, p)
 	p.epoch = h.epoch
 	return grant, nil
+}
+
+// outdated reports whether c has changed its filter while p waited. The client
+// would sift the answer with the old one, and drop what it now wants.
+func (p *Pull) outdated(c *conn) bool {
+	return p.wants != c.wants && p.wants != nil && c.wants != nil && !sameFilter(p.wants.filters[p.Topic], c.wants.filters[p.Topic])
 }
 
 // infer tells the kind of a client that has sent no heartbeat from how it pulls.
@@ -191,7 +198,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	}
 	lo, hi := q.extent.Range()
 	if !q.decided() {
-		if c.seeks() && !h.asked && !h.lost && !q.undecided.waiting && p.Offset >= lo && p.Offset <= hi {
+		if h.keepsOwnOffsets() && p.Offset >= lo && p.Offset <= hi {
 			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: Selector{filter: f}} // it keeps its own offsets
 		}
 		return g.awaitStart(h, p)

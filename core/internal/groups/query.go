@@ -27,7 +27,9 @@ func (g *Group) Query(p *Peer, topic string, id int, last bool) (int64, Answer, 
 	h := g.holder(c, q)
 	if !q.decided() {
 		if g.mayChoose(h) {
-			h.choices++
+			if h.choices++; h.choices == 1 {
+				q.undecided.choosers++
+			}
 			h.asked, h.lost = true, h.lost && h.pulled && c.seeks()
 			return 0, Choose, nil
 		}
@@ -45,6 +47,9 @@ func (g *Group) Query(p *Peer, topic string, id int, last bool) (int64, Answer, 
 	}
 
 	offset, answer := h.position(), Resumed
+	if g.unplaced(h) {
+		offset = q.unreadFrom() // whichever lanes turn out to be its own, its pulls can be steered forward
+	}
 	if q.undecided.fresh {
 		q.undecided.fresh, answer = false, Offset
 	}

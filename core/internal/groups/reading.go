@@ -142,10 +142,12 @@ func (r *reading) followSources() {
 // looseReading is for a connection that has no subscription to t by heartbeat: a
 // pull consumer that assigns itself queues, a tool, or one that has just reconnected.
 // f is the filter of its pulls, if it has pulled with one.
-func (g *Group) looseReading(t *topic, f *filter.Filter) *reading {
+func (g *Group) looseReading(c *conn, t *topic, f *filter.Filter) *reading {
 	r := &reading{}
-	if f != nil && g.varied {
-		if r.lanes = t.covered(filterLanes("", f)); len(r.lanes) > 0 {
+	// Until its heartbeat, it must not move the members' lanes that its filter leaves out.
+	unheard := c.wants == nil && slices.ContainsFunc(t.lanes, func(l *lane) bool { return !l.Implicit })
+	if f != nil && (g.varied || unheard) {
+		if r.lanes = t.covered(filterLanes("", f)); len(r.lanes) > 0 || unheard {
 			return r
 		}
 	}

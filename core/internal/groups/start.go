@@ -30,9 +30,10 @@ type asking struct {
 type undecided struct {
 	// held is true if some client may be pulling at an offset that means nothing:
 	// a placeholder, or a position that has been deleted. It is stored.
-	held    bool
-	waiting bool   // for an operator; stored
-	choice  choice // the policy's last answer, if that was "the client chooses"
+	held     bool
+	waiting  bool   // for an operator; stored
+	choice   choice // the policy's last answer, if that was "the client chooses"
+	choosers int    // connections that have been told so; only one of them can have its way
 	// proposed is true once a client has chosen proposal, or has failed to (unknown).
 	proposed bool
 	proposal int64
@@ -94,6 +95,12 @@ func (a *anchor) facts(topicID int64, id int, extent Extent) pluginapi.Queue {
 		f.Anchor = min(a.Ends[id], f.Max)
 	}
 	return f
+}
+
+// anchoredAt gives where q ended when the group first subscribed, or 0 if it is newer than that.
+func (g *Group) anchoredAt(q *queue) int64 {
+	topicID, _ := g.world.Topic(q.topic.name)
+	return q.topic.anchor.facts(topicID, q.id, q.extent).Anchor
 }
 
 // StartFacts gives what the policy would be asked if the group had no position
@@ -170,12 +177,21 @@ func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start
 
 // begin gives q its first position.
 func (g *Group) begin(q *queue, offset int64) {
-	held := q.undecided.held
+	u := q.undecided
 	g.setPosition(q, offset)
 	q.undecided.fresh = true
-	if held {
+	if u.choosers > 1 {
+		g.fenceOff(q, "")
+	} else if u.held {
 		g.raiseFence(q, "")
 	}
+}
+
+// keepsOwnOffsets reports whether h needs no start. One that has not asked may have
+// been told to choose on an earlier connection, so nobody must have been.
+func (h *holder) keepsOwnOffsets() bool {
+	u := &h.queue.undecided
+	return h.conn.seeks() && !h.asked && !h.lost && !u.waiting && u.choice.until.IsZero()
 }
 
 // awaitStart handles a pull of a queue that has no start: it is where the client

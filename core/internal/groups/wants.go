@@ -33,6 +33,11 @@ func NewWants(filters map[string]*filter.Filter) *Wants {
 	return w
 }
 
+// sameFilter takes nil for no subscription.
+func sameFilter(a, b *filter.Filter) bool {
+	return a == b || a != nil && b != nil && a.SQL() == b.SQL() && slices.Equal(a.Tags(), b.Tags())
+}
+
 func parseWants(subscriptions []pluginapi.Subscription) (*Wants, error) {
 	filters := make(map[string]*filter.Filter, len(subscriptions))
 	for _, s := range subscriptions {

@@ -1,0 +1,375 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// breach names a broken promise.
+type breach string
+
+const (
+	passedUnread   breach = "an offset passed an unread message"
+	neverArrived   breach = "a wanted message never arrived"
+	needlessSkip   breach = "messages were skipped, though nobody asked for that"
+	rewound        breach = "the group went back, though nobody asked for that"
+	replayed       breach = "a new group was given old messages"
+	misdelivered   breach = "a member was given what it does not want"
+	duplicated     breach = "a settled group got a duplicate"
+	startedTwice   breach = "a start was decided twice"
+	startNotStored breach = "a start was answered before it was stored"
+	badRecord      breach = "a decision is incomplete"
+	badAnswer      breach = "the policy's answer was mishandled"
+	restless       breach = "a settled group makes decisions or plugin calls"
+	spinning       breach = "requests spin"
+	unreadable     breach = "the stored state cannot be loaded"
+	refusedRequest breach = "a good request was refused"
+)
+
+type violation struct {
+	breach breach
+	detail string
+}
+
+func (s *sim) fail(b breach, format string, args ...any) {
+	panic(&violation{b, fmt.Sprintf("at %.3f s: ", s.now.Seconds()) + fmt.Sprintf(format, args...)})
+}
+
+// notAnAnswer is the reason in whatever comes back with a failed plugin call.
+const notAnAnswer = "this came with an error"
+
+// term is one thing that a subscription can ask of a topic: a tag, an expression, or with neither, all.
+type term struct {
+	Source string `json:"source"` // for a retry, the topic that it was first sent to
+	Tag    string `json:"tag"`
+	SQL    string `json:"sql"`
+}
+
+func (t term) all() bool { return t.Tag == "" && t.SQL == "" }
+
+func (t term) matches(m *msg) bool {
+	return t.Source == m.source && (t.all() || t.Tag == string(m.tag()) || t.SQL != "" && expressions[t.SQL].Match(m.properties))
+}
+
+func (sub *subscription) terms() (terms []term) {
+	for _, name := range sub.topics {
+		if f := sub.filters[name]; f.Tags() == nil {
+			terms = append(terms, term{Source: name, SQL: f.SQL()})
+		} else {
+			for _, tag := range f.Tags() {
+				terms = append(terms, term{Source: name, Tag: tag})
+			}
+		}
+	}
+	return terms
+}
+
+// oracle keeps its own books. It learns from what clients do and from what reaches the disk, never from the rules' memory.
+type oracle struct {
+	admitted  []term // since the group's offsets were last deleted; only appended to
+	touched   bool   // the broker has heard of the group
+	lanes     map[string][]term
+	calls     int
+	decisions map[string]int // by kind and result
+	handlings int
+}
+
+// account is the oracle's view of a queue.
+type account struct {
+	stored  map[term]int64 // on disk; nil before the start
+	started bool
+	reset   bool // an operator has moved it
+	seeks   bool // an application has moved it
+	// droppedTo is how far the group may have dropped what it was served, in ways that no broker can tell from
+	// progress: a seek; a pull consumer's commit of what it fetched before it was moved back; a change of
+	// filter in a client that has lost the connection on which it read.
+	droppedTo int64
+	firstSeen int64 // where it ended when the broker first heard of the group
+}
+
+func (a *account) sought(offset int64) { a.seeks, a.droppedTo = true, max(a.droppedTo, offset) }
+
+// fate is the oracle's view of a message. Times are serial numbers.
+type fate struct {
+	wantedBy  []term // the group's terms when it was stored
+	reached   bool   // it was served to a member that wants it
+	handledAt int    // when the last delivery that a listener finished was served
+	rewoundAt int    // deliveries before this do not count, as the group has been reset
+	excused   bool   // a decision names it, or the client dropped it
+	handlers  []*client
+}
+
+func (m *msg) settled() bool {
+	return m.handledAt > m.rewoundAt || m.excused || m.reached && m.offset < m.queue.droppedTo
+}
+
+// owedTo reports whether a reader of t must be given m: the group wanted it in the same terms when it was stored.
+func (m *msg) owedTo(t term) bool {
+	return t.matches(m) && slices.ContainsFunc(m.wantedBy, func(w term) bool {
+		return w.matches(m) && (w == t || w.all() || t.all())
+	})
+}
+
+func (s *sim) touch() {
+	if !s.touched {
+		s.touched = true
+		for _, q := range s.queues {
+			q.firstSeen = q.end()
+		}
+	}
+}
+
+// admit counts a subscription as the group's from the point in the log at which
+// its heartbeat came. Where members can be refused, it must have been given a team.
+func (b *broker) admit(l *link, sub *subscription) {
+	placed := !b.refusals() || slices.ContainsFunc(b.rules.Status().Members, func(m groups.Member) bool {
+		return m.Conn == l.peer.Conn && m.Team > 0
+	})
+	b.append(entry{then: func() {
+		sub.announced = true
+		for _, t := range sub.terms() {
+			if placed && !slices.Contains(b.admitted, t) {
+				b.admitted = append(b.admitted, t)
+			}
+		}
+	}}, b.rules.Durable())
+}
+
+func (s *sim) stored(m *msg) {
+	m.wantedBy = s.admitted
+	if m.failedBy != nil {
+		m.wantedBy = slices.DeleteFunc(m.failedBy.terms(), func(t term) bool { return !slices.Contains(s.admitted, t) })
+	}
+	s.logf("stored %s", m)
+}
+
+func (s *sim) answered(q *queue) {
+	if q.stored == nil {
+		s.fail(startNotStored, "%s", q)
+	}
+}
+
+func (b *broker) served(l *link, sub *subscription, messages []*msg) {
+	c := l.client
+	for _, m := range messages {
+		q := m.queue
+		m.reached = m.reached || sub.wanted(m)
+		if !sub.announced && !sub.wanted(m) {
+			m.excused = true
+		}
+		if c.kind == lite {
+			continue
+		}
+		b.answered(q)
+		behind := b.rules.Durable()
+		for _, offset := range q.stored {
+			behind = behind && m.offset < offset
+		}
+		if behind {
+			b.fail(rewound, "%s is served %s, and the stored offsets are %v", c.name, m, q.stored)
+		}
+		if b.startsAtAnchor() && m.offset < q.firstSeen && !q.reset {
+			b.fail(replayed, "%s is served %s, and the queue ended at %d before the group came", c.name, m, q.firstSeen)
+		}
+	}
+}
+
+func (s *sim) handled(c *client, d *delivery) {
+	s.logf("%s handles %s", c.name, d.msg)
+	if d.sub.wanted(d.msg) {
+		d.handledAt = max(d.handledAt, d.serial)
+	}
+	d.handlers = append(d.handlers, c)
+	s.handlings++
+}
+
+// audit checks an entry as it becomes durable: its decisions, and then every offset that it moves.
+func (s *sim) audit(e entry) {
+	mayFall := map[*queue]bool{}
+	for _, d := range e.ready.Decisions {
+		s.logf("decision %s %s by %s on %s: %s", d.Kind, d.Result, d.Policy, d.Topic, d.Reason)
+		s.decisions[fmt.Sprint(d.Kind, " ", d.Result)]++
+		if d.Reason == "" || d.Policy == "" || d.Group != groupName || d.Time.IsZero() || len(d.Facts) == 0 {
+			s.fail(badRecord, "%+v", d)
+		}
+		if strings.Contains(d.Reason, notAnAnswer) {
+			s.fail(badAnswer, "a failed call became the decision %+v", d)
+		}
+		if d.Queue != nil {
+			q := s.queue(d.Topic, *d.Queue)
+			s.auditDecision(q, d, e.serial)
+			mayFall[q] = mayFall[q] || d.Kind == decision.Reset || d.Kind == decision.Commit && d.Result == decision.Moved && s.hasLite()
+		}
+	}
+	for _, r := range e.ready.Records {
+		var value struct {
+			Lanes   []term
+			Offsets []int64
+		}
+		path := strings.Split(r.Key, "/")
+		if path[0] != "topic" {
+			continue
+		}
+		if err := json.Unmarshal(r.Value, &value); err != nil && r.Value != nil {
+			s.fail(unreadable, "%s: %v", r.Key, err)
+		}
+		if len(path) == 2 {
+			s.lanes[path[1]] = value.Lanes
+			continue
+		}
+		q := s.queue(path[1], must(strconv.Atoi(path[2])))
+		s.auditOffsets(q, value.Offsets, mayFall[q])
+	}
+}
+
+func (s *sim) auditDecision(q *queue, d decision.Decision, serial int) {
+	switch {
+	case d.Kind == decision.Start && d.To != nil:
+		if q.started {
+			s.fail(startedTwice, "%s: %s", q, d.Reason)
+		}
+		q.started = true
+	case d.Kind == decision.Reset && d.To != nil:
+		q.started, q.reset = true, true
+		for _, m := range q.messages[max(*d.To, q.lo):] {
+			m.rewoundAt, m.reached = serial, false
+		}
+	case d.Kind == decision.Reset:
+		q.started = false
+	case d.Kind == decision.Expire && d.Result == decision.Deleted:
+		s.forgive() // a filter that nobody wants has been dropped
+	}
+	// The broker forgets in a restart what it served, and so suspects a pull consumer
+	// of a seek. Such a record excuses nothing unless there was one.
+	if d.Skipped == nil || d.Kind == decision.Commit && s.hasLite() && !q.seeks {
+		return
+	}
+	asked := d.Kind == decision.Reset || d.Result == decision.Deleted || d.Kind == decision.Commit && q.seeks ||
+		d.Kind == decision.Start && (s.hasLite() || s.from == pluginapi.FromTimestamp)
+	for _, m := range q.messages[d.Skipped.From:d.Skipped.To] {
+		owed := slices.ContainsFunc(m.wantedBy, m.owedTo)
+		if owed && !m.settled() && !asked && m.offset >= q.lo {
+			s.fail(needlessSkip, "%s, by the decision %q", m, d.Reason)
+		}
+		m.excused = true
+	}
+}
+
+func (s *sim) auditOffsets(q *queue, offsets []int64, mayFall bool) {
+	before, lanes := q.stored, s.lanes[q.topic]
+	if q.stored = nil; offsets == nil {
+		if before != nil && !mayFall {
+			s.fail(rewound, "%s has lost its offsets", q)
+		}
+		return
+	}
+	if len(offsets) != len(lanes) {
+		s.fail(unreadable, "%s has the offsets %v for the lanes %v", q, offsets, lanes)
+	}
+	s.logf("disk: %s %v at %v", q, lanes, offsets)
+	q.stored = map[term]int64{}
+	for i, lane := range lanes {
+		q.stored[lane] = offsets[i]
+		if offsets[i] < before[lane] && !mayFall {
+			s.fail(rewound, "%s %v falls from %d to %d", q, lane, before[lane], offsets[i])
+		}
+	}
+	if q.topic == retryTopic {
+		return // a retry is checked when it is due, since teams pass over one another's
+	}
+	for i, lane := range lanes {
+		t := term{q.topic, lane.Tag, lane.SQL}
+		for _, m := range q.messages[min(before[lane], offsets[i]):offsets[i]] {
+			if !m.settled() && m.owedTo(t) && !(t.all() && q.heldElsewhere(m)) {
+				s.fail(passedUnread, "%v moves from %d to %d, past %s", t, before[lane], offsets[i], m)
+			}
+		}
+	}
+}
+
+// heldElsewhere reports whether a narrower lane has yet to pass m.
+func (q *queue) heldElsewhere(m *msg) bool {
+	for lane, offset := range q.stored {
+		if offset <= m.offset && (term{q.topic, lane.Tag, lane.SQL}).matches(m) {
+			return true
+		}
+	}
+	return false
+}
+
+// forgive follows the deletion of positions: nothing that came before is owed any more.
+func (s *sim) forgive() {
+	s.admitted = nil
+	for _, c := range s.clients {
+		c.sub.announced = false
+	}
+	for _, q := range s.queues {
+		for _, m := range q.messages {
+			m.wantedBy = nil
+		}
+	}
+}
+
+// readers gives the clients that the policy has not refused. Each client id must have one, unless the policy is strict.
+func (s *sim) readers() (readers []*client) {
+	members := s.broker.rules.Status().Members
+	for _, c := range s.clients {
+		if !slices.ContainsFunc(members, func(m groups.Member) bool {
+			return c.link != nil && m.Conn == c.link.peer.Conn && m.Refused != ""
+		}) {
+			readers = append(readers, c)
+		}
+	}
+	for _, c := range s.clients {
+		if !slices.ContainsFunc(readers, func(r *client) bool { return r.id == c.id || s.strict }) {
+			s.fail(neverArrived, "%s is refused, and no other client has its id", c.name)
+		}
+	}
+	return readers
+}
+
+// checkArrivals requires that nothing is owed to a member any more.
+func (s *sim) checkArrivals() {
+	readers := s.readers()
+	for _, q := range s.queues {
+		for _, m := range q.messages {
+			for _, c := range readers {
+				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), m.owedTo) && !s.standsByForRetry(m, readers) {
+					s.fail(neverArrived, "%s, which %s wants; the stored offsets are %v", m, c.name, q.stored)
+				}
+			}
+		}
+	}
+}
+
+// standsByForRetry is true of a retry whose topic a lite pull consumer may be
+// reading. That takes no retries, so they wait until a push consumer reads the topic again.
+func (s *sim) standsByForRetry(m *msg, readers []*client) bool {
+	return m.queue.topic == retryTopic &&
+		slices.ContainsFunc(readers, func(c *client) bool { return c.kind == lite && c.sub.filters[m.source] != nil })
+}
+
+// checkOnce requires of a message sent to a settled group that it arrived once, or where filters overlap in part, once for each.
+func (s *sim) checkOnce(m *msg) {
+	for i, c := range m.handlers {
+		if !c.sub.wanted(m) {
+			s.fail(misdelivered, "%s handled %s", c.name, m)
+		}
+		for _, other := range m.handlers[:i] {
+			if a, b := c.sub.on(m.source), other.sub.on(m.source); a.Covers(b) || b.Covers(a) {
+				s.fail(duplicated, "%s and %s both handled %s", other.name, c.name, m)
+			}
+		}
+	}
+}
+
+func (sub *subscription) on(name string) pluginapi.Subscription {
+	return pluginapi.Subscription{Topic: name, Tags: sub.filters[name].Tags(), SQL: sub.filters[name].SQL()}
+}

@@ -1,0 +1,323 @@
+package model
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+	"github.com/tidemarkmq/tidemark/plugins/policy-maxoffset/maxoffset"
+	"github.com/tidemarkmq/tidemark/plugins/policy-timestamp/timestamp"
+)
+
+// scenario is what a seed draws first. Each run has only some kinds of trouble,
+// since one kind often hides another: a reset makes up for a lost message.
+type scenario struct {
+	kinds          []kind
+	from           pluginapi.From
+	filters        []string // that members draw from
+	mixed          bool     // members differ
+	strict, byTime bool     // the policy's settings
+	goNeverChooses bool     // as version 2.1.1
+	listenerLimit  time.Duration
+	troubles       []string
+}
+
+const lookback = 20 * second
+
+var (
+	topicNames  = []string{"T", "U"}
+	tags        = []string{"a", "b", "c"}
+	expressions = map[string]*filter.Filter{"n > 3": must(filter.SQL("n > 3")), "n < 6": must(filter.SQL("n < 6"))}
+)
+
+func (sc scenario) has(trouble string) bool { return slices.Contains(sc.troubles, trouble) }
+func (sc scenario) hasLite() bool           { return slices.Contains(sc.kinds, lite) }
+func (sc scenario) refusals() bool          { return sc.strict || sc.has("twin") || sc.has("half-open") }
+func (sc scenario) startsAtAnchor() bool {
+	return sc.from == pluginapi.FromLast && !sc.hasLite() && !sc.byTime
+}
+
+// troubles are what can happen in a run beside sends, joins and leaves. The broker is up when one begins.
+var troubles = map[string]func(*sim){
+	"reconnect": func(s *sim) { s.withClient(func(c *client) { c.hangUp(0) }) },
+	"half-open": func(s *sim) { s.withClient(func(c *client) { c.hangUp(s.between(second, 40*second)) }) },
+	"twin":      func(s *sim) { s.withClient(func(c *client) { s.join(c.id) }) },
+	"resubscribe": func(s *sim) {
+		s.withClient(func(c *client) {
+			if c.kind != goPush { // Go would tell the broker only half a minute later
+				c.resubscribe(s.subscription(c.kind))
+			}
+		})
+	},
+	"stuck": func(s *sim) { s.withClient(func(c *client) { c.stuckUntil = s.now + s.between(5*second, 40*second) }) },
+	"seek": func(s *sim) {
+		s.withClient(func(c *client) {
+			if c.kind == lite && len(c.shares) > 0 {
+				sh := pick(s, c.shares...)
+				c.seek(sh, s.within(sh.queue))
+			}
+		})
+	},
+	"failures":     func(s *sim) { during(s, &s.failing, true) },
+	"lost queries": func(s *sim) { during(s, &s.lostQueries, true) },
+	"slow disk":    func(s *sim) { during(s, &s.slowDisk, true) },
+	"plugin":       func(s *sim) { during(s, &s.plugin, pick(s, pluginDown, pluginSlow, pluginWrong)) },
+	"reset": func(s *sim) {
+		if s.midPull = s.reset; s.chance(0.7) {
+			s.midPull = nil
+			s.reset()
+		}
+	},
+	"delete group": func(s *sim) {
+		s.logf("the group is deleted")
+		s.broker.append(entry{then: s.forgive}, false)
+		s.broker.rules.Delete("operator")
+	},
+	"delete topic": func(s *sim) {
+		name := pick(s, topicNames...)
+		s.logf("topic %s is deleted", name)
+		s.broker.sync(len(s.broker.log))
+		s.topics[name].count = 0
+		for _, q := range s.topics[name].queues {
+			q.lo = q.end()
+		}
+		s.broker.rules.TopicDeleted(name)
+	},
+	"expand": func(s *sim) {
+		if name := pick(s, topicNames...); s.topics[name].count < 5 {
+			s.grow(name, 1+s.rand.IntN(2))
+		}
+	},
+	"retention": func(s *sim) {
+		before := s.now - s.between(0, 40*second)
+		for _, q := range s.queues {
+			q.lo = q.search(before)
+			s.logf("%s now begins at %d", q, q.lo)
+		}
+		if s.chance(0.5) { // else a request gets there first
+			s.broker.rules.Expire()
+		}
+	},
+	"restart": func(s *sim) {
+		s.broker.stop()
+		s.after(s.between(100*ms, 8*second), s.startBroker)
+	},
+	"crash": func(s *sim) {
+		s.broker.crash()
+		s.after(s.between(100*ms, 8*second), s.startBroker)
+	},
+}
+
+func during[T any](s *sim, setting *T, value T) {
+	s.logf("a spell of trouble begins: %v", value)
+	*setting = value
+	s.after(s.between(2*second, 30*second), func() { *setting = *new(T) })
+}
+
+func (s *sim) withClient(do func(*client)) {
+	if len(s.clients) > 0 {
+		do(pick(s, s.clients...))
+	}
+}
+
+func (s *sim) within(q *queue) int64 { return q.lo + s.rand.Int64N(q.end()-q.lo+1) }
+
+func (s *sim) reset() {
+	name := pick(s, topicNames...)
+	var targets []groups.Target
+	for _, q := range s.topics[name].queues[:s.topics[name].count] {
+		if s.chance(0.7) {
+			targets = append(targets, groups.Target{Topic: name, Queue: q.id, Offset: s.within(q)})
+			s.logf("reset %s to %d", q, targets[len(targets)-1].Offset)
+		}
+	}
+	s.touch()
+	if err := s.broker.rules.Reset(targets, "operator", "the operator said so"); err != nil {
+		s.fail(refusedRequest, "reset: %v", err)
+	}
+	s.broker.act()
+}
+
+func (s *sim) subscription(k kind) *subscription {
+	sub := &subscription{filters: map[string]*filter.Filter{}}
+	names, expression := topicNames[:1], func() string { return s.filters[0] }
+	if s.mixed {
+		names, expression = pick(s, topicNames[:1], topicNames[:1], topicNames[1:], topicNames), func() string { return pick(s, s.filters...) }
+	}
+	for _, name := range names {
+		e := expression()
+		if sub.filters[name] = expressions[e]; expressions[e] == nil {
+			sub.filters[name] = must(filter.Tags(e))
+		}
+	}
+	if k != lite {
+		sub.filters[retryTopic] = must(filter.Tags("*"))
+	}
+	sub.topics, sub.wants = slices.Sorted(maps.Keys(sub.filters)), groups.NewWants(sub.filters)
+	return sub
+}
+
+func (s *sim) join(id string) {
+	if len(s.clients) >= 5 {
+		return
+	}
+	c := &client{sim: s, name: fmt.Sprint("c", s.next()), id: id, kind: pick(s, s.kinds...)}
+	if id == "" {
+		c.id = fmt.Sprint(s.rand.IntN(10), c.name) // it may sort anywhere
+	}
+	c.sub = s.subscription(c.kind)
+	s.clients = append(s.clients, c)
+	c.start()
+}
+
+func (s *sim) send(q *queue) *msg {
+	m := &msg{source: q.topic}
+	m.properties = m.properties.Append(message.Tags, pick(s, tags...)).Append("n", strconv.Itoa(s.rand.IntN(10)))
+	s.broker.store(q, m, nil)
+	return m
+}
+
+func (s *sim) sendSome() {
+	name := pick(s, topicNames...)
+	if s.broker == nil {
+		return
+	}
+	if s.topics[name].count == 0 {
+		if s.chance(0.8) {
+			return
+		}
+		s.grow(name, 1+s.rand.IntN(3))
+	}
+	for range pick(s, 1, 1, 2, 8) {
+		s.send(s.queue(name, s.rand.IntN(s.topics[name].count)))
+	}
+}
+
+func some[T any](s *sim, p float64, from ...T) []T {
+	return slices.DeleteFunc(slices.Clone(from), func(T) bool { return !s.chance(p) })
+}
+
+func (s *sim) draw() {
+	s.kinds = append(some(s, 0.3, java4, orderly, java5, goPush), pick(s, java4, orderly, java5, goPush))
+	if s.chance(0.3) {
+		s.kinds = pick(s, []kind{lite}, []kind{lite}, append(s.kinds, lite))
+	}
+	s.from = pick(s, pluginapi.FromLast, pluginapi.FromLast, pluginapi.FromFirst, pluginapi.FromTimestamp)
+	all := []string{"*", "a", "b", "a || b", "b || c", "n > 3", "n < 6"}
+	s.filters = append([]string{pick(s, all...)}, some(s, 0.4, all...)...)
+	s.mixed, s.strict, s.byTime, s.goNeverChooses = s.chance(0.7), s.chance(0.08), s.chance(0.1), s.chance(0.3)
+	s.listenerLimit = pick(s, 5*ms, 200*ms, second)
+	s.troubles = some(s, pick(s, 0.1, 0.25, 0.6), slices.Sorted(maps.Keys(troubles))...)
+
+	options := map[string]any{"merge": "cover"}
+	if s.strict {
+		options["merge"] = "strict"
+	}
+	plugin := maxoffset.Plugin()
+	if s.byTime {
+		plugin, options["lookback"] = timestamp.Plugin(), lookback.String()
+	}
+	s.policy = must(plugin.Configure(options))
+}
+
+// disturb does one thing to the group. Often the next comes hard on its heels.
+func (s *sim) disturb() {
+	switch n := s.rand.IntN(10); {
+	case n < 2 || len(s.clients) == 0 && n < 5:
+		s.join("")
+	case n < 4:
+		s.withClient(func(c *client) { c.shutDown(s.chance(0.5), 0) })
+	case len(s.troubles) > 0 && s.broker != nil:
+		troubles[pick(s, s.troubles...)](s)
+		if s.broker != nil {
+			s.broker.act()
+		}
+	}
+	s.runFor(s.between(0, pick(s, 10*ms, 200*ms, 3*second, 15*second)))
+}
+
+// run plays one seed. adjust, if not nil, may change what the seed drew.
+func run(seed uint64, trace io.Writer, adjust func(*sim)) (s *sim, v *violation) {
+	s = &sim{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, disk: map[string][]byte{}}
+	s.topics = map[string]*topic{"T": {}, "U": {}, retryTopic: {}}
+	s.lanes, s.decisions = map[string][]term{}, map[string]int{}
+	defer func() {
+		if r := recover(); r != nil {
+			if v, _ = r.(*violation); v == nil {
+				v = &violation{"panic", fmt.Sprintf("at %.3f s: %v\n%s", s.now.Seconds(), r, debug.Stack())}
+			}
+		}
+	}()
+	if s.draw(); adjust != nil {
+		adjust(s)
+	}
+	s.logf("%+v", s.scenario)
+	s.grow(retryTopic, 1)
+	s.grow("T", 1+s.rand.IntN(3))
+	s.startBroker()
+
+	busy := true
+	s.every(0, 700*ms, func() bool { return busy }, s.sendSome)
+	s.runFor(s.between(0, 30*second)) // a backlog
+	for range 10 + s.rand.IntN(40) {
+		s.disturb()
+	}
+	busy, s.midPull = false, nil
+	s.settle()
+	return s, nil
+}
+
+// settle lets the troubles end, requires everything that is owed, and then watches the group at rest.
+func (s *sim) settle() {
+	s.logf("the troubles end")
+	for _, name := range topicNames {
+		if s.topics[name].count == 0 {
+			s.grow(name, 1)
+		}
+	}
+	if len(s.clients) == 0 {
+		s.join("")
+	}
+	for _, c := range s.clients {
+		c.stuckUntil = 0
+	}
+	// A stuck listener, a lock, a pull that was cut off, a route and a rebalance can follow one another.
+	s.runFor(150 * second)
+	for before := -1; before != s.handlings; s.runFor(30 * second) {
+		before = s.handlings
+	}
+	s.checkArrivals()
+
+	s.logf("at rest, with the plugin down")
+	s.plugin = pluginDown
+	calls, decisions := s.calls, maps.Clone(s.decisions)
+	var probes []*msg
+	for _, q := range s.queues {
+		for i := 0; i < 4 && q.topic != retryTopic; i++ {
+			probes = append(probes, s.send(q))
+		}
+	}
+	s.runFor(10 * second)
+	s.checkArrivals()
+	s.runFor(25 * second)
+	for _, m := range probes {
+		s.checkOnce(m)
+	}
+	if s.hasLite() && (s.has("restart") || s.has("crash")) {
+		if n := s.decisions["commit moved"]; n > 0 {
+			decisions["commit moved"] = n // the first commit since then may be taken for a seek
+		}
+	}
+	if s.calls != calls || !maps.Equal(s.decisions, decisions) {
+		s.fail(restless, "%d calls; the decisions went from %v to %v", s.calls-calls, decisions, s.decisions)
+	}
+}

@@ -1,0 +1,86 @@
+package groups
+
+import (
+	"context"
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+func TestACutLogFencesOldOffsets(t *testing.T) {
+	r := newRig(t)
+	r.reader(beat("a", "T", "*"))
+	r.topics["T"][0].hi = 77
+	r.restart()
+	r.Repair(true)
+	r.drain()
+	r.wantPosition(77)
+	if d := r.decisions[0]; d.Kind != decision.Repair || *d.From != 80 || *d.To != 77 {
+		t.Errorf("got %+v", d)
+	}
+
+	r.topics["T"][0].hi = 82 // 77 to 79 now name other messages
+	r.restart()
+	p := r.connect()
+	r.commit(p, 80)
+	if grant := r.pull(p, 80, 10); grant.Action == Read {
+		t.Errorf("a pull at the old offset got %+v", grant)
+	}
+	r.wantPosition(77)
+	if offset, _ := r.query(p); offset != 77 || r.pull(p, 77, 10).Action != Read {
+		t.Fatalf("the client cannot go on from %d", offset)
+	}
+	r.commit(p, 82)
+	r.wantPosition(82)
+}
+
+func TestAGroupWaitsForAnOperatorAcrossRestarts(t *testing.T) {
+	r := newRig(t)
+	r.policy.ResolveStart = func(_ context.Context, f pluginapi.StartFacts) (starts []pluginapi.Start, _ error) {
+		for _, q := range f.Queues {
+			starts = append(starts, q.Wait("ask first"))
+		}
+		return starts, nil
+	}
+	var p *Peer
+	for range 2 {
+		r.restart()
+		p = r.join(beat("a", "T", "*"))
+		offset, form := r.query(p)
+		r.commit(p, offset)
+		if _, started := r.Position("T", 0); form != Placeholder || r.pull(p, offset, 10).Action != Hold || started || r.calls != 1 {
+			t.Fatalf("form %d, started %t, %d calls", form, started, r.calls)
+		}
+	}
+	r.must(r.Reset([]Target{{Topic: "T", Offset: 40}}, "operator", "go"))
+	r.drain()
+	if grant := r.pull(p, 0, 10); grant.Action != Skip || grant.Offset != 40 {
+		t.Errorf("got %+v", grant)
+	}
+}
+
+func TestAFirstCommitRecordsWhatItPasses(t *testing.T) {
+	r := newRig(t)
+	p := r.join(beat("a", "T", "*"))
+	r.topics["T"][0].hi = 120
+	r.commit(p, 110)
+	if d := r.decisions[0]; d.Kind != decision.Start || d.Skipped == nil || *d.Skipped != (decision.Range{From: 100, To: 110}) {
+		t.Errorf("got %+v", d)
+	}
+}
+
+func TestDamagedRecordsAreRefused(t *testing.T) {
+	topic := Record{"topic/T", []byte(`{"anchor":{},"lanes":[{}]}`)}
+	for name, records := range map[string][]Record{
+		"cut short":        {{"group", []byte(`{"teams":[[`)}},
+		"a bad filter":     {{"topic/T", []byte(`{"lanes":[{"sql":"a >"}]}`)}},
+		"too many offsets": {topic, {"topic/T/0", []byte(`{"offsets":[1,2]}`)}},
+		"no topic":         {{"topic/T/0", []byte(`{"offsets":[1]}`)}},
+		"no queue number":  {topic, {"topic/T/x", []byte(`{}`)}},
+	} {
+		if _, err := Load("g", newRig(t), records); err == nil {
+			t.Errorf("%s: it was loaded", name)
+		}
+	}
+}
