@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [java, long]
+  build-tags: [browser, java, long]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, unconvert, usetesting]

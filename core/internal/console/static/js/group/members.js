@@ -1,0 +1,37 @@
+// Who wants what, and who reads.
+import { h } from "../dom.js";
+import { count } from "../format.js";
+import { paged } from "../ui/pager.js";
+import { badge, notice, topicLink } from "../ui/parts.js";
+
+export function members({ clients, subscriptions, merge }) {
+  if (!clients.length) {
+    return [h("p.soft", "No member is connected."), subscriptions.length > 0 &&
+      h("div.team.stack.tight", h("h3", "Last wanted"), wants(subscriptions, () => null))];
+  }
+  const teams = Map.groupBy(clients.toSorted((a, b) => a.team - b.team), (m) => m.team || JSON.stringify([m.refused, m.subscriptions]));
+  return [paged(6, [...teams.values()], (page) => page.map(team)), merge?.warning && teams.size > 1 && notice("warning", merge.warning)];
+}
+
+function team(all) {
+  const [first] = all;
+  const title = first.team ? `Team ${first.team}` : first.broadcast ? "Broadcast" : "In no team";
+  const role = ({ topic }) => {
+    if (first.refused) return badge("refused", "critical");
+    if (!first.team && !first.broadcast) return badge("waits", "waiting");
+    return first.standby?.includes(topic) ? badge("stands by") : badge("reads", "good");
+  };
+  return h("div.team.stack.tight",
+    h("h3", `${title} · ${count(all.length, "member")}`),
+    wants(first.subscriptions, role),
+    first.refused && notice("critical", first.refused),
+    paged(5, all, (page) => h("ul.small", page.map(({ client, address }) => h("li",
+      h("code", client.id), " ", h("span.soft", [client.kind, client.language?.toLowerCase(), address].filter(Boolean).join(" · ")))))));
+}
+
+// Every push consumer also subscribes to its group's retry topic, which tells nothing.
+function wants(subscriptions, role) {
+  const own = subscriptions.filter((s) => !s.topic.startsWith("%RETRY%"));
+  return paged(8, own, (page) => page.map((s) => h("div.row", role(s), topicLink(s.topic),
+    s.sql ? h("code.chip", s.sql) : s.tags?.length ? s.tags.map((tag) => h("span.chip", tag)) : h("span.soft", "all tags"))));
+}

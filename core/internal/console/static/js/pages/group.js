@@ -1,0 +1,85 @@
+// A group: where it stands, why, and how to move it.
+import { get, path, query } from "../api.js";
+import { h, region } from "../dom.js";
+import { number } from "../format.js";
+import { follow } from "../group/journal.js";
+import { members } from "../group/members.js";
+import { queuesCard } from "../group/queues.js";
+import { resetCard } from "../group/reset.js";
+import { ranges, timeline } from "../group/timeline.js";
+import { operationList, operations } from "../ui/decisions.js";
+import { findings } from "../ui/findings.js";
+import { pager } from "../ui/pager.js";
+import { badge, card, figures, heading, messagesLink, notice } from "../ui/parts.js";
+
+// The samples to ask for, over all queues.
+const mostPoints = 20_000;
+
+export function groupPage({ name, parameters, refresh }) {
+  const choice = {
+    topic: parameters.topic,
+    queue: /^\d+$/.test(parameters.queue) ? Number(parameters.queue) : undefined,
+    range: ranges.has(parameters.range) ? parameters.range : "All",
+  };
+  const onChoice = () => {
+    history.replaceState(null, "", path`#/groups/${name}` + query(choice));
+    refresh();
+  };
+  const journal = follow(name);
+  const [head, showHead] = region(summary);
+  const [problems, showProblems] = region(([all, error]) => [error && notice("critical", error), findings(all, { linked: false })]);
+  const [teams, showTeams] = region(members, "div.stack.tight");
+  const chart = timeline(choice, { onChoice, onChange: refresh });
+  const reset = resetCard(name, choice, { onChange: refresh, onPreview: chart.preview });
+  const decided = pager(5, (page) => operationList(page, { onChange: refresh }));
+  const queues = queuesCard(refresh);
+
+  async function load() {
+    const [group, { decisions, complete }] = await Promise.all([get(path`/groups/${name}`), journal()]);
+    const topics = group.positions.toSorted((a, b) => Boolean(a.retry) - Boolean(b.retry));
+    const topic = topics.find((t) => t.topic === choice.topic) ?? topics[0];
+    choice.topic = topic?.topic;
+    const about = decisions.filter((d) => !d.topic || d.topic === choice.topic);
+    const past = topic && await pastOf(group, topic, ranges.get(choice.range), about);
+    if (topic?.topic !== choice.topic) return; // another was chosen meanwhile, and its load comes next
+
+    const { state, policy, lag, dead_letters, clients, subscriptions, merge } = group;
+    showHead({ name, state, policy, lag, dead_letters, members: group.members });
+    showProblems([group.findings, group.policy_error]);
+    showTeams({ clients, subscriptions, merge });
+    chart.show(topic && { ...past, names: topics.map((t) => t.topic), queues: topic.queues, decisions: about, complete });
+    reset.show(state, decisions.find((d) => d.kind === "reset" && d.from != null));
+    decided.show(operations(decisions));
+    queues.show(topic?.queues ?? []);
+  }
+
+  return {
+    load,
+    nodes: [head, problems, h("div.beside", chart.node, reset.node),
+      h("div.halves", card("Decisions", decided.node), card("Who wants what", teams)), queues.node],
+  };
+}
+
+// pastOf returns a topic's history, and the times in milliseconds between which to draw it.
+async function pastOf(group, { topic, anchor, queues }, range, decisions) {
+  const now = Date.parse(group.now);
+  const asked = Number.isFinite(range) ? now - range : Math.min(Date.parse(anchor), now - 1000);
+  const points = Math.max(20, Math.min(500, Math.floor(mostPoints / queues.length)));
+  const history = queues.length
+    ? await get(path`/groups/${group.name}/history`, { topic, since: new Date(asked).toISOString(), points })
+    : { queues: [], until: group.now };
+  const until = Math.max(Date.parse(history.until), ...history.queues.map((q) => Date.parse(q.points.at(-1)?.time ?? history.until)));
+  if (Number.isFinite(range)) return { history, since: asked, until };
+
+  // Samples and decisions expire, so "all" begins at the oldest that is left.
+  const oldest = [...history.queues.map((q) => q.points[0]), decisions.at(-1)].filter(Boolean).map((p) => Date.parse(p.time));
+  const first = Math.min(until - 1000, ...oldest);
+  return { history, since: first - (until - first) * 0.02, until };
+}
+
+const summary = (g) => h("div.row.spread",
+  heading(g.name, ["Consumer group, under the policy ", h("a", { href: "#/policies", "data-key": "policy" }, g.policy)], badge(g.state)),
+  figures([
+    ["Lag", number(g.lag)], ["Members", number(g.members)],
+    ["Dead letters", g.dead_letters ? messagesLink(number(g.dead_letters), { by: "dead", value: g.name }) : "0"],
+  ]));

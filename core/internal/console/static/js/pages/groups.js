@@ -1,0 +1,20 @@
+// Every consumer group.
+import { get } from "../api.js";
+import { some } from "../format.js";
+import { badge, card, groupLink, heading } from "../ui/parts.js";
+import { table } from "../ui/table.js";
+
+export function groupsPage() {
+  const groups = table([
+    { title: "Group", value: (g) => g.name, cell: (g) => groupLink(g.name) },
+    { title: "State", value: (g) => g.state, cell: (g) => badge(g.state) },
+    { title: "Topics", cell: (g) => some(g.topics), optional: true },
+    { title: "Policy", value: (g) => g.policy, cell: (g) => g.policy, optional: true },
+    { title: "Members", value: (g) => g.members, optional: true },
+    { title: "Lag", value: (g) => g.lag },
+  ], { none: "No consumer has connected yet.", text: (g) => [g.name, g.state, g.policy, ...g.topics].join(" ") });
+  return {
+    nodes: [heading("Groups", "Lag counts the kept messages that a group has not committed."), card(["All groups", groups.search], groups.node)],
+    load: async () => groups.show((await get("/groups")).groups),
+  };
+}

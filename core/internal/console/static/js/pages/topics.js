@@ -1,0 +1,36 @@
+// Every topic.
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { moment, number } from "../format.js";
+import { badge, card, heading, topicLink } from "../ui/parts.js";
+import { table } from "../ui/table.js";
+
+export const topicBadges = (t) => [
+  t.kind !== "user" && badge(t.kind),
+  !t.readable && badge("not readable", "warning"),
+  !t.writable && badge("not writable", "warning"),
+  t.stranded > 0 && badge(`${number(t.stranded)} stranded`, "critical"),
+];
+
+export const queueCount = (t) =>
+  (t.read_queues === t.write_queues ? number(t.read_queues) : `${number(t.read_queues)} read, ${number(t.write_queues)} write`);
+
+export function topicsPage() {
+  let all = [];
+  const topics = table([
+    { title: "Topic", value: (t) => t.name, cell: (t) => h("div.row", topicLink(t.name), topicBadges(t)) },
+    { title: "Created", value: (t) => t.created ?? "", cell: (t) => h("span.soft", moment(t.created)), optional: true },
+    { title: "Queues", value: (t) => t.write_queues, cell: queueCount, numeric: true },
+    { title: "Messages", value: (t) => t.messages },
+  ], { none: "Nobody has created a topic yet.", text: (t) => t.name });
+  const draw = () => topics.show(all.filter((t) => internal.checked || t.kind === "user"));
+  const internal = h("input", { type: "checkbox", onchange: draw });
+  return {
+    nodes: [heading("Topics", "Messages counts what retention still keeps."),
+      card(["All topics", h("div.row.spread", h("label.row.soft", internal, "System, retry and dead-letter topics"), topics.search)], topics.node)],
+    async load() {
+      all = (await get("/topics")).topics;
+      draw();
+    },
+  };
+}

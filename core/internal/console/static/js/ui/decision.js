@@ -1,0 +1,61 @@
+// The dialog of one operation: each decision's reason, result, trace id and facts.
+import { fill, h } from "../dom.js";
+import { count, moment, number, zone } from "../format.js";
+import { openDialog } from "./dialog.js";
+import { paged } from "./pager.js";
+import { badge, field, groupLink, notice, options, pairs, topicLink } from "./parts.js";
+import { planner } from "./plan.js";
+
+const titles = {
+  start: "A first start", correct: "A pull from the wrong place", commit: "An unusual commit", merge: "A plan for the members",
+  reset: "A reset", expire: "Messages expired unread", repair: "A repair at recovery",
+};
+
+// A correction moves a pull, and an expiry leaves nothing to go back to.
+const undoable = (d) => ["reset", "commit"].includes(d.kind) && d.from != null && d.result !== "ignored";
+
+export function openDecision(all, onChange) {
+  const body = h("div.stack", details(all[0]));
+  const plan = planner({ onChange });
+  const choice = h("select", { onchange: () => fill(body, details(all[choice.value])) },
+    options(all.map((d, i) => [i, `${d.topic ?? d.group}, queue ${d.queue ?? "–"}`])));
+  const moved = all.find(undoable);
+  openDialog(titles[all[0].kind] ?? all[0].kind,
+    h("div.row.fields",
+      all.length > 1 && field(`${count(all.length, "decision")} of one operation`, choice),
+      moved && h("button", { onclick: () => plan.undo(moved.id) }, "Undo…")),
+    plan.node, body);
+}
+
+function details(d) {
+  return [
+    h("p.lead", d.reason),
+    d.warning && notice("warning", d.warning),
+    pairs([
+      ["Result", [badge(d.kind), " ", d.result, d.from != null && ` from ${number(d.from)}`, d.to != null && ` to ${number(d.to)}`]],
+      ["Skipped", d.skipped && `${count(d.skipped.to - d.skipped.from, "message")}, offsets ${number(d.skipped.from)} to ${number(d.skipped.to - 1)}`],
+      ["Decided by", d.policy],
+      ["Time", `${moment(d.time)} ${zone}`],
+      ["Group", groupLink(d.group, d.topic)],
+      ["Topic", d.topic && [topicLink(d.topic), d.queue != null && `, queue ${d.queue}`]],
+      ["Client", d.client],
+      ["Decision id", h("code", d.id)],
+      ["Trace id", h("code", d.trace_id)],
+    ]),
+    d.shadow && [h("h3", `What ${d.shadow.policy} would have done`), shadow(d.shadow)],
+    d.facts && [h("h3", "Facts"), h("div.facts", tree(d.facts))],
+    d.plan && [h("h3", "Plan"), h("div.facts", tree(d.plan))],
+  ];
+}
+
+const shadow = (s) => (s.error ? notice("critical", s.error) : notice(s.differs ? "warning" : "good",
+  h("b", s.differs ? "It differs" : "The same", s.to != null && `: ${s.estimated ? "about " : ""}offset ${number(s.to)}`),
+  h("p", s.reason)));
+
+// tree shows any JSON value.
+function tree(value) {
+  if (value === null || typeof value !== "object") return String(value);
+  if (!Array.isArray(value)) return pairs(Object.entries(value).map(([name, inner]) => [name, tree(inner)]));
+  if (value.every((inner) => typeof inner !== "object")) return value.join(", ");
+  return paged(8, value, (page) => page.map(tree));
+}

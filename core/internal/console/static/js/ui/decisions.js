@@ -1,0 +1,31 @@
+// Lists decisions, one entry for each operation.
+import { h } from "../dom.js";
+import { count, number, recent } from "../format.js";
+import { openDecision } from "./decision.js";
+import { badge, empty } from "./parts.js";
+
+// operations gathers decisions by their operation and kind, keeping the order.
+export function operations(decisions) {
+  const gathered = Map.groupBy(decisions, (d) => `${d.operation} ${d.kind} ${d.group}`);
+  return [...gathered.values()].map((all) => all.sort((a, b) => a.queue - b.queue));
+}
+
+function summary(all) {
+  const [d] = all;
+  if (!d.topic) return "members";
+  if (all.length > 1) return `${d.topic}, ${count(all.length, "queue")}`;
+  const place = d.queue == null ? d.topic : `${d.topic}, queue ${d.queue}`;
+  if (d.result === "ignored" || d.to == null) return `${place}: ${d.result}`;
+  return `${place}: ${d.from == null ? "at" : `${number(d.from)} →`} ${number(d.to)}`;
+}
+
+export function operationList(list, { onChange, named = false }) {
+  if (!list.length) return empty("No decisions in this time.");
+  return h("ul.entries", list.map((all) => {
+    const [d] = all;
+    return h("li", h("button.entry", { "data-key": `entry ${d.id}`, onclick: () => openDecision(all, onChange) },
+      h("span.row", badge(d.kind), named && h("b", d.group), h(named ? "span" : "b", summary(all)),
+        h("time.soft.small", { datetime: d.time }, recent(d.time))),
+      h("span.soft.clamp", d.reason)));
+  }));
+}
