@@ -4,7 +4,7 @@
 //	go run ./bench
 //	go run ./bench -peers tidemark -modes interval -rows send,drain -clients raw
 //
-// It needs Linux, Java and Maven, and several gigabytes of disk. Figures vary
+// It needs Linux, Java and Maven, and up to 20 GB of disk. Figures vary
 // twofold between machines, so only the ratios from one run count.
 package main
 
@@ -86,7 +86,7 @@ func parseFlags(args []string) (*settings, error) {
 	choice(&s.clients, "clients", "the load generator, or the stock Java client", rawClient, javaClient)
 	flags.IntVar(&s.rounds, "rounds", 3, "timed runs of each row")
 	flags.IntVar(&s.javaRounds, "java-rounds", 1, "timed runs of each row through the Java client")
-	flags.DurationVar(&s.duration, "duration", 2*time.Second, "the length of a timed run")
+	flags.DurationVar(&s.duration, "duration", 1500*time.Millisecond, "the length of a timed run")
 	flags.DurationVar(&s.warmUp, "warm-up", 15*time.Second, "untimed work for each JVM, so that it has compiled its code")
 	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain")
 	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker")
