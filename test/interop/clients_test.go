@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,21 +30,29 @@ func built(clients []string) []string {
 	return slices.DeleteFunc(slices.Clone(clients), func(c string) bool { return c != golang && !withJava })
 }
 
-// A JVM is dear to start, so all cases share one for each release.
-var jvms = map[string]func() (*driver.Process, error){java47: lazyJVM(java47), java49: lazyJVM(java49), java55: lazyJVM(java55)}
+// startJava starts one JVM for each release, which all cases share. It comes
+// before the cases, whose many threads would starve a JVM that is starting.
+func startJava() error {
+	versions := built([]string{java47, java49, java55})
+	errs := make([]error, len(versions))
+	var starts sync.WaitGroup
+	for i, version := range versions {
+		starts.Go(func() { errs[i] = startRelease(version) })
+	}
+	starts.Wait()
+	return errors.Join(errs...)
+}
 
-func lazyJVM(version string) func() (*driver.Process, error) {
-	return sync.OnceValues(func() (*driver.Process, error) {
-		classPath, err := harness.ClientClassPath(version)
-		if err != nil {
-			return nil, err
-		}
-		jvm, err := startJVM(version, classPath, "Driver")
-		if err != nil {
-			return nil, err
-		}
-		return jvm, warmUp(jvm)
-	})
+func startRelease(version string) error {
+	classPath, err := harness.ClientClassPath(version)
+	if err != nil {
+		return err
+	}
+	jvm, err := startJVM(version, classPath, "Driver")
+	if err != nil {
+		return err
+	}
+	return warmUp(jvm)
 }
 
 // warmUp loads the client's classes, which otherwise happens inside the 3 s
@@ -68,7 +77,7 @@ func startJVM(name, classPath, class string, args ...string) (*driver.Process, e
 		return nil, err
 	}
 	args = append([]string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
+		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dio.netty.allocator.type=unpooled",
 		// A client with no address at all would look for one on the web.
 		"-Drocketmq.namesrv.addr=" + suite.server.nameServer,
 		"interop." + class,
@@ -77,7 +86,7 @@ func startJVM(name, classPath, class string, args ...string) (*driver.Process, e
 	if err == nil {
 		suite.mu.Lock()
 		defer suite.mu.Unlock()
-		suite.jvms = append(suite.jvms, jvm)
+		suite.jvms[name] = jvm
 	}
 	return jvm, err
 }
@@ -90,8 +99,9 @@ func (s *scene) driver() *driver.Process {
 		return s.process
 	}
 	if s.client != golang {
-		s.process = must(jvms[s.client]())(s)
-		return s.process
+		suite.mu.Lock()
+		defer suite.mu.Unlock()
+		return suite.jvms[s.client]
 	}
 	home := must(os.MkdirTemp(suite.dir, "go-"+s.group+"-"))(s)
 	cmd := exec.Command(must(os.Executable())(s))

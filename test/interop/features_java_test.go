@@ -4,6 +4,7 @@ package interop
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
@@ -79,6 +80,25 @@ func TestRecall(t *testing.T) {
 	p.send(s.message("marker", "TIMER_DELAY_SEC", "14"))
 	c.awaitOnly("kept", "marker")
 	s.refused(p.recall(kept), resBadOperation, "")
+}
+
+func TestBroadcastSwitchedOff(t *testing.T) {
+	each(t, currentJava, func(s *scene) {
+		s.createTopic(1)
+		sent := s.producer().fill("m", 1)
+		s.putGroup(fields{"consumeBroadcastEnable": false})
+		var refused atomic.Bool
+		c := s.start(driver.Client{Broadcast: true, NameServer: s.proxy(func(f *frame) bool {
+			if f.isResponse() && f.Code == resNoPermission {
+				refused.Store(true)
+			}
+			return true
+		})})
+		s.eventually(func() error { return unless(refused.Load(), "no pull was refused") })
+		c.awaitOnly()
+		s.putGroup(nil)
+		c.awaitOnly(sent...)
+	})
 }
 
 // Go's client does not ask the broker to check a filter.

@@ -119,13 +119,28 @@ func TestGroupWithoutRetries(t *testing.T) {
 		p, c := s.producer(), s.start(driver.Client{Brisk: true})
 		s.awaitRoute("%RETRY%" + s.group)
 		s.putGroup(fields{"retryQueueNums": 0})
-		p.send(s.message("dropped", driver.Fail, "1"))
+		p.send(s.message("not retried", driver.Fail, "1"))
 		s.awaitCommit(1)
 
 		s.putGroup(nil)
 		p.send(s.message("retried", driver.Fail, "1"))
 		c.awaitOnly("retried")
+		if !*apache {
+			s.awaitDeadLetters("not retried")
+		} else if s.queuesOf("%DLQ%"+s.group) > 0 {
+			s.Error("there is a dead letter, but Apache drops such a message")
+		}
 	})
+}
+
+// Stock clients name a retry limit of their own, so this send-back goes on the wire.
+func TestGroupRetryLimit(t *testing.T) {
+	s := newScene(t, golang)
+	s.createTopic(1)
+	s.putGroup(fields{"retryMaxTimes": 0})
+	sent := s.producer().send(s.message("no second chance"))
+	s.tell(reqSendBack, fields{"group": s.group, "offset": s.handleOf(sent), "delayLevel": 1}, nil)
+	s.awaitDeadLetters("no second chance")
 }
 
 func TestTopicPermissions(t *testing.T) {

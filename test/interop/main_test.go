@@ -9,6 +9,7 @@
 package interop
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -35,7 +36,7 @@ var suite struct {
 	server server
 
 	mu   sync.Mutex
-	jvms []*driver.Process
+	jvms map[string]*driver.Process // by client
 }
 
 // server is a name server and its broker.
@@ -84,6 +85,7 @@ func run(m *testing.M) (code int, err error) {
 	} else {
 		defer os.RemoveAll(suite.dir)
 	}
+	suite.jvms = map[string]*driver.Process{}
 	defer func() {
 		for _, jvm := range suite.jvms {
 			jvm.Kill()
@@ -99,16 +101,19 @@ func run(m *testing.M) (code int, err error) {
 		}
 		defer a.Kill()
 		suite.server = server{nameServer: a.NameServer, address: a.Address}
-		return m.Run(), nil
+	} else {
+		if suite.binary, err = harness.Build(suite.dir); err != nil {
+			return 0, err
+		}
+		var b *harness.Broker
+		if b, err = harness.Start(harness.Options{Binary: suite.binary, Dir: filepath.Join(suite.dir, "tidemark"), TOML: sharedConfig}); err != nil {
+			return 0, err
+		}
+		defer func() { err = errors.Join(err, b.Stop()) }()
+		suite.server = server{b.NameServer, b.Address, b}
 	}
-	if suite.binary, err = harness.Build(suite.dir); err != nil {
+	if err := startJava(); err != nil {
 		return 0, err
 	}
-	b, err := harness.Start(harness.Options{Binary: suite.binary, Dir: filepath.Join(suite.dir, "tidemark"), TOML: sharedConfig})
-	if err != nil {
-		return 0, err
-	}
-	suite.server = server{b.NameServer, b.Address, b}
-	code = m.Run()
-	return code, b.Stop()
+	return m.Run(), nil
 }

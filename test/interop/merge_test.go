@@ -91,14 +91,33 @@ func TestTwoTagsInOneGroup(t *testing.T) {
 	})
 }
 
+// watchForRewind returns a check that nothing below a committed offset of queue 0
+// has come since. Members that join later are given to the check.
+func (in inbox) watchForRewind(committed int64) func(later ...*client) {
+	before := len(in.heard())
+	return func(later ...*client) {
+		in[0].s.Helper()
+		for _, m := range slices.Concat(in, later).heard()[before:] {
+			if m.Queue == 0 && m.Offset < committed {
+				in[0].s.Errorf("offset %d came again after %d was committed", m.Offset, committed)
+			}
+		}
+	}
+}
+
 func TestTwoTagsInOneGroupAcrossARestart(t *testing.T) {
 	each(t, everyClient, func(s *scene) {
 		s.ownBroker("")
 		s.createTopic(4)
 		a, b := s.wantTag("a"), s.wantTag("b")
-		s.eachGetsItsOwn(s.producer(), a, b)
+		p := s.producer()
+		s.eachGetsItsOwn(p, a, b)
+		s.awaitCommit(2)
+		checkNotRewound := inbox{a.client, b.client}.watchForRewind(2)
+
 		s.check(s.tidemark.Restart())
 		s.eachGetsItsOwn(s.producer(), a, b)
+		checkNotRewound()
 	})
 }
 
@@ -192,6 +211,9 @@ func TestRollingChangeOfFilter(t *testing.T) {
 		s.createTopic(4)
 		p := s.producer()
 		members := inbox{s.wantTag("a").client, s.wantTag("a").client}
+		members.await(p.spread(s.topic, 4, "a", "before")...)
+		s.awaitCommit(1)
+		checkNotRewound := members.watchForRewind(1)
 		l := s.startLoad(func(i int) []string {
 			tag := []string{"a", "b"}[i%2]
 			body := numbered(tag, i, i+1)
@@ -221,5 +243,6 @@ func TestRollingChangeOfFilter(t *testing.T) {
 			}
 		}
 		members.await(want...)
+		checkNotRewound(members[2:]...)
 	})
 }

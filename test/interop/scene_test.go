@@ -247,7 +247,7 @@ func (c *client) call(r driver.Request) (driver.Reply, error) {
 
 func (c *client) stop() {
 	c.stopped.Do(func() {
-		if _, err := c.call(driver.Request{Op: "stop"}); err != nil {
+		if _, err := c.call(driver.Request{Op: "stop"}); err != nil && !c.s.Failed() {
 			c.s.Errorf("stop %s: %v", c.name, err)
 		}
 	})

@@ -12,7 +12,8 @@ import (
 
 // The listeners, with their topics and groups, are in testdata/SpringApp.java.
 func TestSpringBoot(t *testing.T) {
-	app := newScene(t, "spring")
+	// It starts before the parallel cases do, whose thousands of threads would starve its one.
+	app := &scene{T: t, server: suite.server}
 	for topic, queues := range map[string]int{
 		"plain": 1, "orderly": 4, "transacted": 1, "filtered": 1, "broadcast": 1, "tags": 4, "topic1": 4, "topic2": 4, "replier": 1,
 	} {
@@ -22,6 +23,7 @@ func TestSpringBoot(t *testing.T) {
 	jvm := must(startJVM("spring", classPath, "SpringApp",
 		"--rocketmq.name-server="+app.nameServer, "--rocketmq.producer.group=spring", "--rocketmq.producer.send-message-timeout=20000"))(app)
 	must(jvm.Call(driver.Request{Op: "start"}))(app) // answered once every listener has started
+	t.Parallel()
 
 	// run gives a case the application's template, and a way to name its listeners.
 	run := func(name string, test func(s *scene, template *client, listener func(string) *client)) {

@@ -1,7 +1,6 @@
 package interop
 
 import (
-	"strconv"
 	"testing"
 
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
@@ -57,7 +56,7 @@ func TestRepeatedAndLateEnd(t *testing.T) {
 		for _, outcome := range outcomes {
 			s.ask(s.address, reqEndTxn, fields{
 				"producerGroup": s.group, "topic": s.topic, "msgId": half.ID, "commitOrRollback": outcome, "fromTransactionCheck": false,
-				"tranStateTableOffset": half.Offset, "commitLogOffset": must(strconv.ParseInt(half.OffsetID[16:], 16, 64))(s),
+				"tranStateTableOffset": half.Offset, "commitLogOffset": s.handleOf(half),
 			}, nil)
 		}
 	}

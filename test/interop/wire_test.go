@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
 // The suite speaks the protocol itself only to do what an operator's tool does,
@@ -24,6 +26,7 @@ const (
 	reqSearch       = 29
 	reqMaxOffset    = 30
 	reqMinOffset    = 31
+	reqSendBack     = 36
 	reqEndTxn       = 37
 	reqCheckFilter  = 46
 	reqRoute        = 105
@@ -208,6 +211,12 @@ func (s *scene) awaitExpiry(offset int64) {
 func (s *scene) reset(offset int64) {
 	s.Helper()
 	s.tell(reqResetOffsets, fields{"topic": s.topic, "group": s.group, "timestamp": 0, "isForce": true, "queueId": 0, "offset": offset}, nil)
+}
+
+// handleOf is the number in an offset id by which the broker finds the message.
+func (s *scene) handleOf(sent driver.Message) int64 {
+	s.Helper()
+	return must(strconv.ParseInt(sent.OffsetID[16:], 16, 64))(s)
 }
 
 // sendFields are those of a send to queue 0 of a topic.

@@ -90,7 +90,7 @@ func (p *Process) Call(r Request) (Reply, error) {
 		return reply, nil
 	case <-p.done:
 		out, _ := os.ReadFile(p.log)
-		return Reply{}, fmt.Errorf("the driver has ended:\n%s", out[max(0, len(out)-8<<10):])
+		return Reply{}, fmt.Errorf("the driver has ended:\n%s", out[max(0, len(out)-3<<10):])
 	case <-time.After(callLimit):
 		return Reply{}, fmt.Errorf("no answer to %s in %s", r.Op, callLimit)
 	}
