@@ -122,7 +122,7 @@ type CompareRequest struct {
 	Since time.Time     `json:"since,omitzero"`
 }
 
-// CompareEvent is one line of a comparison. The last has the summary.
+// CompareEvent is one line of a comparison. The first is empty, and the last has the summary.
 type CompareEvent struct {
 	Decision *decision.Decision   `json:"decision,omitempty"` // one that would differ; its shadow is the other answer
 	Summary  *decision.Comparison `json:"summary,omitempty"`

@@ -72,12 +72,13 @@ type Position struct {
 	Waiting   bool               `json:"waiting,omitempty"` // the policy wants an operator to give the start
 	Committed int64              `json:"committed"`
 	Pulled    int64              `json:"pulled"`
-	Lag       int64              `json:"lag"`                // counts only kept messages
-	Lanes     map[string]int64   `json:"lanes,omitempty"`    // the offset of each tag or filter, if they differ
-	MovedAt   time.Time          `json:"moved_at,omitzero"`  // when committed last changed
-	Fenced    bool               `json:"fenced,omitempty"`   // a move is still protected against old commits
-	Origin    *decision.Decision `json:"origin,omitempty"`   // the latest start or reset, without its facts
-	Decision  *decision.Decision `json:"decision,omitempty"` // the latest of any other kind, if it is later still
+	Lag       int64              `json:"lag"`                 // counts only kept messages
+	Lanes     map[string]int64   `json:"lanes,omitempty"`     // the offset of each tag or filter, if they differ
+	MovedAt   time.Time          `json:"moved_at,omitzero"`   // when committed last changed
+	HeldSince time.Time          `json:"held_since,omitzero"` // since when pulled has been ahead, with no commit
+	Fenced    bool               `json:"fenced,omitempty"`    // a move is still protected against old commits
+	Origin    *decision.Decision `json:"origin,omitempty"`    // the latest start or reset, without its facts
+	Decision  *decision.Decision `json:"decision,omitempty"`  // the latest of any other kind, if it is later still
 }
 
 // History is a group's position on a topic over time.
@@ -107,13 +108,14 @@ type Point struct {
 type ResetRequest struct {
 	Topic   string `json:"topic,omitempty"`    // required, except to release a group on all its topics
 	Queue   *int   `json:"queue,omitempty"`    // all if absent
-	To      string `json:"to,omitempty"`       // earliest, latest, an offset or a time
+	To      string `json:"to,omitempty"`       // earliest, latest, an offset, a time or, before a start, anchor
 	Shift   *int64 `json:"shift,omitempty"`    // messages forward, or backward if negative
 	ToGroup string `json:"to_group,omitempty"` // where that group stands
 	AsOf    string `json:"as_of,omitempty"`    // a time: where this group stood then
 	Zone    string `json:"zone,omitempty"`     // of a time that names none, such as Europe/Paris or +08:00; else the broker's
 	Expect  *int64 `json:"expect,omitempty"`   // fail unless the group is at this offset on each queue
 	Waiting bool   `json:"waiting,omitempty"`  // release: move only the queues that wait for an operator
+	New     bool   `json:"new,omitempty"`      // allow a group that has not subscribed to the topic
 	Note    string `json:"note,omitempty"`     // is added to the recorded reason
 	Execute bool   `json:"execute,omitempty"`
 }

@@ -18,6 +18,8 @@ paths:
   /doctor:
     get:
       summary: "What is wrong now, and the cure"
+      parameters:
+        - {name: stuck, in: query, schema: {type: string}, description: "How long a commit must have stood still to be reported: 1m by default"}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -302,7 +304,7 @@ components:
         kind: {type: string, enum: [start, correct, commit, merge, reset, expire, repair]}
         since: {type: string, format: date-time}
     CompareEvent:
-      description: "CompareEvent is one line of a comparison. The last has the summary."
+      description: "CompareEvent is one line of a comparison. The first is empty, and the last has the summary."
       type: object
       additionalProperties: false
       properties:
@@ -412,6 +414,7 @@ components:
         lag: {type: integer, format: int64, description: "counts only kept messages"}
         lanes: {type: object, additionalProperties: {type: integer, format: int64}, description: "the offset of each tag or filter, if they differ"}
         moved_at: {type: string, format: date-time, description: "when committed last changed"}
+        held_since: {type: string, format: date-time, description: "since when pulled has been ahead, with no commit"}
         fenced: {type: boolean, description: "a move is still protected against old commits"}
         origin: {$ref: "#/components/schemas/Decision"}
         decision: {$ref: "#/components/schemas/Decision"}
@@ -451,13 +454,14 @@ components:
       properties:
         topic: {type: string, description: "required, except to release a group on all its topics"}
         queue: {type: integer, description: "all if absent"}
-        to: {type: string, description: "earliest, latest, an offset or a time"}
+        to: {type: string, description: "earliest, latest, an offset, a time or, before a start, anchor"}
         shift: {type: integer, format: int64, description: "messages forward, or backward if negative"}
         to_group: {type: string, description: "where that group stands"}
         as_of: {type: string, description: "a time: where this group stood then"}
         zone: {type: string, description: "of a time that names none, such as Europe/Paris or +08:00; else the broker's"}
         expect: {type: integer, format: int64, description: "fail unless the group is at this offset on each queue"}
         waiting: {type: boolean, description: "release: move only the queues that wait for an operator"}
+        new: {type: boolean, description: "allow a group that has not subscribed to the topic"}
         note: {type: string, description: "is added to the recorded reason"}
         execute: {type: boolean}
     Confirm:
@@ -581,6 +585,7 @@ components:
         queue: {type: integer}
         offset: {type: integer, format: int64}
         parked: {type: boolean, description: "it waits for its time or its transaction, and has no offset yet"}
+        resent: {type: boolean, description: "it is a dead letter that has been resent"}
         tag: {type: string}
         keys: {type: array, items: {type: string}}
         stored: {type: string, format: date-time}
@@ -600,7 +605,7 @@ components:
       required: [group, state, detail]
       properties:
         group: {type: string}
-        state: {type: string, description: "consumed, delivered, pending, filtered, skipped or unknown"}
+        state: {type: string, description: "consumed, failed, delivered, pending, filtered, skipped or unknown"}
         detail: {type: string}
         decision: {type: string, description: "the id of the decision that says so"}
     ResendRequest:

@@ -70,6 +70,7 @@ type Message struct {
 	Queue         int               `json:"queue"`
 	Offset        int64             `json:"offset"`
 	Parked        bool              `json:"parked,omitempty"` // it waits for its time or its transaction, and has no offset yet
+	Resent        bool              `json:"resent,omitempty"` // it is a dead letter that has been resent
 	Tag           string            `json:"tag,omitempty"`
 	Keys          []string          `json:"keys,omitempty"`
 	Stored        time.Time         `json:"stored"`
@@ -87,7 +88,7 @@ type Message struct {
 // Fate is what became of a message in one group.
 type Fate struct {
 	Group    string `json:"group"`
-	State    string `json:"state"` // consumed, delivered, pending, filtered, skipped or unknown
+	State    string `json:"state"` // consumed, failed, delivered, pending, filtered, skipped or unknown
 	Detail   string `json:"detail"`
 	Decision string `json:"decision,omitempty"` // the id of the decision that says so
 }
@@ -95,6 +96,7 @@ type Fate struct {
 // The states of a Fate.
 const (
 	Consumed  = "consumed"
+	Failed    = "failed"    // it is among the group's dead letters
 	Delivered = "delivered" // pulled, but not committed
 	Pending   = "pending"
 	Filtered  = "filtered" // the group's filter did not cover it

@@ -74,3 +74,23 @@ func endpoint(dst *string) setter {
 		return u.String(), nil
 	})
 }
+
+func hostNames(dst *[]string) setter {
+	return func(value any) error {
+		list, ok := value.([]any)
+		if !ok {
+			list = []any{value}
+		}
+		*dst = make([]string, len(list))
+		for i, item := range list {
+			name, ok := item.(string)
+			if !ok {
+				return wrongType(item, `names such as ["mq.example.com"]`)
+			}
+			if (*dst)[i] = strings.TrimSpace(name); (*dst)[i] == "" || strings.ContainsAny(name, ":/*") {
+				return fmt.Errorf("%.80q is not a host's name; give no scheme, port or wildcard", name)
+			}
+		}
+		return nil
+	}
+}

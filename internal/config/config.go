@@ -33,7 +33,8 @@ type Listen struct {
 	NameServer string
 	Broker     string
 	Admin      string
-	Advertise  string // what routes and message ids name; empty means Broker
+	AdminHosts []string // further names by which the admin port may be called
+	Advertise  string   // what routes and message ids name; empty means Broker
 }
 
 // The values of Storage.Fsync.

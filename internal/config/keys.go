@@ -33,6 +33,7 @@ func (c *Config) keys() keys {
 		"listen.name_server":          listenAddress(&c.Listen.NameServer),
 		"listen.broker":               listenAddress(&c.Listen.Broker),
 		"listen.admin":                listenAddress(&c.Listen.Admin),
+		"listen.admin_hosts":          hostNames(&c.Listen.AdminHosts),
 		"listen.advertise":            advertisedAddress(&c.Listen.Advertise),
 		"storage.fsync":               choice(&c.Storage.Fsync, FsyncAlways, FsyncInterval),
 		"storage.sync_interval":       duration(&c.Storage.SyncInterval, time.Millisecond, time.Hour),

@@ -158,8 +158,8 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	}
 }
 
-// trust reports whether a push consumer can have reached offset honestly. After
-// a restart the broker has to take its word.
+// trust reports whether a push consumer can have reached offset honestly. Where
+// a restart has lost what was served, the broker has to take its word.
 func (g *Group) trust(h *holder, offset int64) bool {
 	q, honest := h.queue, true
 	for _, l := range h.reading.lanes {
@@ -277,12 +277,18 @@ func (g *Group) Served(p *Pull, from, next int64) bool {
 	if !p.reads {
 		return true
 	}
+	if position := q.position(); from <= position && position < next {
+		q.servedAt = g.world.Now()
+	}
 	for _, l := range h.reading.lanes {
 		if i := l.index; i != dropped {
 			if reached := max(q.served[i], h.reading.at(q, l)); from <= reached {
 				q.served[i] = max(reached, next)
 			}
 		}
+	}
+	if g.varied && next > from {
+		g.save(q)
 	}
 	return true
 }

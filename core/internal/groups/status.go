@@ -46,6 +46,7 @@ type QueueStatus struct {
 	Pulled   int64            // served since the broker started; at least Offset
 	Lanes    map[string]int64 // the offset of each tag or filter, if they differ
 	MovedAt  time.Time        // when Offset last changed
+	ServedAt time.Time        // when the message then at Offset was last served
 	Fenced   bool             // a move is still protected against old commits
 }
 
@@ -95,7 +96,7 @@ func (g *Group) topicStatus(t *topic) TopicStatus {
 			qs.Pulled, qs.Waiting = qs.Offset, q != nil && q.undecided.waiting
 		} else {
 			qs.Started, qs.Offset, qs.Lanes, qs.MovedAt, qs.Fenced = true, q.position(), q.laneOffsets(), q.movedAt, q.fence != nil
-			qs.Pulled = qs.Max
+			qs.Pulled, qs.ServedAt = qs.Max, q.servedAt
 			for i, l := range t.lanes {
 				if l.Live {
 					qs.Pulled = min(qs.Pulled, max(q.served[i], q.offsets[i]))

@@ -38,7 +38,7 @@ type queue struct {
 	// nil until a start is decided.
 	offsets []int64
 	// served has, per lane, the offset below which all has been served, or
-	// unknown if nobody has pulled since the broker started.
+	// unknown if it was not stored and nobody has pulled since the broker started.
 	served []int64
 	// cursors has how far each team has committed, where teams share a lane.
 	// The lane's own offset is the lowest of them.
@@ -47,6 +47,7 @@ type queue struct {
 	start     int64 // where the group started, or was last reset to
 	startedAt time.Time
 	movedAt   time.Time
+	servedAt  time.Time // when the message at the position was last served
 	undecided undecided
 	fence     *fence
 	holders   []*holder

@@ -7,17 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/admin"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/handlers"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
+	"github.com/tidemarkmq/tidemark/core/internal/metrics"
 	"github.com/tidemarkmq/tidemark/core/internal/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
@@ -57,6 +56,7 @@ type Node struct {
 	shadow    *replay.Shadow
 	messaging handlers.Messaging
 	routes    *routes.Table
+	metrics   *metrics.Service
 
 	reloading sync.Mutex
 	stops     []func() error
@@ -74,7 +74,7 @@ func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node,
 	})
 	// Whatever can fail without the data comes first, so that such a failure leaves the data alone.
 	for _, step := range []func(context.Context) error{
-		n.listen, n.startTelemetry, n.startPolicies, n.openStore, n.startMessaging, n.startConsuming, n.serveClients, n.serveAdmin,
+		n.listen, n.startTelemetry, n.startPolicies, n.openStore, n.startMessaging, n.startConsuming, n.startMetrics, n.serveClients, n.serveAdmin,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -207,21 +207,6 @@ func (n *Node) serveClients(context.Context) error {
 		defer cancel()
 		if err := server.Shutdown(ctx); err != nil {
 			n.logger.Warn("some clients did not take their last replies", "error", err)
-		}
-	})
-	return nil
-}
-
-func (n *Node) serveAdmin(context.Context) error {
-	api := &admin.API{Store: n.store, Journal: n.journal}
-	server := &http.Server{
-		Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
-	}
-	n.run(func(ctx context.Context) {
-		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-		if err := server.Serve(n.sockets.admin); !errors.Is(err, http.ErrServerClosed) {
-			n.logger.Error("the admin port has stopped", "error", err)
 		}
 	})
 	return nil

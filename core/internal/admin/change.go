@@ -1,0 +1,85 @@
+package admin
+
+import (
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+// audit logs who asked for a change, and how it ended. A change of positions is in the journal as well.
+func (a *API) audit(c *call, executed bool, err error, details ...any) {
+	if !executed {
+		return
+	}
+	details = append([]any{"by", c.actor(), "path", c.URL.Path}, details...)
+	if err != nil {
+		a.Logger.Warn("an operator's change failed", append(details, "error", err)...)
+	} else {
+		a.Logger.Info("an operator made a change", details...)
+	}
+}
+
+func (a *API) replyPlan(c *call, execute bool, plan adminapi.Plan, err error) error {
+	a.audit(c, execute, err, "target", plan.Target, "operation", plan.Operation)
+	return c.reply(plan, err)
+}
+
+func (a *API) reset(c *call) error {
+	var r adminapi.ResetRequest
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	plan, err := a.Resets.Reset(c.PathValue("group"), r, c.actor())
+	return a.replyPlan(c, r.Execute, plan, err)
+}
+
+func (a *API) undo(c *call) error {
+	var r adminapi.Confirm
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	plan, err := a.Resets.Undo(c.PathValue("id"), r.Execute, c.actor())
+	return a.replyPlan(c, r.Execute, plan, err)
+}
+
+func (a *API) deleteGroup(c *call) error {
+	var r adminapi.Confirm
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	plan, err := a.Resets.Delete(c.PathValue("group"), r.Execute, c.actor())
+	return a.replyPlan(c, r.Execute, plan, err)
+}
+
+func (a *API) deleteTopic(c *call) error {
+	var r adminapi.Confirm
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	topic, err := a.Reports.Topic(c.PathValue("topic"))
+	switch {
+	case err != nil:
+	case topic.Kind == adminapi.SystemTopic:
+		err = adminapi.Conflict("%s is the broker's own topic, and cannot be deleted", topic.Name)
+	case r.Execute:
+		err = a.Consumers.DeleteTopic(topic.Name)
+	}
+	a.audit(c, r.Execute, err, "messages", topic.Messages)
+	return c.reply(adminapi.TopicDeletion{Topic: topic, Executed: r.Execute}, err)
+}
+
+func (a *API) resend(c *call) error {
+	var r adminapi.ResendRequest
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	result, err := a.Messages.Resend(c.PathValue("group"), r)
+	a.audit(c, r.Execute, err, "messages", result.Messages)
+	return c.reply(result, err)
+}
+
+func (a *API) reload(c *call) error {
+	err := a.Reload(c.Context())
+	if a.audit(c, true, err); err != nil {
+		return adminapi.Conflict("%v", err)
+	}
+	return a.policies(c)
+}

@@ -1,0 +1,218 @@
+// Package history samples each group's positions and each queue's range, since
+// routine commits are not journalled. It tells where a group stood at a past time.
+package history
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+)
+
+// changesAtOnce keeps each of our entries small beside the messages that share the log.
+const changesAtOnce = 1024
+
+// Recorder is safe for concurrent use. All of its fields are required.
+type Recorder struct {
+	Store     *store.Store
+	Topics    *topics.Registry
+	Consumers *consume.Service
+	Journal   *journal.Journal
+	Retention time.Duration
+	Logger    *slog.Logger
+
+	mu     sync.Mutex
+	latest map[series]string // of every stored series; nil until loaded
+	stamp  time.Time         // of the last sample
+}
+
+// Interval is the time between samples.
+func (r *Recorder) Interval() time.Duration {
+	return min(max(r.Retention/120, 100*time.Millisecond), 30*time.Second)
+}
+
+// Run samples until ctx ends, and once more then.
+func (r *Recorder) Run(ctx context.Context) {
+	ticker := time.NewTicker(r.Interval())
+	defer ticker.Stop()
+	var trimmed time.Time
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+		err := r.Sample()
+		if now := time.Now(); now.Sub(trimmed) > min(r.Retention/12, time.Hour) {
+			trimmed, err = now, errors.Join(err, r.trim(ctx, now.Add(-r.Retention)))
+		}
+		if err != nil {
+			r.Logger.Error("cannot keep the history of positions", "error", err)
+		}
+	}
+}
+
+// Sample stores whatever has changed, durably.
+func (r *Recorder) Sample() error {
+	return r.record(func(now map[series]string) {
+		for s := range r.latest {
+			now[s] = encode(nil)
+		}
+		for _, t := range r.Topics.All() {
+			if values := rangesOf(t); len(values) > 0 {
+				now[ranges(t.Name)] = encode(values)
+			}
+		}
+		for _, g := range r.Consumers.Statuses() {
+			for _, t := range g.Topics {
+				now[positions(g.Name, t.Name)] = encode(positionsOf(t))
+			}
+		}
+	})
+}
+
+// Mark samples one group at once, so that a move shows just where it was made.
+func (r *Recorder) Mark(group string) {
+	err := r.record(func(now map[series]string) {
+		g, _ := r.Consumers.Status(group) // one that is gone has no topics
+		for _, t := range g.Topics {
+			now[positions(group, t.Name)] = encode(positionsOf(t))
+			now[ranges(t.Name)] = encode(rangesOf(r.Topics.Get(t.Name)))
+		}
+	})
+	if err != nil {
+		r.Logger.Error("cannot keep the history of positions", "group", group, "error", err)
+	}
+}
+
+func rangesOf(t *topics.Topic) (values []int64) {
+	if t != nil {
+		for _, q := range t.Queues {
+			lo, hi := q.Range()
+			values = append(values, lo, hi)
+		}
+	}
+	return values
+}
+
+func positionsOf(t groups.TopicStatus) []int64 {
+	values := slices.Repeat([]int64{none}, len(t.Queues))
+	for i, q := range t.Queues {
+		if q.Started {
+			values[i] = q.Offset
+		}
+	}
+	return values
+}
+
+func (r *Recorder) record(look func(now map[series]string)) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.load(); err != nil {
+		return err
+	}
+	now := map[series]string{}
+	look(now)
+	// Stamped after looking, and rounded up, a sample never shows a group further on than it was.
+	if t := time.UnixMilli(time.Now().UnixMilli()); t.After(r.stamp) {
+		r.stamp = t
+	}
+	r.stamp = r.stamp.Add(time.Millisecond)
+	var changes []store.Change
+	for s, value := range now {
+		if was, ok := r.latest[s]; was == value || !ok && value == encode(nil) {
+			delete(now, s)
+		} else {
+			changes = append(changes, store.Change{Key: s.key(r.stamp), Value: []byte(value)})
+		}
+	}
+	if err := r.write(changes, false); err != nil {
+		return err
+	}
+	for s, value := range now {
+		r.latest[s] = value
+	}
+	return nil
+}
+
+func (r *Recorder) write(changes []store.Change, lazy bool) error {
+	for part := range slices.Chunk(changes, changesAtOnce) {
+		if _, err := r.Store.Write(store.Entry{Changes: part, Lazy: lazy}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load reads the last sample of each series, and none of the rest.
+func (r *Recorder) load() error {
+	if r.latest != nil {
+		return nil
+	}
+	latest := map[series]string{}
+	for below, more := store.PrefixEnd(keyPrefix), true; more; {
+		more = false
+		err := r.Store.Descend(keyPrefix, below, func(key string, value []byte) bool {
+			below, more = key[:len(key)-timeBytes], true
+			latest[series(below)] = string(value)
+			return false
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.latest = latest
+	return nil
+}
+
+// trim removes the samples that were superseded before a time.
+func (r *Recorder) trim(ctx context.Context, before time.Time) error {
+	r.mu.Lock()
+	all := make([]series, 0, len(r.latest))
+	for s := range r.latest {
+		all = append(all, s)
+	}
+	r.mu.Unlock()
+	for _, s := range all {
+		if ctx.Err() != nil {
+			break
+		}
+		if err := r.trimSeries(s, before); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) trimSeries(s series, before time.Time) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var old []store.Change
+	gone, newer := false, false
+	err := r.Store.Ascend(string(s), store.PrefixEnd(string(s)), func(key string, value []byte) bool {
+		if newer = key >= s.key(before); !newer {
+			old, gone = append(old, store.Change{Key: key}), string(value) == encode(nil)
+		}
+		return !newer
+	})
+	if err != nil || len(old) == 0 {
+		return err
+	}
+	if !gone {
+		old = old[:len(old)-1] // it was still in force then
+	}
+	if err := r.write(old, true); err != nil {
+		return err
+	}
+	if gone && !newer {
+		delete(r.latest, s)
+	}
+	return nil
+}
