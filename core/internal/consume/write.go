@@ -33,6 +33,7 @@ func (g *group) store(op *journal.Operation, ready groups.Ready) {
 	}
 	u := g.unsent
 	u.seq, u.entry.Lazy = ready.Seq, u.entry.Lazy && ready.Routine
+	u.entry.Sync = !u.entry.Lazy
 	for _, r := range ready.Records {
 		u.put(store.Change{Key: keyPrefix + g.name + "/" + r.Key, Value: r.Value})
 	}

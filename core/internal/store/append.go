@@ -29,6 +29,8 @@ type Entry struct {
 	Changes  []Change
 	Clear    []*Queue // min becomes max, and numbering goes on
 	Lazy     bool     // forces no sync; ignored if there are Messages
+	Sync     bool     // forces one, whatever the mode
+	Sync     bool     // is on disk before it is acknowledged, whatever the mode
 }
 
 // Placement is where a message was stored. A parked message has offset 0.
@@ -65,7 +67,7 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	if err != nil {
 		return err
 	}
-	floor := min(s.opts.MinFreeBytes, lastReserve)
+	floor := int64(lastReserve)
 	if len(e.Messages) > 0 {
 		floor = s.opts.MinFreeBytes
 	}
@@ -99,7 +101,7 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	if w != nil {
 		b.waiters = append(b.waiters, waiting{w, from, len(b.placed)})
 	}
-	b.mustSync = b.mustSync || !e.Lazy || len(e.Messages) > 0
+	b.mustSync = b.mustSync || e.Sync || s.opts.SyncAlways && (!e.Lazy || len(e.Messages) > 0)
 	s.work.Signal()
 	return nil
 }

@@ -91,7 +91,7 @@ func (s *Store) commit(b *batch) error {
 		}
 		s.written.Store(b.End())
 	}
-	if s.opts.SyncAlways && b.mustSync {
+	if b.mustSync {
 		if err := s.sync(); err != nil {
 			return err
 		}
