@@ -83,7 +83,7 @@ func (g *Group) earned(h *holder, offset int64) int64 {
 // overtaken reports whether a commit is low only because another team, reading
 // the same lanes, has got further. That is how standing by looks, and no fault.
 func (h *holder) overtaken(g *Group, offset int64) bool {
-	return g.varied && !h.conn.left && !h.seeking && (h.pulled || h.asked) && offset >= h.committed
+	return g.varied && !h.conn.left && (h.reading.standby || !h.seeking && (h.pulled || h.asked) && offset >= h.committed)
 }
 
 func (g *Group) noteProgress(h *holder) {
@@ -164,8 +164,8 @@ func (g *Group) commitDeferred(h *holder) {
 	offset := h.deferred
 	h.deferred = unknown
 	_, hi := h.queue.extent.Range()
-	if !h.lost && !h.conn.seeks() && offset > h.position() && offset <= hi && g.trust(h, offset) {
-		g.advance(h, offset)
+	if !h.lost && !h.conn.seeks() && offset > h.position() && offset <= hi {
+		g.advance(h, g.earned(h, offset))
 	}
 }
 

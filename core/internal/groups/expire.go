@@ -98,14 +98,15 @@ func (g *Group) abandon(t *topic, lanes map[*lane]bool) {
 				from, names = min(from, q.offsets[i]), append(names, l.String())
 			}
 		}
-		if from < position {
-			g.recordOn(q, decision.Decision{
-				Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Deleted,
-				From: new(position), To: new(position), Skipped: &decision.Range{From: from, To: position},
-				Reason: fmt.Sprintf("no member has wanted %s for so long that retention has passed it; "+
-					"its position is dropped, and if it is wanted again it starts with the rest of the group", brief(names)),
-			}, q.moveFacts())
+		d := decision.Decision{
+			Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Deleted, From: new(position), To: new(position),
+			Reason: fmt.Sprintf("no member has wanted %s for so long that retention has passed it; "+
+				"its position is dropped, and if it is wanted again it starts with the rest of the group", brief(names)),
 		}
+		if from < position {
+			d.Skipped = &decision.Range{From: from, To: position}
+		}
+		g.recordOn(q, d, q.moveFacts())
 	}
 	g.dropLanes(t, func(l *lane) bool { return lanes[l] })
 	g.arrange()

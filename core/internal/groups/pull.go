@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
@@ -146,9 +147,8 @@ func (g *Group) arrive(h *holder, p *Pull) {
 		}
 		if !known || p.Offset != h.next {
 			h.from, h.next = p.Offset, p.Offset
-			if !c.seeks() && !g.trust(h, p.Offset) && g.varied {
-				g.lose(h)
-				p.epoch = h.epoch
+			if !c.seeks() {
+				h.takeItsWord(p.Offset)
 			}
 		}
 		h.pulled = true
@@ -158,20 +158,22 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	}
 }
 
-// trust reports whether a push consumer can have reached offset honestly. Where
-// a restart has lost what was served, the broker has to take its word.
-func (g *Group) trust(h *holder, offset int64) bool {
-	q, honest := h.queue, true
+// takeItsWord fills in what a restart has lost: a push consumer never seeks, so it was served up to where it pulls.
+func (h *holder) takeItsWord(offset int64) {
+	q := h.queue
 	for _, l := range h.reading.lanes {
-		if l.index == dropped {
-			continue
-		}
-		if q.served[l.index] == unknown {
+		if l.index != dropped && q.served[l.index] == unknown {
 			q.served[l.index] = max(offset, q.offsets[l.index])
 		}
-		honest = honest && offset <= q.served[l.index]
 	}
-	return honest
+}
+
+// ahead reports whether offset is past messages of h's lanes that nobody has been served.
+func (h *holder) ahead(offset int64) bool {
+	q := h.queue
+	return slices.ContainsFunc(h.reading.lanes, func(l *lane) bool {
+		return l.index != dropped && q.served[l.index] != unknown && offset > max(q.served[l.index], q.offsets[l.index])
+	})
 }
 
 // unplaced reports whether it is not yet known which lanes h reads.
@@ -210,6 +212,9 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	q.undecided.fresh = false
 	if p.steered {
 		p.steered, h.lost = false, true
+	}
+	if g.varied && !h.lost && !c.seeks() && p.Offset <= hi && h.ahead(p.Offset) {
+		g.lose(h) // it got there with another filter
 	}
 	if h.lost {
 		if grant, found := g.steer(h, p); !found {

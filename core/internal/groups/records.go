@@ -45,7 +45,10 @@ type topicRecord struct {
 }
 
 type queueRecord struct {
-	Offsets   []int64 `json:"offsets,omitempty"` // in the order of the topic's lanes
+	Offsets []int64 `json:"offsets,omitempty"` // in the order of the topic's lanes
+	// Served is kept only where members have differed. There a client's word for
+	// how far it had read cannot be taken, as it may have read with another filter.
+	Served    []int64 `json:"served,omitempty"`
 	Start     int64   `json:"start,omitempty"`
 	StartedAt int64   `json:"started_at,omitempty"` // Unix milliseconds
 	MovedAt   int64   `json:"moved_at,omitempty"`
@@ -81,6 +84,9 @@ func (g *Group) takeRecords() []Record {
 		r := queueRecord{Offsets: q.offsets, Fence: q.fence, Held: q.undecided.held, Waiting: q.undecided.waiting}
 		if q.decided() {
 			r.Start, r.StartedAt, r.MovedAt = q.start, q.startedAt.UnixMilli(), q.movedAt.UnixMilli()
+		}
+		if g.varied {
+			r.Served = q.served
 		}
 		records = append(records, Record{queueKey(q), marshal(r)})
 	}
@@ -200,6 +206,7 @@ func (q *queue) load(value []byte) error {
 		return fmt.Errorf("it has %d offsets, and its topic has %d lanes", len(r.Offsets), len(q.topic.lanes))
 	}
 	q.offsets, q.served = r.Offsets, slices.Repeat([]int64{unknown}, len(r.Offsets))
+	copy(q.served, r.Served)
 	q.start, q.startedAt, q.movedAt = r.Start, time.UnixMilli(r.StartedAt), time.UnixMilli(r.MovedAt)
 	return nil
 }

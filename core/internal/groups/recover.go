@@ -156,6 +156,9 @@ func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Rec
 		}
 		b.verdicts[pullFault(facts.Offset, facts.Min)] = &verdict{facts: facts, offset: answer.Offset}
 		d.Kind, d.From, d.To = decision.Correct, new(facts.Offset), new(answer.Offset)
+		if g.varied && !h.conn.seeks() && h.ahead(answer.Offset) {
+			d.Skipped = h.jump(answer.Offset)
+		}
 		g.recordOn(h.queue, d, facts)
 		return
 	}
@@ -183,6 +186,17 @@ func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Rec
 	if current && b.latest != unknown && b.latest != facts.Offset {
 		g.commit(h, b.latest)
 	}
+}
+
+// jump counts all below offset as served, so that h is not sent back from there, and returns what that passes.
+func (h *holder) jump(offset int64) *decision.Range {
+	passed := &decision.Range{From: h.position(), To: offset}
+	for _, l := range h.reading.lanes {
+		if l.index != dropped {
+			h.queue.served[l.index] = max(h.queue.served[l.index], offset)
+		}
+	}
+	return passed
 }
 
 // keep stores a commit that the policy has allowed, whichever way it goes.

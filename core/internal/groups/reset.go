@@ -178,6 +178,11 @@ const deletionMemory = 24 * time.Hour
 // of messages that are gone, and that new messages will be given, so every
 // position is fenced.
 func (g *Group) Repair(cut bool) {
+	g.RepairAfter("the broker stopped before all of its log was on disk", cut)
+}
+
+// RepairAfter is Repair with its cause in words.
+func (g *Group) RepairAfter(cause string, cut bool) {
 	for _, t := range g.sortedTopics() {
 		for q := range t.started {
 			facts, from := q.moveFacts(), q.position()
@@ -189,12 +194,31 @@ func (g *Group) Repair(cut bool) {
 			if !cut && !beyond {
 				continue
 			}
+			copy(q.served, q.offsets)
 			g.fenceOff(q, "recovery")
 			g.recordOn(q, decision.Decision{
 				Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Moved, From: new(from), To: new(q.position()),
-				Reason: fmt.Sprintf("the broker stopped before all of its log was on disk, and the queue now ends at %d; "+
-					"clients go on from %d, whatever they had reached", facts.Max, q.position()),
+				Reason: fmt.Sprintf("%s, and the queue now ends at %d; "+
+					"clients go on from %d, whatever they had reached", cause, facts.Max, q.position()),
 			}, facts)
 		}
 	}
+}
+
+// RecordLoss records the part of a queue's lost offsets that the group had not
+// committed. Its position stays: pulls pass them when they get there.
+func (g *Group) RecordLoss(topic string, id int, lost decision.Range) {
+	t := g.topics[topic]
+	if t == nil || t.anchor == nil {
+		return
+	}
+	q := g.queue(t, id)
+	if lost.From = max(lost.From, q.unreadFrom()); lost.From >= lost.To {
+		return
+	}
+	g.recordOn(q, decision.Decision{
+		Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Lost, Skipped: &lost,
+		Reason: fmt.Sprintf("offsets %d to %d (%d messages) were damaged on disk before the group had committed them, and a repair gave them up",
+			lost.From, lost.To-1, lost.To-lost.From),
+	}, q.moveFacts())
 }

@@ -101,12 +101,17 @@ func (c *client) refreshRoutes() {
 	}
 }
 
-func (c *client) resubscribe(sub *subscription) {
+func (c *client) resubscribe() {
+	if c.kind == goPush {
+		return // it would tell the broker only half a minute later
+	}
+	sub := c.subscription(c.kind)
 	c.logf("%s now wants %s", c.name, sub.wants)
 	c.sub = sub
 	for _, sh := range c.shares {
 		if c.link == nil || sh.link != c.link || !c.link.up() {
 			sh.queue.droppedTo = max(sh.queue.droppedTo, sh.next)
+			sh.queue.seeks = sh.queue.seeks || c.kind == lite // its next pull looks like one, and is recorded as one
 		}
 	}
 	c.refreshRoutes()
@@ -248,7 +253,9 @@ func (c *client) reassign(name string, mine []*queue, done func()) {
 		})
 	}, func() {
 		for _, sh := range gained {
-			c.pull(sh)
+			if sh.seeks == 0 { // else the seek has started its loop
+				c.pull(sh)
+			}
 		}
 		if changed && c.kind != lite {
 			c.heartbeat()

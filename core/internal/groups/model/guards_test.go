@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -34,15 +35,15 @@ var guards = []struct{ name, file, old, new string }{
 	{"a fence holds against new connections", "holder.go", "lost: q.fence != nil || ", "lost: "},
 	{"a fence is stored", "records.go", "Fence: q.fence, ", ""},
 	{"a lost connection's commits do not count", "commit.go", "\tcase h.lost:\n", "\tcase false:\n"},
-	{"a reset during a pull voids the answer", "pull.go", "if h.epoch != p.epoch || p.reads", "if p.reads"},
 	{"each team has its own member list", "members.go", "return c.team.list()", "var ids []string\n\t\tfor _, t := range g.teams {\n\t\t\tids = append(ids, t.list()...)\n\t\t}\n\t\treturn ids"},
 	{"a commit moves only its own lanes", "commit.go", "moved := false\n\tfor _, l := range r.lanes {", "moved := false\n\tfor _, l := range q.topic.lanes {"},
 	{"a new lane starts where all the rest stands", "lanes.go", "at, served = q.offsets[rest.index], q.served[rest.index]", ""},
 	{"a covered team stands by", "pull.go", "if h.reading.standby {", "if false {"},
 	{"a shared lane waits for its slowest team", "commit.go", "to = min(to, q.cursors[reader.team])", "_ = reader"},
 	{"a member that gains a lane goes back for it", "holder.go", "&& h.missed(old) {", "&& false {"},
-	{"a commit is capped at what was served", "commit.go", "g.advance(h, g.earned(h, offset))", "g.advance(h, offset)"},
-	{"a pull beyond what was served is sent back", "pull.go", "!g.trust(h, p.Offset) && g.varied {", "!g.trust(h, p.Offset) && false {"},
+	{"a commit is capped at what was served", "commit.go", "if !g.varied || h.conn.seeks()", "if true || h.conn.seeks()"},
+	{"what was served is stored where members differ", "records.go", "r.Served = q.served", ""},
+	{"a pull beyond what was served is sent back", "pull.go", "&& h.ahead(p.Offset) {", "&& false {"},
 	{"a held pull ends with its filter", "pull.go", " || p.outdated(c) {", " {"},
 	{"a connection with no heartbeat gets no messages", "members.go", "return g.varied && c.wants == nil && !c.left", "return false"},
 	{"a retry goes to a team that wants it", "selector.go", "return !taken", "return true || taken"},
@@ -52,7 +53,7 @@ var guards = []struct{ name, file, old, new string }{
 
 // TestEachGuardIsNeeded builds the model with one guard out at a time, and requires a broken promise.
 func TestEachGuardIsNeeded(t *testing.T) {
-	broken := regexp.MustCompile(`-seed \d+: .*`)
+	broken := regexp.MustCompile(`-seed (\d+): .*`)
 	for _, g := range guards {
 		t.Run(g.name, func(t *testing.T) {
 			path := must(filepath.Abs(filepath.Join("..", g.file)))
@@ -70,15 +71,15 @@ func TestEachGuardIsNeeded(t *testing.T) {
 				}
 			}
 			out, _ := exec.CommandContext(t.Context(),
-				"go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestPromises$", ".", "-seeds", guardSeeds).CombinedOutput()
-			found := broken.Find(out)
+				"go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-run", "^TestPromises$", ".", "-seeds", "3000").CombinedOutput()
+			found := broken.FindSubmatch(out)
 			if found == nil {
 				t.Fatalf("no promise was broken:\n%s", out)
 			}
-			t.Logf("%.200s", found)
+			t.Logf("%.200s", found[0])
+			if _, v := run(must(strconv.ParseUint(string(found[1]), 10, 64)), nil, nil); v != nil {
+				t.Errorf("that seed fails with the guard in, too: %s", v.breach)
+			}
 		})
 	}
 }
-
-// guardSeeds must all pass with every guard in.
-const guardSeeds = "1000"

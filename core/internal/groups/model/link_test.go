@@ -120,7 +120,6 @@ func (c *client) heartbeat() {
 		hb := groups.Heartbeat{ClientID: c.id, Wants: sub.wants}
 		hb.Kind, hb.From = c.claims()
 		l.logf("%s heartbeat: %s", c.name, sub.wants)
-		l.touch()
 		if err := l.rules.Heartbeat(&l.peer, hb); err != nil {
 			l.fail(refusedRequest, "heartbeat: %v", err)
 		}
@@ -134,7 +133,6 @@ func (c *client) query(q *queue, answer func(offset int64, choose bool), failed 
 	lost := c.lostQueries && c.chance(0.3)
 	c.call(5*second, func(r *request) {
 		l := r.link
-		l.touch()
 		l.await(&waiter{link: l, try: func(last bool) bool {
 			offset, form, err := l.rules.Query(&l.peer, q.topic, q.id, last)
 			if err == nil && form == groups.NotYet {
@@ -165,7 +163,6 @@ func (c *client) commit(q *queue, offset int64) {
 	c.call(0, func(r *request) {
 		if l := r.link; l.exists(q) {
 			l.logf("%s commits %s %d", c.name, q, offset)
-			l.touch()
 			if err := l.rules.Commit(&l.peer, q.topic, q.id, offset, c.kind == goPush); err != nil {
 				l.fail(refusedRequest, "commit: %v", err)
 			}
@@ -190,7 +187,6 @@ const pullBatch = 4
 // servePull follows consume's pull step by step.
 func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer func(pullResult)) {
 	w := &waiter{link: l, queue: q}
-	l.touch()
 	w.try = func(last bool) bool {
 		for {
 			result, grant := pullResult{code: failed}, groups.Grant{Action: groups.Void}
@@ -241,6 +237,9 @@ func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer fun
 			if result.code == failed || l.rules.Served(p, grant.Offset, result.next) {
 				l.logf("%s pulls %s at %d, commit %d: action %d, code %d, next %d, %v",
 					l.client.name, q, p.Offset, p.Commit, grant.Action, result.code, result.next, result.messages)
+				if grant.Action == groups.Read && p.Offset < 0 && !q.corrected {
+					l.fail(badRecord, "a pull of %s at %d is served, and no correction is on record", q, p.Offset)
+				}
 				l.served(l, sub, result.messages)
 				answer(result)
 				return true

@@ -21,11 +21,11 @@ const (
 	needlessSkip   breach = "messages were skipped, though nobody asked for that"
 	rewound        breach = "the group went back, though nobody asked for that"
 	replayed       breach = "a new group was given old messages"
-	misdelivered   breach = "a member was given what it does not want"
+	misdelivered   breach = "a member was given what it does not want, or another team's retry"
 	duplicated     breach = "a settled group got a duplicate"
 	startedTwice   breach = "a start was decided twice"
 	startNotStored breach = "a start was answered before it was stored"
-	badRecord      breach = "a decision is incomplete"
+	badRecord      breach = "a decision is missing or incomplete"
 	badAnswer      breach = "the policy's answer was mishandled"
 	restless       breach = "a settled group makes decisions or plugin calls"
 	spinning       breach = "requests spin"
@@ -74,7 +74,7 @@ func (sub *subscription) terms() (terms []term) {
 // oracle keeps its own books. It learns from what clients do and from what reaches the disk, never from the rules' memory.
 type oracle struct {
 	admitted  []term // since the group's offsets were last deleted; only appended to
-	touched   bool   // the broker has heard of the group
+	appeared  bool
 	lanes     map[string][]term
 	calls     int
 	decisions map[string]int // by kind and result
@@ -91,7 +91,8 @@ type account struct {
 	// progress: a seek; a pull consumer's commit of what it fetched before it was moved back; a change of
 	// filter in a client that has lost the connection on which it read.
 	droppedTo int64
-	firstSeen int64 // where it ended when the broker first heard of the group
+	backlog   int64 // messages below this are not meant for the group
+	corrected bool
 }
 
 func (a *account) sought(offset int64) { a.seeks, a.droppedTo = true, max(a.droppedTo, offset) }
@@ -117,11 +118,17 @@ func (m *msg) owedTo(t term) bool {
 	})
 }
 
-func (s *sim) touch() {
-	if !s.touched {
-		s.touched = true
-		for _, q := range s.queues {
-			q.firstSeen = q.end()
+// markBacklog notes, when the group first appears, what was sent too early for it.
+func (s *sim) markBacklog() {
+	if s.appeared {
+		return
+	}
+	s.appeared = true
+	for _, q := range s.queues {
+		if s.byTime || s.from == pluginapi.FromTimestamp {
+			q.backlog = q.search(s.now - lookback)
+		} else if s.from == pluginapi.FromLast {
+			q.backlog = q.end()
 		}
 	}
 }
@@ -168,6 +175,9 @@ func (b *broker) served(l *link, sub *subscription, messages []*msg) {
 			continue
 		}
 		b.answered(q)
+		if q.topic == retryTopic && sub == c.sub && sub.announced && !sub.wanted(m) && len(m.wantedBy) > 0 {
+			b.fail(misdelivered, "%s is served %s", c.name, m)
+		}
 		behind := b.rules.Durable()
 		for _, offset := range q.stored {
 			behind = behind && m.offset < offset
@@ -175,8 +185,8 @@ func (b *broker) served(l *link, sub *subscription, messages []*msg) {
 		if behind {
 			b.fail(rewound, "%s is served %s, and the stored offsets are %v", c.name, m, q.stored)
 		}
-		if b.startsAtAnchor() && m.offset < q.firstSeen && !q.reset {
-			b.fail(replayed, "%s is served %s, and the queue ended at %d before the group came", c.name, m, q.firstSeen)
+		if m.offset < q.backlog && !q.reset && !q.seeks {
+			b.fail(replayed, "%s is served %s, and the group should start at %d or later", c.name, m, q.backlog)
 		}
 	}
 }
@@ -236,6 +246,8 @@ func (s *sim) auditDecision(q *queue, d decision.Decision, serial int) {
 			s.fail(startedTwice, "%s: %s", q, d.Reason)
 		}
 		q.started = true
+	case d.Kind == decision.Correct:
+		q.corrected = true
 	case d.Kind == decision.Reset && d.To != nil:
 		q.started, q.reset = true, true
 		for _, m := range q.messages[max(*d.To, q.lo):] {
@@ -340,6 +352,9 @@ func (s *sim) checkArrivals() {
 	readers := s.readers()
 	for _, q := range s.queues {
 		for _, m := range q.messages {
+			if q.seeks && m.offset < q.droppedTo {
+				continue // a seek is recorded with the commit that follows it, and there may have been none yet
+			}
 			for _, c := range readers {
 				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), m.owedTo) && !s.standsByForRetry(m, readers) {
 					s.fail(neverArrived, "%s, which %s wants; the stored offsets are %v", m, c.name, q.stored)
@@ -359,7 +374,7 @@ func (s *sim) standsByForRetry(m *msg, readers []*client) bool {
 // checkOnce requires of a message sent to a settled group that it arrived once, or where filters overlap in part, once for each.
 func (s *sim) checkOnce(m *msg) {
 	for i, c := range m.handlers {
-		if !c.sub.wanted(m) {
+		if !c.sub.wanted(m) || m.failedBy != nil && !slices.Equal(m.failedBy.terms(), c.sub.terms()) {
 			s.fail(misdelivered, "%s handled %s", c.name, m)
 		}
 		for _, other := range m.handlers[:i] {

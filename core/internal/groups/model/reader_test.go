@@ -10,22 +10,26 @@ import (
 // pull is a share's loop. The reply is filtered by the subscription that the client had when it asked.
 func (c *client) pull(sh *share) {
 	q, sub, seeks := sh.queue, c.sub, sh.seeks
+	resume := func() {
+		if sh.seeks == seeks {
+			c.pull(sh)
+		}
+	}
 	later := func() {
 		wait := 3 * second
 		if c.kind == lite {
 			wait = second
 		}
-		c.after(wait, func() {
-			if sh.seeks == seeks {
-				c.pull(sh)
-			}
-		})
+		c.after(wait, resume)
 	}
 	switch {
 	case sh.dropped:
 		return
 	case sub.filters[q.topic] == nil || !c.holdsLock(sh):
 		later()
+		return
+	case len(sh.inHand) >= c.prefetch:
+		c.after(500*ms, resume)
 		return
 	case c.kind == orderly && !sh.requeried:
 		// It asks again once it has the lock, and takes a failure for an offset.

@@ -28,6 +28,7 @@ type scenario struct {
 	strict, byTime bool     // the policy's settings
 	goNeverChooses bool     // as version 2.1.1
 	listenerLimit  time.Duration
+	prefetch       int // messages in hand at which a client stops pulling
 	troubles       []string
 }
 
@@ -42,20 +43,17 @@ var (
 func (sc scenario) has(trouble string) bool { return slices.Contains(sc.troubles, trouble) }
 func (sc scenario) hasLite() bool           { return slices.Contains(sc.kinds, lite) }
 func (sc scenario) refusals() bool          { return sc.strict || sc.has("twin") || sc.has("half-open") }
-func (sc scenario) startsAtAnchor() bool {
-	return sc.from == pluginapi.FromLast && !sc.hasLite() && !sc.byTime
-}
 
 // troubles are what can happen in a run beside sends, joins and leaves. The broker is up when one begins.
 var troubles = map[string]func(*sim){
-	"reconnect": func(s *sim) { s.withClient(func(c *client) { c.hangUp(0) }) },
-	"half-open": func(s *sim) { s.withClient(func(c *client) { c.hangUp(s.between(second, 40*second)) }) },
-	"twin":      func(s *sim) { s.withClient(func(c *client) { s.join(c.id) }) },
-	"resubscribe": func(s *sim) {
+	"reconnect":   func(s *sim) { s.withClient(func(c *client) { c.hangUp(0) }) },
+	"half-open":   func(s *sim) { s.withClient(func(c *client) { c.hangUp(s.between(second, 40*second)) }) },
+	"twin":        func(s *sim) { s.withClient(func(c *client) { s.join(c.id) }) },
+	"resubscribe": func(s *sim) { s.withClient((*client).resubscribe) },
+	"reconnect and resubscribe": func(s *sim) {
 		s.withClient(func(c *client) {
-			if c.kind != goPush { // Go would tell the broker only half a minute later
-				c.resubscribe(s.subscription(c.kind))
-			}
+			c.hangUp(0)
+			c.resubscribe()
 		})
 	},
 	"stuck": func(s *sim) { s.withClient(func(c *client) { c.stuckUntil = s.now + s.between(5*second, 40*second) }) },
@@ -140,7 +138,7 @@ func (s *sim) reset() {
 			s.logf("reset %s to %d", q, targets[len(targets)-1].Offset)
 		}
 	}
-	s.touch()
+	s.markBacklog()
 	if err := s.broker.rules.Reset(targets, "operator", "the operator said so"); err != nil {
 		s.fail(refusedRequest, "reset: %v", err)
 	}
@@ -176,6 +174,7 @@ func (s *sim) join(id string) {
 	}
 	c.sub = s.subscription(c.kind)
 	s.clients = append(s.clients, c)
+	s.markBacklog()
 	c.start()
 }
 
@@ -215,7 +214,7 @@ func (s *sim) draw() {
 	all := []string{"*", "a", "b", "a || b", "b || c", "n > 3", "n < 6"}
 	s.filters = append([]string{pick(s, all...)}, some(s, 0.4, all...)...)
 	s.mixed, s.strict, s.byTime, s.goNeverChooses = s.chance(0.7), s.chance(0.08), s.chance(0.1), s.chance(0.3)
-	s.listenerLimit = pick(s, 5*ms, 200*ms, second)
+	s.listenerLimit, s.prefetch = pick(s, 5*ms, 200*ms, second), pick(s, 4, 1000)
 	s.troubles = some(s, pick(s, 0.1, 0.25, 0.6), slices.Sorted(maps.Keys(troubles))...)
 
 	options := map[string]any{"merge": "cover"}
@@ -308,8 +307,17 @@ func (s *sim) settle() {
 	}
 	s.runFor(10 * second)
 	s.checkArrivals()
-	s.runFor(25 * second)
-	for _, m := range probes {
+	retries := s.queue(retryTopic, 0)
+	firstRetry := retries.end()
+	s.failing = true
+	for _, m := range slices.Clone(probes) {
+		probes = append(probes, s.send(m.queue))
+	}
+	s.runFor(2 * second)
+	s.failing = false
+	s.runFor(30 * second)
+	s.checkArrivals()
+	for _, m := range append(probes, retries.messages[firstRetry:]...) {
 		s.checkOnce(m)
 	}
 	if s.hasLite() && (s.has("restart") || s.has("crash")) {

@@ -1,0 +1,52 @@
+package groups
+
+import (
+	"context"
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+func TestAWiderTeamWaitsForTheHandOver(t *testing.T) {
+	for name, finish := range map[string]func(*rig, *Peer){
+		"it commits":     func(r *rig, p *Peer) { r.commit(p, 90) },
+		"it leaves":      func(r *rig, p *Peer) { r.Disconnect(p.Conn) },
+		"its time is up": func(r *rig, _ *Peer) { r.pass(handOverLimit) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			old := r.reader(beat("old", "T", "a"))
+			r.pull(old, 80, 10)
+			wider := r.join(beat("new", "T", "a || b"))
+			offset, _ := r.query(wider)
+			if grant := r.pull(wider, offset, 10); grant.Action != Hold {
+				t.Fatalf("the new reader got %+v", grant)
+			}
+			if grant := r.pull(old, 90, 10); grant.Action != Hold || grant.Patience != handOverPace {
+				t.Fatalf("the old reader got %+v", grant)
+			}
+			finish(r, old)
+			if grant := r.pull(wider, offset, 10); grant.Action != Read {
+				t.Errorf("then the new reader got %+v", grant)
+			}
+		})
+	}
+}
+
+func TestAPolicyMaySendATeamForward(t *testing.T) {
+	r := newRig(t)
+	r.policy.Recover = func(context.Context, pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
+		return pluginapi.Resume(95, "skip ahead"), nil
+	}
+	r.join(beat("b", "T", "b"))
+	p := r.join(beat("a", "T", "a"))
+	r.query(p)
+	r.pull(p, -1, 2)
+	if grant := r.pull(p, 97, 2); grant.Action != Read || grant.Offset != 97 {
+		t.Errorf("got %+v", grant)
+	}
+	if d := r.decisions[len(r.decisions)-1]; d.Skipped == nil || *d.Skipped != (decision.Range{From: 0, To: 95}) {
+		t.Errorf("got %+v", d)
+	}
+}
