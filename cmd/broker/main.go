@@ -20,7 +20,7 @@ func main() {
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "broker:", err)
-		os.Exit(1)
+		os.Exit(exitStatus(err))
 	}
 }
 
@@ -38,6 +38,22 @@ func newRoot() *cobra.Command {
 		newBench(),
 		newServe(),
 		newPolicy(),
+		newExplain(),
+		newTrace(),
+		newReset(),
+		newUndo(),
+		newDoctor(),
+		newReload(),
+		newGroup(),
+		newLag(),
+		newMessage(),
+		newDeadLetters(),
+		newTransactions(),
+		newVerify(),
+		newRepair(),
+		newBackup(),
+		newRestore(),
+		newVersion(),
 	)
 	return root
 }

@@ -9,5 +9,6 @@ import (
 
 func TestMain(m *testing.M) {
 	plugins.ServeIfAsked()
+	serveTestPolicyIfAsked()
 	os.Exit(m.Run())
 }

@@ -13,6 +13,10 @@ func newPolicy() *cobra.Command {
 	cmd.AddCommand(
 		newPolicyNew(),
 		newPolicyCheck(),
+		newPolicyList(),
+		newPolicyCompare(),
+		newPolicyPreview(),
+		newPolicyRelease(),
 	)
 	return cmd
 }

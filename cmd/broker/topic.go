@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,11 +15,11 @@ import (
 func newTopic() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topic",
-		Short: "Create and list topics",
+		Short: "Create, list, show and delete topics",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newTopicCreate(), newTopicList())
+	cmd.AddCommand(newTopicCreate(), newTopicList(), newTopicShow(), newTopicDelete())
 	return cmd
 }
 
@@ -72,7 +71,7 @@ func newTopicCreate() *cobra.Command {
 
 func newTopicList() *cobra.Command {
 	var server nameServerFlags
-	var all bool
+	var all, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics with their queues and the messages kept",
@@ -84,8 +83,12 @@ func newTopicList() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-				fmt.Fprintln(table, "TOPIC\tQUEUES\tMESSAGES")
+				type line struct {
+					Name     string `json:"name"`
+					Queues   int    `json:"queues"`
+					Messages int64  `json:"messages"`
+				}
+				lines := []line{}
 				for _, topic := range topics {
 					route, err := c.Route(ctx, topic)
 					if remoting.HasCode(err, remoting.TopicNotExist) {
@@ -99,14 +102,20 @@ func newTopicList() *cobra.Command {
 						return fmt.Errorf("counting the messages of %s: %w", topic, err)
 					}
 					if all || kept > 0 || !isBrokersOwn(topic, route) {
-						fmt.Fprintf(table, "%s\t%d\t%d\n", terminalText(topic), len(queues), kept)
+						lines = append(lines, line{topic, len(queues), kept})
 					}
 				}
-				return table.Flush()
+				return (&operator{cmd: cmd, asJSON: asJSON}).print(map[string][]line{"topics": lines}, func(p *page) {
+					p.row("TOPIC", "QUEUES", "MESSAGES")
+					for _, l := range lines {
+						p.row(l.Name, l.Queues, l.Messages)
+					}
+				})
 			})
 		},
 	}
 	server.add(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, for scripts")
 	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
 	return cmd
 }

@@ -69,6 +69,7 @@ func (a *API) routes() []route {
 		{get, "/policies", a.policies},
 		{post, "/policies/{policy}/compare", a.compare},
 		{post, "/reload", a.reload},
+		{get, "/backup", a.backup},
 		{get, "/openapi.yaml", openAPI},
 	}
 }

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+// Exit statuses beside 0, and 1 for any other failure.
+const (
+	exitInvalid  = 2
+	exitNotFound = 3
+	exitConflict = 4
+	exitNoBroker = 5
+	exitWarning  = 6 // from doctor
+	exitCritical = 7
+)
+
+// statusError is a failure with an exit status of its own.
+type statusError struct {
+	status int
+	error
+}
+
+func (e statusError) Unwrap() error { return e.error }
+
+func exitStatus(err error) int {
+	if e, ok := errors.AsType[statusError](err); ok {
+		return e.status
+	}
+	return 1
+}
+
+func invalid(format string, args ...any) error {
+	return statusError{exitInvalid, fmt.Errorf(format, args...)}
+}
+
+// operator is what every command that calls the admin API has.
+type operator struct {
+	given, configFile string
+	asJSON            bool
+
+	cmd *cobra.Command
+	api *adminapi.Client
+}
+
+// operates makes cmd call the admin API. Its Use names its arguments: those in capitals are required.
+func operates(cmd *cobra.Command, run func(o *operator, args []string) error) *cobra.Command {
+	o := &operator{cmd: cmd}
+	flags := cmd.Flags()
+	flags.StringVar(&o.given, "admin", "", "the admin port's `HOST:PORT` (default: the one in the configuration)")
+	flags.StringVar(&o.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
+	flags.BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
+
+	wanted := strings.Fields(cmd.Use)[1:]
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		optional := len(wanted) > 0 && strings.HasPrefix(wanted[len(wanted)-1], "[")
+		fits := len(args) == len(wanted) || optional && len(args) == len(wanted)-1
+		if !fits || len(args) > 0 && args[0] == "" {
+			return invalid("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) >= len(wanted) {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return o.complete(wanted[len(args)], typed)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		base, err := o.connect()
+		if err != nil {
+			return err
+		}
+		return plainly(run(o, args), base)
+	}
+	o.completeFlags()
+	return cmd
+}
+
+func (o *operator) connect() (base string, err error) {
+	address := strings.TrimSpace(o.given)
+	if address == "" {
+		cfg, err := config.Load(cmp.Or(o.configFile, config.FileName))
+		if o.configFile == "" && errors.Is(err, fs.ErrNotExist) {
+			cfg, err = config.Default(), nil
+		}
+		if err != nil {
+			return "", fmt.Errorf("%w\nto reach the broker without that file, use --admin HOST:PORT", err)
+		}
+		address = cfg.Listen.Admin
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Scheme == "http" && u.Port() == "":
+		return "", invalid("the admin address is %.200q; it should be HOST:PORT, such as 127.0.0.1:8091", strings.TrimPrefix(address, "http://"))
+	case u.Port() == "0":
+		return "", invalid("the admin port is one of the system's choosing; give it with --admin")
+	case u.Hostname() == "" || net.ParseIP(u.Hostname()).IsUnspecified():
+		u.Host = net.JoinHostPort("127.0.0.1", u.Port())
+	}
+	o.api = adminapi.NewClient(u.String(), actor())
+	return u.Host, nil
+}
+
+func actor() string {
+	if u, err := user.Current(); err == nil {
+		return cmp.Or(os.Getenv("SUDO_USER"), u.Username)
+	}
+	return os.Getenv("USER")
+}
+
+// plainly puts a failure in one line of text, and gives it its exit status.
+func plainly(err error, address string) error {
+	if err == nil {
+		return nil
+	}
+	status, text := exitStatus(err), err.Error()
+	if refusal, ok := errors.AsType[*adminapi.Error](err); ok {
+		statuses := map[int]int{http.StatusBadRequest: exitInvalid, http.StatusNotFound: exitNotFound, http.StatusConflict: exitConflict}
+		status = cmp.Or(statuses[refusal.Status], 1)
+	} else if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		status = exitNoBroker
+		text = fmt.Sprintf("no broker answers at %s (%v); start one with \"broker serve\", or use --admin or --config", address, dial.Err)
+	} else if call, ok := errors.AsType[*url.Error](err); ok {
+		status, text = exitNoBroker, fmt.Sprintf("no answer from a broker's admin port at %s: %v", address, call.Err)
+	} else if errors.Is(err, adminapi.ErrNotABroker) {
+		status, text = exitNoBroker, fmt.Sprintf("no broker answers at %s: %v", address, err)
+	}
+	return statusError{status, errors.New(terminalText(strings.ReplaceAll(text, "\n", "; ")))}
+}
+
+// get shows a route's answer: as JSON if asked, or else through show.
+func get[T any](o *operator, route adminapi.Route, show func(*page, T)) error {
+	return post(o, route, nil, show)
+}
+
+func post[T any](o *operator, route adminapi.Route, request any, show func(*page, T)) error {
+	result, err := adminapi.Post[T](o.cmd.Context(), o.api, route, request)
+	if err != nil {
+		return err
+	}
+	return o.print(result, func(p *page) { show(p, result) })
+}
+
+// commandGroup makes a command that only holds others.
+func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func addExecute(cmd *cobra.Command, execute *bool) {
+	cmd.Flags().BoolVar(execute, "execute", false, "do it; without this, only show what would happen")
+}
+
+// given returns value if the flag was set, and else nil.
+func given[T any](cmd *cobra.Command, flag string, value T) *T {
+	if cmd.Flags().Changed(flag) {
+		return &value
+	}
+	return nil
+}

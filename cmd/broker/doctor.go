@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/buildinfo"
+)
+
+func newDoctor() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Name what is wrong now, and the cure",
+		Long:  fmt.Sprintf("Names what is wrong now, and the cure. The exit status is %d for warnings, and %d if anything is critical.", exitWarning, exitCritical),
+	}
+	stuck := cmd.Flags().String("stuck", "1m", "how long a commit must have stood still to be reported")
+	return operates(cmd, func(o *operator, _ []string) error {
+		report, err := adminapi.Get[adminapi.Findings](cmd.Context(), o.api, adminapi.Route("/doctor").With("stuck", *stuck))
+		if err != nil {
+			return err
+		}
+		err = o.print(report, func(p *page) {
+			if showFindings(p, report.Findings, ""); len(report.Findings) == 0 {
+				p.line("Nothing is wrong.")
+			}
+		})
+		if err != nil || len(report.Findings) == 0 {
+			return err
+		}
+		status := exitWarning
+		if report.Findings[0].Severity == adminapi.Critical {
+			status = exitCritical
+		}
+		return statusError{status, fmt.Errorf("found %s", counted(len(report.Findings), "problem"))}
+	})
+}
+
+// showFindings does not name the group that the page is about.
+func showFindings(p *page, findings []adminapi.Finding, about string) {
+	for _, f := range findings {
+		subject := []string{f.Check}
+		if f.Group != "" && f.Group != about {
+			subject = append(subject, "group "+f.Group)
+		}
+		if f.Topic != "" {
+			subject = append(subject, "topic "+f.Topic)
+		}
+		p.line("%s (%s): %s", strings.ToUpper(string(f.Severity)), strings.Join(subject, ", "), f.Problem)
+		p.line("    cure: %s", f.Cure)
+	}
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print this program's version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "Tidemark", buildinfo.Version()) },
+	}
+}

@@ -1,0 +1,259 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+func newExplain() *cobra.Command {
+	return operates(&cobra.Command{Use: "explain GROUP", Short: "Say where a group stands, and why"}, func(o *operator, args []string) error {
+		return get(o, adminapi.Path("groups", args[0]), explain)
+	})
+}
+
+func explain(p *page, g adminapi.Group) {
+	state := map[string]string{adminapi.Waiting: "waiting for an operator", adminapi.Failing: "held up by a failing policy"}[g.State]
+	if state == "" {
+		state = g.State
+	}
+	p.line("Group %s is %s: %s, %s behind. Its policy is %s.", g.Name, state, counted(g.Members, "member"), counted(g.Lag, "message"), g.Policy)
+	if g.DeadLetters > 0 {
+		p.line("It has %s; see: broker dead-letters list %s", counted(g.DeadLetters, "dead letter"), shellWord(g.Name))
+	}
+	if len(g.Findings) > 0 {
+		p.line("")
+		showFindings(p, g.Findings, g.Name)
+	}
+	explainMembers(p, g)
+	for _, t := range g.Positions {
+		// A retry topic that has never had a message would only be in the way.
+		if !t.Retry || slices.ContainsFunc(t.Queues, func(q adminapi.Position) bool { return q.Max > 0 || q.Waiting }) {
+			explainTopic(p, g, t)
+		}
+	}
+	p.line("")
+	p.line("Every decision: broker trace --group %s", shellWord(g.Name))
+}
+
+func explainMembers(p *page, g adminapi.Group) {
+	p.line("")
+	if len(g.Clients) == 0 && len(g.Subscriptions) > 0 {
+		p.line("No member is connected. The last wanted %s.", wants(g.Subscriptions))
+	} else if len(g.Clients) == 0 {
+		p.line("No member is connected.")
+	}
+	var roles []string
+	ids := map[string][]string{}
+	for _, m := range g.Clients {
+		role := fmt.Sprintf("wanting %s: %s", wants(m.Subscriptions), memberRole(m))
+		if ids[role] == nil {
+			roles = append(roles, role)
+		}
+		ids[role] = append(ids[role], m.Client.ID)
+	}
+	for _, role := range roles {
+		const listed = 4
+		names := strings.Join(ids[role][:min(len(ids[role]), listed)], ", ")
+		if len(ids[role]) > listed {
+			names += ", ..."
+		}
+		p.line("%s %s", counted(len(ids[role]), "member"), role)
+		p.line("    %s", names)
+	}
+	if g.Merge != nil {
+		p.line("  Subscriptions: last decided by %s at %s (%s)", g.Merge.Policy, clock(g.Merge.Time), g.Merge.ID)
+		quote(p, "    ", g.Merge)
+	}
+}
+
+func memberRole(m adminapi.Member) string {
+	switch {
+	case m.Broadcast:
+		return "broadcasting, with offsets of its own"
+	case m.Refused != "":
+		return "refused, because " + m.Refused
+	case m.Team == 0:
+		return "given nothing until the policy has made a plan"
+	case len(m.Standby) > 0:
+		return fmt.Sprintf("team %d, standing by on %s while another team reads", m.Team, strings.Join(m.Standby, ", "))
+	}
+	return fmt.Sprintf("team %d, reading", m.Team)
+}
+
+func wants(subscriptions []pluginapi.Subscription) string {
+	var parts []string
+	for _, s := range subscriptions {
+		switch {
+		case strings.HasPrefix(s.Topic, message.RetryPrefix):
+		case s.All():
+			parts = append(parts, s.Topic)
+		default:
+			parts = append(parts, s.Topic+" ("+s.Filter()+")")
+		}
+	}
+	if parts == nil {
+		return "no topic"
+	}
+	return strings.Join(parts, ", ")
+}
+
+func explainTopic(p *page, g adminapi.Group, t adminapi.GroupTopic) {
+	p.line("")
+	p.line("Topic %s: %s behind, subscribed since %s", t.Topic, counted(t.Lag, "message"), clock(t.Anchor))
+	if len(t.Queues) == 0 {
+		p.line("  The topic does not exist now.")
+		return
+	}
+	p.row("  QUEUE", "MIN", "MAX", "COMMITTED", "PULLED", "LAG")
+	var origins, later []*decision.Decision
+	var unexplained []int
+	for _, q := range t.Queues {
+		p.row(fmt.Sprint("  ", q.Queue), q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(g, q))
+		if q.Origin != nil {
+			origins = append(origins, q.Origin)
+		} else if q.Started {
+			unexplained = append(unexplained, q.Queue)
+		}
+		if q.Decision != nil {
+			later = append(later, q.Decision)
+		}
+	}
+	for _, same := range append(alike(origins), alike(later)...) {
+		d := same[0]
+		p.line("  %s, by %s at %s (%s)", outcome(same), d.Policy, clock(d.Time), d.ID)
+		quote(p, "    ", d)
+	}
+	if unexplained != nil {
+		p.line("  %s: the start is not among the journal's latest decisions", queueList(unexplained))
+	}
+}
+
+func ifStarted(q adminapi.Position, offset int64) *int64 {
+	if q.Started {
+		return &offset
+	}
+	return nil
+}
+
+func remarks(g adminapi.Group, q adminapi.Position) string {
+	var parts []string
+	switch {
+	case q.Waiting:
+		parts = append(parts, "waits for an operator")
+	case !q.Started:
+		parts = append(parts, "not started")
+	case !q.HeldSince.IsZero():
+		parts = append(parts, fmt.Sprintf("%d pulled but not committed, for %s", q.Pulled-q.Committed, span(g.Now.Sub(q.HeldSince))))
+	}
+	for _, lane := range slices.Sorted(maps.Keys(q.Lanes)) {
+		parts = append(parts, fmt.Sprintf("%s at %d", lane, q.Lanes[lane]))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// alike groups the decisions that say the same, in the order of each group's first.
+func alike(all []*decision.Decision) (groups [][]*decision.Decision) {
+	index := map[string]int{}
+	for _, d := range all {
+		key := fmt.Sprintf("%q", []string{string(d.Kind), string(d.Result), d.Policy, d.Reason, d.Warning, shadowText(d)})
+		if _, seen := index[key]; !seen {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], d)
+	}
+	return groups
+}
+
+// outcome says what decisions of one kind and result did.
+func outcome(same []*decision.Decision) string {
+	var queues []int
+	var from, to []string
+	var skipped int64
+	for _, d := range same {
+		if d.Queue != nil {
+			queues = append(queues, *d.Queue)
+		}
+		if d.Skipped != nil {
+			skipped += d.Skipped.To - d.Skipped.From
+		}
+		from, to = append(from, cellText(d.From)), append(to, cellText(d.To))
+	}
+	var text string
+	switch d := same[0]; {
+	case d.Queue == nil:
+		return string(d.Kind)
+	case d.Result == decision.Waiting:
+		text = "held for an operator"
+	case d.Result == decision.Ignored:
+		text = "commit ignored"
+	case d.Result == decision.Deleted:
+		text = "position deleted at " + offsetList(from)
+	case d.Kind == decision.Start:
+		text = "started at " + offsetList(to)
+	case d.Kind == decision.Correct:
+		text = fmt.Sprintf("pull corrected from %s to %s", offsetList(from), offsetList(to))
+	case d.From == nil:
+		text = fmt.Sprintf("%s to %s", d.Kind, offsetList(to))
+	default:
+		text = fmt.Sprintf("%s from %s to %s", d.Kind, offsetList(from), offsetList(to))
+	}
+	if skipped > 0 {
+		text += ", skipping " + counted(skipped, "message")
+	}
+	return queueList(queues) + ": " + text
+}
+
+func offsetList(offsets []string) string {
+	const listed = 8
+	if !slices.ContainsFunc(offsets, func(s string) bool { return s != offsets[0] }) {
+		return offsets[0]
+	}
+	if len(offsets) > listed {
+		return strings.Join(offsets[:listed], "/") + "/..."
+	}
+	return strings.Join(offsets, "/")
+}
+
+func quote(p *page, indent string, d *decision.Decision) {
+	p.line("%swhy: %s", indent, d.Reason)
+	if d.Warning != "" {
+		p.line("%swarning: %s", indent, d.Warning)
+	}
+	if text := shadowText(d); text != "" {
+		p.line("%s%s", indent, text)
+	}
+}
+
+// shadowText says what another policy would have done, unless that is the same.
+func shadowText(d *decision.Decision) string {
+	s := d.Shadow
+	switch {
+	case s == nil || !s.Differs && s.Error == "":
+		return ""
+	case s.Error != "":
+		return fmt.Sprintf("%s gave no answer: %s", s.Policy, s.Error)
+	}
+	answer := string(s.Result)
+	if s.To != nil && s.Result != decision.Ignored {
+		answer = "offset " + strconv.FormatInt(*s.To, 10)
+	}
+	if s.Estimated {
+		answer += " (estimated)"
+	}
+	if s.Messages > 0 {
+		answer += fmt.Sprintf(", reading %d fewer", s.Messages)
+	} else if s.Messages < 0 {
+		answer += fmt.Sprintf(", reading %d more", -s.Messages)
+	}
+	return fmt.Sprintf("%s would say %s: %s", s.Policy, answer, s.Reason)
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+func newGroup() *cobra.Command {
+	list := operates(&cobra.Command{Use: "list", Short: "List the consumer groups"}, func(o *operator, _ []string) error {
+		return get(o, "/groups", showGroups)
+	})
+	members := operates(&cobra.Command{Use: "members GROUP", Short: "List a group's members"}, func(o *operator, args []string) error {
+		return get(o, adminapi.Path("groups", args[0]), func(p *page, g adminapi.Group) {
+			p.row("CLIENT", "ADDRESS", "KIND", "LANGUAGE", "WANTS", "ROLE")
+			for _, m := range g.Clients {
+				p.row(m.Client.ID, m.Address, m.Client.Kind, m.Client.Language, wants(m.Subscriptions), memberRole(m))
+			}
+		})
+	})
+	var r adminapi.Confirm
+	remove := &cobra.Command{Use: "delete GROUP", Short: "Delete a group's positions and settings; previews unless given --execute"}
+	addExecute(remove, &r.Execute)
+	operates(remove, func(o *operator, args []string) error {
+		return post(o, adminapi.Path("groups", args[0], "delete"), r, showPlan)
+	})
+	return commandGroup("group", "List and delete consumer groups", list, members, remove)
+}
+
+func showGroups(p *page, list adminapi.Groups) {
+	p.row("GROUP", "STATE", "MEMBERS", "LAG", "POLICY", "TOPICS")
+	for _, g := range list.Groups {
+		p.row(g.Name, g.State, g.Members, g.Lag, g.Policy, strings.Join(g.Topics, ", "))
+	}
+}
+
+func newLag() *cobra.Command {
+	cmd := &cobra.Command{Use: "lag [GROUP]", Short: "Show how many kept messages each group, or each queue of one, has yet to commit"}
+	return operates(cmd, func(o *operator, args []string) error {
+		if len(args) == 0 {
+			return get(o, "/groups", func(p *page, list adminapi.Groups) {
+				slices.SortStableFunc(list.Groups, func(a, b adminapi.GroupSummary) int { return cmp.Compare(b.Lag, a.Lag) })
+				showGroups(p, list)
+			})
+		}
+		return get(o, adminapi.Path("groups", args[0]), func(p *page, g adminapi.Group) {
+			p.row("TOPIC", "QUEUE", "MIN", "MAX", "COMMITTED", "PULLED", "LAG")
+			for _, t := range g.Positions {
+				for _, q := range t.Queues {
+					p.row(t.Topic, q.Queue, q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(g, q))
+				}
+			}
+			p.line("In all: %s.", counted(g.Lag, "message"))
+		})
+	})
+}

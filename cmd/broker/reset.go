@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/when"
+)
+
+func newReset() *cobra.Command {
+	return resets(&cobra.Command{
+		Use:   "reset GROUP",
+		Short: "Move a group, running or not; previews unless given --execute",
+		Example: `  broker reset billing --topic orders --to 2h
+  broker reset billing --topic orders --as-of "2026-01-31 09:00" --execute
+  broker reset billing --topic orders --queue 2 --shift 1 --expect 417 --execute`,
+	}, false)
+}
+
+// resets makes cmd move a group: all of it, or only where it waits for an operator.
+func resets(cmd *cobra.Command, waiting bool) *cobra.Command {
+	var (
+		r             = adminapi.ResetRequest{Waiting: waiting}
+		queue         int
+		shift, expect int64
+	)
+	flags := cmd.Flags()
+	flags.StringVar(&r.Topic, "topic", "", "the `TOPIC` to move it on")
+	flags.IntVar(&queue, "queue", 0, "only this queue")
+	flags.StringVar(&r.To, "to", "", "the `TARGET`: earliest, latest, an offset, a time such as 2h or \"2026-01-31 09:00\", or before a start, anchor")
+	flags.StringVar(&r.ToGroup, "to-group", "", "move to where this `GROUP` stands")
+	flags.StringVar(&r.Zone, "zone", "", "the zone of a time that names none (default: this machine's)")
+	flags.StringVar(&r.Note, "note", "", "why, for the record")
+	if !waiting {
+		flags.Int64Var(&shift, "shift", 0, "move by this many messages on each queue; negative is backward")
+		flags.StringVar(&r.AsOf, "as-of", "", "move to where the group stood at this `TIME`")
+		flags.Int64Var(&expect, "expect", 0, "fail unless the group is at this offset")
+		flags.BoolVar(&r.New, "new", false, "allow a group that has not subscribed to the topic")
+	}
+	addExecute(cmd, &r.Execute)
+	return operates(cmd, func(o *operator, args []string) error {
+		r.Queue, r.Shift, r.Expect = given(cmd, "queue", queue), given(cmd, "shift", shift), given(cmd, "expect", expect)
+		r.Zone = cmp.Or(r.Zone, localZone())
+		if waiting && r.To == "" && r.ToGroup == "" {
+			return invalid("say where the group starts: --to anchor (where it first subscribed), earliest, latest, an offset or a time")
+		}
+		return post(o, adminapi.Path("groups", args[0], "reset"), r, showPlan)
+	})
+}
+
+func newUndo() *cobra.Command {
+	var r adminapi.Confirm
+	cmd := &cobra.Command{Use: "undo DECISION_ID", Short: "Put back every position that an operation moved; previews unless given --execute"}
+	addExecute(cmd, &r.Execute)
+	return operates(cmd, func(o *operator, args []string) error {
+		return post(o, adminapi.Path("decisions", args[0], "undo"), r, showPlan)
+	})
+}
+
+const previewOnly = "This is a preview, and nothing has changed. To do it, add --execute."
+
+func showPlan(p *page, plan adminapi.Plan) {
+	p.line("Group %s, to %s:", plan.Group, plan.Target)
+	p.row("TOPIC", "QUEUE", "MIN", "MAX", "FROM", "TO", "REPLAYED", "SKIPPED")
+	for _, m := range plan.Moves {
+		p.row(m.Topic, m.Queue, m.Min, m.Max, m.From, m.To, m.Replayed, m.Skipped, m.Note)
+	}
+	p.line("In all: %s replayed, %s skipped.", counted(plan.Replayed, "message"), counted(plan.Skipped, "message"))
+	for _, note := range plan.Notes {
+		p.line("%s", note)
+	}
+	switch {
+	case !plan.Executed:
+		p.line(previewOnly)
+	case plan.Operation == "":
+		p.line("Done.")
+	case !hadPosition(plan):
+		p.line("Done, as operation %s. The group had no position before, so there is nothing to undo.", plan.Operation)
+	default:
+		p.line("Done. To put it back: broker undo %s", plan.Operation)
+	}
+}
+
+func hadPosition(plan adminapi.Plan) bool {
+	for _, m := range plan.Moves {
+		if m.From != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// localTime reads a flag's time in this machine's zone. An empty one is long ago.
+func localTime(flag, text string) (time.Time, error) {
+	if text == "" {
+		return time.Unix(0, 0), nil
+	}
+	t, err := when.Parse(text, time.Now(), time.Local)
+	if err != nil {
+		return t, invalid("%s: %v", flag, err)
+	}
+	return t, nil
+}

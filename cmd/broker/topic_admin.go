@@ -1,0 +1,56 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+func newTopicShow() *cobra.Command {
+	return operates(&cobra.Command{Use: "show TOPIC", Short: "Show a topic's queues and the groups that read it"}, func(o *operator, args []string) error {
+		return get(o, adminapi.Path("topics", args[0]), showTopic)
+	})
+}
+
+func showTopic(p *page, t adminapi.Topic) {
+	p.line("Topic %s keeps %s. Consumers are told of %s, and producers of %d.", t.Name, counted(t.Messages, "message"), counted(t.ReadQueues, "queue"), t.WriteQueues)
+	if !t.Readable {
+		p.line("It cannot be read.")
+	}
+	if !t.Writable {
+		p.line("It cannot be written.")
+	}
+	if t.Stranded > 0 {
+		p.line("Stranded in queues that consumers are not told of: %s.", counted(t.Stranded, "message"))
+	}
+	p.row("QUEUE", "MIN", "MAX", "OLDEST", "NEWEST")
+	for _, q := range t.Queues {
+		p.row(q.Queue, q.Min, q.Max, q.Oldest, q.Newest)
+	}
+	if len(t.Groups) == 0 {
+		p.line("No group has subscribed to it.")
+		return
+	}
+	p.line("")
+	p.row("GROUP", "MEMBERS", "LAG")
+	for _, g := range t.Groups {
+		p.row(g.Group, g.Members, g.Lag)
+	}
+}
+
+func newTopicDelete() *cobra.Command {
+	var r adminapi.Confirm
+	cmd := &cobra.Command{Use: "delete TOPIC", Short: "Delete a topic and its messages for good; previews unless given --execute"}
+	addExecute(cmd, &r.Execute)
+	return operates(cmd, func(o *operator, args []string) error {
+		return post(o, adminapi.Path("topics", args[0], "delete"), r, func(p *page, d adminapi.TopicDeletion) {
+			if d.Executed {
+				p.line("Topic %s is deleted, with its %s.", d.Topic.Name, counted(d.Topic.Messages, "message"))
+				return
+			}
+			showTopic(p, d.Topic)
+			p.line("Deleting it cannot be undone.")
+			p.line(previewOnly)
+		})
+	})
+}
