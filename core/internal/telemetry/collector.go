@@ -16,12 +16,15 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-const tracesPath = "/v1/traces"
+// signal is a kind of telemetry, as OTLP's paths name it.
+type signal string
+
+const traceSignal, metricSignal signal = "traces", "metrics"
 
 // newCollector returns nil if no collector is named. The exporters read the
 // variables for headers, certificates, compression and timeouts themselves.
 func newCollector(cfg config.Tracing) (sdktrace.SpanExporter, error) {
-	endpoint, grpc, err := findCollector(cfg)
+	endpoint, grpc, err := traceSignal.findCollector(cfg)
 	if endpoint == "" {
 		return nil, err
 	}
@@ -35,26 +38,43 @@ func newCollector(cfg config.Tracing) (sdktrace.SpanExporter, error) {
 	return otlptracehttp.New(context.Background(), otlptracehttp.WithEndpointURL(endpoint), otlptracehttp.WithRetry(retry))
 }
 
+// MetricsCollector gives the URL to which metrics go, or "" if they go nowhere. They share the
+// spans' collector, unless OTEL_METRICS_EXPORTER turns that off or a variable names one for them.
+func MetricsCollector(cfg config.Tracing) (endpoint string, grpc bool, err error) {
+	if enabled("OTEL_SDK_DISABLED") || metricSignal.goesElsewhere() {
+		return "", false, nil
+	}
+	if name, _ := metricSignal.variable("ENDPOINT"); name == metricSignal.ownVariable("ENDPOINT") {
+		cfg = config.Tracing{}
+	}
+	return metricSignal.findCollector(cfg)
+}
+
+func (s signal) goesElsewhere() bool {
+	chosen := strings.ToLower(os.Getenv("OTEL_" + strings.ToUpper(string(s)) + "_EXPORTER"))
+	return chosen != "" && !strings.Contains(chosen, "otlp")
+}
+
 // findCollector settles the endpoint here because the exporters, given none or
 // a bad one, would quietly dial localhost.
-func findCollector(cfg config.Tracing) (endpoint string, grpc bool, err error) {
+func (s signal) findCollector(cfg config.Tracing) (endpoint string, grpc bool, err error) {
 	source, endpoint := "otlp_endpoint", cfg.OTLPEndpoint
 	if endpoint == "" {
-		if chosen := strings.ToLower(os.Getenv("OTEL_TRACES_EXPORTER")); chosen != "" && !strings.Contains(chosen, "otlp") {
+		if s.goesElsewhere() {
 			return "", false, nil
 		}
-		if source, endpoint = variable("ENDPOINT"); endpoint == "" {
+		if source, endpoint = s.variable("ENDPOINT"); endpoint == "" {
 			return "", false, nil
 		}
 	}
-	if _, insecure := variable("INSECURE"); strings.EqualFold(insecure, "true") && !strings.Contains(endpoint, "://") {
+	if _, insecure := s.variable("INSECURE"); strings.EqualFold(insecure, "true") && !strings.Contains(endpoint, "://") {
 		endpoint = "http://" + endpoint
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return "", false, fmt.Errorf("%s must be a URL that starts with http:// or https://, such as http://127.0.0.1:4318", source)
 	}
-	name, protocol := variable("PROTOCOL")
+	name, protocol := s.variable("PROTOCOL")
 	switch strings.ToLower(cmp.Or(cfg.OTLPProtocol, protocol)) {
 	case "":
 		grpc = u.Port() == "4317" // the port assigned to OTLP over gRPC
@@ -66,15 +86,19 @@ func findCollector(cfg config.Tracing) (endpoint string, grpc bool, err error) {
 	}
 	if grpc {
 		u.Path = ""
-	} else if source != "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" { // that one is to be used as it is
-		u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), tracesPath) + tracesPath
+	} else if source != s.ownVariable("ENDPOINT") { // that one is to be used as it is
+		u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/v1/traces") + "/v1/" + string(s)
 	}
 	return u.String(), grpc, nil
 }
 
-// variable reads an OTLP setting: the one for traces, or else the one for all signals.
-func variable(setting string) (name, value string) {
-	for _, name = range []string{"OTEL_EXPORTER_OTLP_TRACES_" + setting, "OTEL_EXPORTER_OTLP_" + setting} {
+func (s signal) ownVariable(setting string) string {
+	return "OTEL_EXPORTER_OTLP_" + strings.ToUpper(string(s)) + "_" + setting
+}
+
+// variable reads an OTLP setting: the signal's own, or else the one for all signals.
+func (s signal) variable(setting string) (name, value string) {
+	for _, name = range []string{s.ownVariable(setting), "OTEL_EXPORTER_OTLP_" + setting} {
 		if value = strings.TrimSpace(os.Getenv(name)); value != "" {
 			break
 		}

@@ -155,7 +155,7 @@ func TestFindCollector(t *testing.T) {
 				name, value, _ := strings.Cut(pair, "=")
 				t.Setenv(name, value)
 			}
-			got, grpc, err := findCollector(config.Tracing{OTLPEndpoint: c.endpoint, OTLPProtocol: c.protocol})
+			got, grpc, err := traceSignal.findCollector(config.Tracing{OTLPEndpoint: c.endpoint, OTLPProtocol: c.protocol})
 			if grpc {
 				got = "grpc " + got
 			}

@@ -1,0 +1,91 @@
+package metrics
+
+type id int
+
+const (
+	messagesIn id = iota
+	bytesIn
+	messagesOut
+	bytesOut
+	deadLetters
+	retries
+	lag
+	lagAge
+	inflight
+	ready
+	readyAge
+	consumerConns
+	producerConns
+	topicCount
+	groupCount
+	permission
+	storageSize
+	storageAge
+
+	decisions
+	conflicts
+	waitingQueues
+	pluginUp
+	pluginCalls
+	pluginFailures
+	pluginRestarts
+	pluginLatency
+	spansSent
+	spansDropped
+	diskFree
+	diskMinFree
+	diskSize
+	storeFailed
+	retention
+	openTransactions
+	startTime
+	count
+)
+
+const counter, gauge = true, false
+
+// catalog is every metric. Prometheus gets each name with its unit after it. Those that begin
+// with rocketmq_ are Apache's, to the letter. A test holds docs/metrics.md to this list.
+var catalog = [count]struct {
+	name    string
+	counter bool
+	unit    string
+	help    string
+}{
+	messagesIn:    {"rocketmq_messages_in_total", counter, "", "Messages acknowledged to producers."},
+	bytesIn:       {"rocketmq_throughput_in_total", counter, "", "Bytes of those messages, as stored."},
+	messagesOut:   {"rocketmq_messages_out_total", counter, "", "Messages handed to consumers."},
+	bytesOut:      {"rocketmq_throughput_out_total", counter, "", "Bytes of those messages, as sent."},
+	deadLetters:   {"rocketmq_send_to_dlq_messages_total", counter, "", "Messages that became dead letters."},
+	retries:       {"tidemark_retried_messages_total", counter, "", "Messages sent back for another try."},
+	lag:           {"rocketmq_consumer_lag_messages", gauge, "", "Kept messages beyond the committed offsets."},
+	lagAge:        {"rocketmq_consumer_lag_latency", gauge, "ms", "Age of the oldest of those."},
+	inflight:      {"rocketmq_consumer_inflight_messages", gauge, "", "Messages pulled and not committed."},
+	ready:         {"rocketmq_consumer_ready_messages", gauge, "", "Messages not pulled yet."},
+	readyAge:      {"rocketmq_consumer_queueing_latency", gauge, "ms", "Age of the oldest message not pulled yet."},
+	consumerConns: {"rocketmq_consumer_connections", gauge, "", "Members of consumer groups."},
+	producerConns: {"rocketmq_producer_connections", gauge, "", "Members of producer groups."},
+	topicCount:    {"rocketmq_topic_number", gauge, "", "Topics, the broker's own included."},
+	groupCount:    {"rocketmq_consumer_group_number", gauge, "", "Consumer groups with members, positions or settings."},
+	permission:    {"rocketmq_broker_permission", gauge, "", "What the broker allows: 4 for reads plus 2 for writes."},
+	storageSize:   {"rocketmq_storage_size", gauge, "By", "Disk space that the log and its checkpoint take."},
+	storageAge:    {"rocketmq_storage_message_reserve_time", gauge, "ms", "Age of the oldest message."},
+
+	decisions:        {"tidemark_decisions_total", counter, "", "Decisions put on record."},
+	conflicts:        {"tidemark_group_conflicts", gauge, "", "Conflicts among a group's members."},
+	waitingQueues:    {"tidemark_group_waiting_queues", gauge, "", "Queues whose start waits for an operator."},
+	pluginUp:         {"tidemark_plugin_up", gauge, "", "1 if the policy's process is running, else 0."},
+	pluginCalls:      {"tidemark_plugin_calls_total", counter, "", "Questions put to a policy."},
+	pluginFailures:   {"tidemark_plugin_failures_total", counter, "", "Questions that got no valid answer."},
+	pluginRestarts:   {"tidemark_plugin_restarts_total", counter, "", "Restarts of a policy's process after a fault."},
+	pluginLatency:    {"tidemark_plugin_latency_p99", gauge, "us", "The 99th percentile of a policy's last 256 calls."},
+	spansSent:        {"tidemark_spans_sent_total", counter, "", "Spans that a destination took."},
+	spansDropped:     {"tidemark_spans_dropped_total", counter, "", "Spans that never reached a destination."},
+	diskFree:         {"tidemark_disk_free", gauge, "By", "Free space on the data directory's file system."},
+	diskMinFree:      {"tidemark_disk_min_free", gauge, "By", "The free space below which sends are refused."},
+	diskSize:         {"tidemark_disk_size", gauge, "By", "Capacity of that file system."},
+	storeFailed:      {"tidemark_store_failed", gauge, "", "1 if a disk fault has stopped all writes, else 0."},
+	retention:        {"tidemark_retention", gauge, "ms", "How long messages are kept."},
+	openTransactions: {"tidemark_open_transactions", gauge, "", "Half messages neither committed nor rolled back."},
+	startTime:        {"tidemark_start_time", gauge, "s", "When the broker started, in Unix time."},
+}

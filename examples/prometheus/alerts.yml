@@ -1,0 +1,84 @@
+# Alert rules for Prometheus. They assume a scrape job named "tidemark".
+# Fit the thresholds to your traffic; docs/metrics.md describes each metric.
+groups:
+  - name: tidemark
+    rules:
+      - alert: BrokerDown
+        expr: up{job="tidemark"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes"
+
+      - alert: WritesStopped
+        expr: tidemark_store_failed == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A disk fault has stopped all writes on {{ $labels.node_id }}; /healthz names it"
+
+      - alert: DiskNearlyFull
+        expr: >-
+          tidemark_disk_free_bytes < 2 * tidemark_disk_min_free_bytes
+          or predict_linear(tidemark_disk_free_bytes[1h], 4 * 3600) < tidemark_disk_min_free_bytes
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node_id }} will soon refuse sends for lack of disk space"
+
+      - alert: UnreadMessagesNearExpiry
+        expr: >-
+          rocketmq_consumer_lag_latency_milliseconds
+          > on (cluster, node_id) group_left 0.75 * tidemark_retention_milliseconds
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.consumer_group }} is about to lose unread messages of {{ $labels.topic }}"
+
+      - alert: GroupIsBehind
+        expr: rocketmq_consumer_lag_latency_milliseconds{is_system="false"} > 10 * 60 * 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.consumer_group }} is over 10 minutes behind on {{ $labels.topic }}"
+
+      - alert: MembersDisagree
+        expr: tidemark_group_conflicts > 0
+        for: 30m # a rolling deploy disagrees for a while
+        labels: {severity: warning}
+        annotations:
+          summary: "The members of {{ $labels.consumer_group }} disagree; run broker explain {{ $labels.consumer_group }}"
+
+      - alert: GroupWaitsForAnOperator
+        expr: tidemark_group_waiting_queues > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.consumer_group }} consumes nothing on some queues until broker reset gives it a start"
+
+      - alert: PolicyFailing
+        expr: tidemark_plugin_up == 0 or rate(tidemark_plugin_failures_total[5m]) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Policy {{ $labels.policy }} is failing, so new groups cannot start"
+
+      # A counter appears with its first event, which increase() alone would miss. Hence each second half.
+      - alert: UnreadMessagesExpired
+        expr: >-
+          increase(tidemark_decisions_total{kind="expire"}[15m]) > 0
+          or (tidemark_decisions_total{kind="expire"} unless tidemark_decisions_total{kind="expire"} offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: "Retention passed a reader on {{ $labels.node_id }}; the journal has the exact range"
+
+      - alert: DeadLetters
+        expr: >-
+          increase(rocketmq_send_to_dlq_messages_total[15m]) > 0
+          or (rocketmq_send_to_dlq_messages_total unless rocketmq_send_to_dlq_messages_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.consumer_group }} has given up on messages of {{ $labels.topic }}"
+
+      - alert: SpansDropped
+        expr: rate(tidemark_spans_dropped_total[10m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Spans are not reaching {{ $labels.destination }}; the journal still has every decision"
