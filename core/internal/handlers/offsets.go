@@ -117,7 +117,7 @@ func describeTarget(offset, millis int64) string {
 // deleteGroup removes a group's settings and, only if asked to, its offsets.
 func (h *Handlers) deleteGroup(_ *session, req *transport.Request) error {
 	r := req.Read()
-	group, offsets := r.String("groupName"), r.OptionalBool("cleanOffset", false)
+	group, offsets := r.String("groupName"), r.OptionalBool("cleanOffset", r.OptionalBool("removeOffset", false)) // 5.x, 4.x
 	if err := r.Err(); err != nil {
 		return err
 	}

@@ -1,0 +1,4 @@
+// Package mqadmin tests Tidemark with Apache RocketMQ's own tools. It needs Java:
+//
+//	go test -tags java ./mqadmin
+package mqadmin
