@@ -15,17 +15,21 @@ type Config struct {
 	File string // where Load read it; empty otherwise
 	Dir  string // where relative paths start, and where plugins run
 
-	DataDir      string
-	Listen       Listen
-	Storage      Storage
-	Journal      Journal
-	Messages     Messages
-	Transactions Transactions
-	Policy       Policy
-	Plugins      map[string]Plugin // by name; always includes the bundled policies
-	Tracing      Tracing
-	Log          Log
-	Cluster      Cluster
+	DataDir        string
+	Listen         Listen
+	Storage        Storage
+	Journal        Journal
+	Messages       Messages
+	Transactions   Transactions
+	Policy         Policy
+	Plugins        map[string]Plugin // by name; always includes the bundled policies
+	Tracing        Tracing
+	Log            Log
+	Cluster        Cluster
+	ACL            ACL
+	TLS            TLS
+	Token          Secret // the admin port's; see ReadToken
+	MaxConnections int    // on the clients' ports together
 }
 
 // Listen holds host:port addresses. Port 0 asks the system for a free port.
@@ -127,6 +131,8 @@ type Log struct {
 type Cluster struct {
 	Name       string
 	BrokerName string
+	// NameServers are those that the broker registers with, as host:port. It may list its own.
+	NameServers []string
 }
 
 // Bundled returns the names of the policies that are built into the broker.
@@ -160,6 +166,9 @@ func Default() *Config {
 		Plugins:      map[string]Plugin{},
 		Log:          Log{Level: slog.LevelInfo, Format: FormatText},
 		Cluster:      Cluster{Name: "DefaultCluster", BrokerName: "broker-a"},
+		TLS:          TLS{Clients: TLSPermissive, Admin: true},
+
+		MaxConnections: 50_000,
 	}
 	for _, name := range Bundled() {
 		p := DefaultPlugin()

@@ -187,7 +187,7 @@ func TestErrorsNameLineKeyAndCure(t *testing.T) {
 		{"[plugin.legacy]\noptions = {a = [nan]}", "line 2: plugin.legacy.options.a: expected a finite number"},
 		{"[plugin.legacy.env]\n'A=B' = 'c'", "a variable's name"},
 		{"\n[replication]\nnode = 'n0'", "line 2: replication: replication is not supported yet"},
-		{"[cluster]\nname_servers = ['a:1']", "line 2: cluster.name_servers: registering with other name servers is not supported yet"},
+		{"[cluster]\nname_servers = ['a']", `line 2: cluster.name_servers: "a" is not an address`},
 		{"a = " + strings.Repeat("[", 100_000), "nested deeper"},
 		{strings.Repeat("a.", 100_000) + "a = 1", "nested deeper"},
 		{strings.Repeat("#", maxFileSize+1), "larger than the limit of 1MiB"},

@@ -35,10 +35,11 @@ func (c *Config) keys() keys {
 		"listen.admin":                listenAddress(&c.Listen.Admin),
 		"listen.admin_hosts":          hostNames(&c.Listen.AdminHosts),
 		"listen.advertise":            advertisedAddress(&c.Listen.Advertise),
+		"listen.max_connections":      integer(&c.MaxConnections, 1, 1_000_000),
 		"storage.fsync":               choice(&c.Storage.Fsync, FsyncAlways, FsyncInterval),
 		"storage.sync_interval":       duration(&c.Storage.SyncInterval, time.Millisecond, time.Hour),
 		"storage.retention":           duration(&c.Storage.Retention, time.Second, century),
-		"storage.segment_size":        size(&c.Storage.SegmentSize, 1<<20, 16<<30),
+		"storage.segment_size":        size(&c.Storage.SegmentSize, 1<<20, 1<<30),
 		"storage.min_free":            size(&c.Storage.MinFree, 1, 1<<50),
 		"journal.retention":           duration(&c.Journal.Retention, time.Second, century),
 		"journal.max_decisions":       integer(&c.Journal.MaxDecisions, 1, 1_000_000_000),
@@ -57,11 +58,21 @@ func (c *Config) keys() keys {
 		"tracing.otlp_endpoint":       endpoint(&c.Tracing.OTLPEndpoint),
 		"tracing.otlp_protocol":       protocol(&c.Tracing.OTLPProtocol),
 		"tracing.file":                filePath(&c.Tracing.File, c.Dir, optional),
+		"acl.enabled":                 c.ACL.readEnabled,
+		"acl.peer_user":               word(&c.ACL.PeerUser, optional),
+		"acl.user":                    c.readUsers,
+		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),
+		"admin.token_env":             variable(&c.Token.Env),
+		"tls.cert_file":               filePath(&c.TLS.CertFile, c.Dir, optional),
+		"tls.key_file":                filePath(&c.TLS.KeyFile, c.Dir, optional),
+		"tls.peer_ca_file":            filePath(&c.TLS.PeerCAFile, c.Dir, optional),
+		"tls.clients":                 choice(&c.TLS.Clients, TLSOff, TLSPermissive, TLSEnforcing),
+		"tls.admin":                   boolean(&c.TLS.Admin),
 		"log.level":                   level(&c.Log.Level),
 		"log.format":                  choice(&c.Log.Format, FormatText, FormatJSON),
 		"cluster.name":                name(&c.Cluster.Name),
 		"cluster.broker_name":         name(&c.Cluster.BrokerName),
-		"cluster.name_servers":        unsupported("registering with other name servers"),
+		"cluster.name_servers":        nameServers(&c.Cluster.NameServers),
 		"replication":                 unsupported("replication"),
 	}
 }
@@ -152,6 +163,9 @@ func (c *Config) read(tree map[string]any) error {
 		return err
 	}
 	if err := under("policy", c.checkPolicies()); err != nil {
+		return err
+	}
+	if err := c.checkAccess(); err != nil {
 		return err
 	}
 	if longest := slices.Max(c.Messages.DelayLevels); longest > c.Messages.MaxDelay && !slices.Equal(c.Messages.DelayLevels, Default().Messages.DelayLevels) {

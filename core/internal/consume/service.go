@@ -53,6 +53,9 @@ type Options struct {
 	Journal  *journal.Journal
 	Policies Policies
 	Logger   *slog.Logger
+	// Doubt, which alone is optional, is groups.Doubter's method.
+	Doubt func(topic string) string
+	Now      func() time.Time // this one may be nil
 }
 
 // appender is the part of the store that may refuse a group's changes.
@@ -93,18 +96,13 @@ func start(o Options, log appender) (*Service, error) {
 		return nil, fmt.Errorf("load the groups: %w", err)
 	}
 	for name, list := range records {
-		rules, err := groups.Load(name, world{s}, list)
+		rules, err := s.load(name, list)
 		if err != nil {
 			return nil, err
 		}
 		s.groups[name] = s.newGroup(name, rules)
 	}
-	cut := s.Store.Recovery().MayHaveLost
-	s.each(func(g *group) {
-		g.rules.Repair(cut)
-		g.rules.Expire()
-	})
-	if err := s.settle(); err != nil {
+	if err := s.recordRecovery(); err != nil {
 		return nil, err
 	}
 	s.workers.Go(s.runClock)
@@ -176,7 +174,12 @@ func (s *Service) each(do func(*group)) {
 // world shows the rules the broker's topics and clock.
 type world struct{ *Service }
 
-func (world) Now() time.Time { return time.Now() }
+func (w world) Now() time.Time {
+	if w.Options.Now == nil {
+		return time.Now()
+	}
+	return w.Options.Now()
+}
 
 func (w world) Topic(name string) (id int64, queues int) {
 	if t := w.Topics.Get(name); t != nil {

@@ -29,6 +29,8 @@ type Doctor struct {
 	Consumers *consume.Service
 	Policies  *policies.Host
 	Retention time.Duration
+	// Cluster, which alone is optional, gives the findings about name servers and other brokers.
+	Cluster func() []adminapi.Finding
 }
 
 // exam is one look at the broker.
@@ -58,6 +60,9 @@ func (e *exam) end() []adminapi.Finding {
 func (d *Doctor) Examine(stuck time.Duration) []adminapi.Finding {
 	e := d.begin(stuck)
 	e.storage(d.Store.Err(), d.Store.Stats())
+	if d.Cluster != nil {
+		e.findings = append(e.findings, d.Cluster()...)
+	}
 	for _, p := range d.Policies.List() {
 		e.plugin(p)
 	}

@@ -95,7 +95,7 @@ func (g *Group) takeRecords() []Record {
 }
 
 func (g *Group) groupRecord() Record {
-	if len(g.teams) == 0 && len(g.broadcast) == 0 && g.members == 0 {
+	if len(g.teams) == 0 && len(g.broadcast) == 0 && g.members == 0 && !g.varied {
 		return Record{Key: groupKey}
 	}
 	r := groupRecord{Client: g.client, Varied: g.varied, Broadcast: g.broadcast}

@@ -146,6 +146,9 @@ func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start
 			Kind: decision.Start, Client: call.client, Policy: policy, Result: decision.Moved,
 			To: new(start.Offset), Reason: start.Reason, Warning: start.Warning,
 		}
+		if t.anchor.Why != "" {
+			d.Reason += "; " + t.anchor.Why
+		}
 		switch u := &q.undecided; {
 		case start.Kind == pluginapi.StartWait:
 			*u = undecided{waiting: true, held: u.held}

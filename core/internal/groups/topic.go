@@ -26,6 +26,8 @@ type anchor struct {
 	Time    time.Time `json:"time"`
 	TopicID int64     `json:"topic_id"`
 	Ends    []int64   `json:"ends"` // by queue; none if the topic did not exist
+	// Why is added to the reason of each start, if the anchor is not simply where this broker first heard of the group.
+	Why string `json:"why,omitempty"`
 }
 
 // queue is the group's positions on one queue.
@@ -97,6 +99,9 @@ func (g *Group) anchored(name string) *topic {
 }
 
 func (g *Group) newAnchor(name string) *anchor {
+	if why := g.doubt(name); why != "" {
+		return &anchor{Time: g.world.Now(), Why: why}
+	}
 	id, count := g.world.Topic(name)
 	a := &anchor{Time: g.world.Now(), TopicID: id, Ends: make([]int64, count)}
 	for i := range count {

@@ -88,6 +88,7 @@ func (h *Handlers) heartbeat(s *session, req *transport.Request) error {
 		open++
 		hb, err := readHeartbeat(beat.ClientID, data)
 		if err == nil {
+			h.Cluster.Heard(data)
 			err = h.consumer(s, req).Heartbeat(data.Group, hb, settle)
 		}
 		if err != nil {

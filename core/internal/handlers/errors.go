@@ -3,6 +3,7 @@ package handlers
 import (
 	"errors"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/lookup"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
@@ -26,6 +28,8 @@ var responseCodes = []struct {
 	code remoting.Code
 }{
 	{remoting.ErrMalformed, remoting.InvalidParameter},
+	{access.ErrDenied, remoting.NoPermission},
+	{access.ErrInvalid, remoting.InvalidParameter},
 	{transport.ErrBusy, remoting.SystemBusy},
 	{transport.ErrClosed, remoting.SystemError},
 	{message.ErrBadName, remoting.InvalidParameter},
@@ -34,6 +38,9 @@ var responseCodes = []struct {
 	{topics.ErrBadQueue, remoting.InvalidParameter},
 	{topics.ErrInvalid, remoting.InvalidParameter},
 	{topics.ErrTooMany, remoting.NoPermission},
+	{routes.ErrNameTaken, remoting.IllegalOperation},
+	{routes.ErrInvalid, remoting.InvalidParameter},
+	{routes.ErrFull, remoting.NoPermission},
 	{settings.ErrInvalid, remoting.InvalidParameter},
 	{kvconfig.ErrInvalid, remoting.InvalidParameter},
 	{kvconfig.ErrNotFound, remoting.QueryNotFound},

@@ -5,7 +5,10 @@ package handlers
 import (
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
+	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
@@ -22,11 +25,15 @@ type Handlers struct {
 	Logger    *slog.Logger
 	StoreHost netip.AddrPort // the address that records and offset ids name
 	Routes    *routes.Table
+	Cluster   *cluster.Member
 	Topics    *topics.Registry
 	Consumers *consume.Service
 	Config    *config.Config
 	KV        *kvconfig.Table
+	Users     *access.List
 	Messaging
+
+	lastDenial atomic.Int64 // the second in which one was last logged
 }
 
 // handler serves one request on its connection's goroutine. It replies, or puts
@@ -34,13 +41,22 @@ type Handlers struct {
 // success. An error becomes the reply, so it must mean that no other will follow.
 type handler func(h *Handlers, s *session, req *transport.Request) error
 
+// table has the handlers. Each needs an entry in rules too.
 var table = map[remoting.Code]handler{
 	remoting.GetRoute:       (*Handlers).getRoute,
 	remoting.GetClusterInfo: (*Handlers).getClusterInfo,
 	remoting.GetTopicList:   (*Handlers).getTopicList,
 	remoting.DeleteRoute:    (*Handlers).deleteRoute,
 
-	remoting.CreateTopic:          slow((*Handlers).createTopic),
+	remoting.RegisterBroker:   (*Handlers).registerBroker,
+	remoting.UnregisterBroker: (*Handlers).unregisterBroker,
+	remoting.QueryDataVersion: (*Handlers).queryDataVersion,
+	remoting.BrokerHeartbeat:  (*Handlers).brokerHeartbeat,
+	remoting.WipeWritePerm:    (*Handlers).setWritePerm,
+	remoting.AddWritePerm:     (*Handlers).setWritePerm,
+	remoting.GetPeerReaders:   slow((*Handlers).getPeerReaders),
+
+	remoting.CreateTopic:          slow(published((*Handlers).createTopic)),
 	remoting.SearchOffset:         (*Handlers).searchOffset,
 	remoting.GetMaxOffset:         (*Handlers).getMaxOffset,
 	remoting.GetMinOffset:         (*Handlers).getMinOffset,
@@ -72,7 +88,7 @@ var table = map[remoting.Code]handler{
 	remoting.UpdateConsumerOffset: (*Handlers).commitOffset,
 	remoting.ResetOffset:          slow((*Handlers).resetOffsets),
 	remoting.DeleteGroup:          slow((*Handlers).deleteGroup),
-	remoting.DeleteTopic:          slow((*Handlers).deleteTopic),
+	remoting.DeleteTopic:          slow(published((*Handlers).deleteTopic)),
 
 	remoting.PutKVConfig:            slow((*Handlers).putKV),
 	remoting.GetKVConfig:            slow((*Handlers).getKV),
@@ -95,16 +111,18 @@ var table = map[remoting.Code]handler{
 	remoting.GetBrokerRuntimeInfo:   slow((*Handlers).getRuntimeInfo),
 	remoting.ViewBrokerStats:        slow((*Handlers).viewStats),
 	remoting.GetBrokerConfig:        (*Handlers).getBrokerConfig,
-	remoting.UpdateBrokerConfig:     slow((*Handlers).updateBrokerConfig),
+	remoting.UpdateBrokerConfig:     slow(published((*Handlers).updateBrokerConfig)),
 }
 
-// session is what handlers remember about one connection. Apart from conn, only
+// session is what handlers remember about one connection. Apart from conn and gate.Last, only
 // that connection's goroutine may use it.
 type session struct {
 	conn     *transport.Conn
 	producer producers.Client // nil until it is known as one
 	consumer *consumerConn    // likewise
 	sent     traffic.Cursor
+	gate     access.Gate
+	isBroker bool // it has registered one
 }
 
 // Open begins a connection's session. Pass it to transport.NewServer.
@@ -115,7 +133,11 @@ func (h *Handlers) Open(conn *transport.Conn) transport.Handler {
 		if !ok {
 			serve = (*Handlers).unknown
 		}
-		h.settle(req, serve(h, s, req))
+		err := h.authorize(s, req)
+		if err == nil {
+			err = serve(h, s, req)
+		}
+		h.settle(req, err)
 	}
 }
 

@@ -1,6 +1,8 @@
 package handlers
 
 import (
+	"maps"
+
 	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -19,12 +21,12 @@ func (h *Handlers) getRoute(_ *session, req *transport.Request) error {
 	var route remoting.Route
 	for _, share := range shares {
 		if share.Broker.Name == h.BrokerName {
-			share.Perm &^= h.Settings.Closed()
+			share.Perm &^= uint8(h.Settings.Closed())
 		}
 		route.Brokers = append(route.Brokers, brokerData(share.Broker))
 		route.Queues = append(route.Queues, remoting.QueueData{
-			BrokerName: share.Broker.Name, Perm: int(share.Perm), SysFlag: share.SysFlag,
-			ReadQueues: share.ReadQueues, WriteQueues: share.WriteQueues,
+			BrokerName: share.Broker.Name, Perm: int(share.Perm), SysFlag: int(share.SysFlag),
+			ReadQueues: int(share.ReadQueues), WriteQueues: int(share.WriteQueues),
 		})
 	}
 	if !strict { // bare keys suit every stock client; quoted ones do not
@@ -38,7 +40,12 @@ func (h *Handlers) getRoute(_ *session, req *transport.Request) error {
 }
 
 func brokerData(b routes.Broker) remoting.BrokerData {
-	return remoting.BrokerData{Cluster: b.Cluster, BrokerName: b.Name, Addresses: remoting.IntMap[string]{remoting.MasterID: b.Address}}
+	addresses := remoting.IntMap[string]{}
+	maps.Copy(addresses, b.Replicas)
+	if b.Address != "" {
+		addresses[remoting.MasterID] = b.Address
+	}
+	return remoting.BrokerData{Cluster: b.Cluster, BrokerName: b.Name, Addresses: addresses}
 }
 
 func (h *Handlers) getClusterInfo(_ *session, req *transport.Request) error {
@@ -54,11 +61,14 @@ func (h *Handlers) getTopicList(_ *session, req *transport.Request) error {
 	return replyJSON(req, remoting.TopicList{Topics: h.Routes.Topics()})
 }
 
-// deleteRoute follows DeleteTopic, which has already taken the route with it. On
-// its own it removes nothing, just as a route that is deleted from Apache's name
-// server returns when its broker next registers.
+// deleteRoute takes a topic out of what other brokers have registered. This broker's own
+// route goes with DeleteTopic alone, and another's returns if it registers the topic again.
 func (h *Handlers) deleteRoute(_ *session, req *transport.Request) error {
 	r := req.Read()
-	r.Bytes("topic")
-	return r.Err()
+	topic, cluster, broker := r.String("topic"), r.OptionalString("clusterName"), r.OptionalString("brokerName")
+	if err := r.Err(); err != nil {
+		return err
+	}
+	h.Routes.DeleteTopic(topic, cluster, broker)
+	return nil
 }

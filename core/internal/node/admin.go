@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/admin"
 	"github.com/tidemarkmq/tidemark/core/internal/console"
 	"github.com/tidemarkmq/tidemark/core/internal/doctor"
@@ -26,6 +27,7 @@ func (n *Node) newAPI() *admin.API {
 		Store: n.store, Topics: n.topics, Consumers: n.consumers, Journal: n.journal, Retention: cfg.Storage.Retention, Logger: n.logger,
 	}
 	doc := &doctor.Doctor{Store: n.store, Topics: n.topics, Consumers: n.consumers, Policies: n.policies, Retention: cfg.Storage.Retention}
+	doc.Cluster = n.cluster.Findings
 	return &admin.API{
 		Store: n.store, Journal: n.journal, Consumers: n.consumers, Replayer: n.replayer, Reload: n.Reload, Logger: n.logger,
 		History: recorder, Doctor: doc, Console: console.Handler(), Metrics: n.metrics,
@@ -49,7 +51,7 @@ func (n *Node) serveAdmin(context.Context) error {
 	api := n.newAPI()
 	n.run(api.History.Run)
 	server := &http.Server{
-		Handler: api.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: access.RequireToken(n.access.Load, api.Handler()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 	}
 	requests, endRequests := context.WithCancel(context.Background())

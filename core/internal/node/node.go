@@ -9,8 +9,12 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
+	"github.com/tidemarkmq/tidemark/core/internal/clock"
+	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/handlers"
@@ -43,8 +47,12 @@ type Node struct {
 
 	config *config.Config // as it was at the start
 	logger *slog.Logger
+	clock  *clock.Clock
+	latest int64 // the latest store time of earlier runs
 
 	sockets   sockets
+	access    atomic.Pointer[access.Settings]
+	users     *access.List
 	telemetry *telemetry.Provider
 	policies  *policies.Host
 	store     *store.Store
@@ -56,6 +64,7 @@ type Node struct {
 	shadow    *replay.Shadow
 	messaging handlers.Messaging
 	routes    *routes.Table
+	cluster   *cluster.Member
 	metrics   *metrics.Service
 
 	reloading sync.Mutex
@@ -65,7 +74,7 @@ type Node struct {
 
 // Start returns once clients can be served. ctx bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node, error) {
-	n := &Node{config: cfg, logger: logger}
+	n := &Node{config: cfg, logger: logger, clock: clock.New(clock.System(), logger)}
 	n.stop = sync.OnceValue(func() (err error) {
 		for _, stop := range slices.Backward(n.stops) {
 			err = errors.Join(err, stop())
@@ -74,7 +83,7 @@ func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node,
 	})
 	// Whatever can fail without the data comes first, so that such a failure leaves the data alone.
 	for _, step := range []func(context.Context) error{
-		n.listen, n.startTelemetry, n.startPolicies, n.openStore, n.startMessaging, n.startConsuming, n.startMetrics, n.serveClients, n.serveAdmin,
+		n.listen, n.readSecrets, n.startTelemetry, n.startPolicies, n.openStore, n.openUsers, n.startMessaging, n.startConsuming, n.openCluster, n.startMetrics, n.serveClients, n.joinCluster, n.serveAdmin,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -126,14 +135,16 @@ func (n *Node) openStore(context.Context) (err error) {
 	cfg := n.config
 	n.store, err = store.Open(store.Options{
 		Dir: cfg.DataDir, SyncAlways: cfg.Storage.Fsync == config.FsyncAlways, SyncInterval: cfg.Storage.SyncInterval,
-		SegmentBytes: cfg.Storage.SegmentSize, MinFreeBytes: cfg.Storage.MinFree, Logger: n.logger,
+		SegmentBytes: cfg.Storage.SegmentSize, MinFreeBytes: cfg.Storage.MinFree, Logger: n.logger, Now: n.clock.Now,
 	})
 	if err != nil {
 		return err
 	}
 	n.stops = append(n.stops, n.store.Close)
+	n.latest = n.store.Latest()
 	n.journal, err = journal.Open(n.store, journal.Options{
 		Retention: cfg.Journal.Retention, MaxDecisions: cfg.Journal.MaxDecisions, Tracer: n.telemetry.Tracer(), Logger: n.logger,
+		Now: n.clock.Now,
 	})
 	if err != nil {
 		return err
@@ -154,11 +165,11 @@ func (n *Node) startMessaging(context.Context) (err error) {
 	m := handlers.Messaging{BrokerName: cfg.Cluster.BrokerName, Store: n.store, Settings: n.settings, Producers: producers.NewRegistry()}
 	m.Traffic = traffic.New(time.Now())
 	placer := produce.NewPlacer(n.topics, n.logger)
-	m.Delays = delays.Start(n.store, placer, delays.Options{Levels: cfg.Messages.DelayLevels, MaxDelay: cfg.Messages.MaxDelay, Logger: n.logger})
+	m.Delays = delays.Start(n.store, placer, delays.Options{Levels: cfg.Messages.DelayLevels, MaxDelay: cfg.Messages.MaxDelay, Logger: n.logger, Now: n.clock.Now})
 	n.onStop(m.Delays.Close)
 	m.Transactions, err = transactions.Start(n.store, placer, m.Producers, transactions.Options{
 		FirstCheck: cfg.Transactions.FirstCheck, CheckInterval: cfg.Transactions.CheckInterval,
-		MaxChecks: cfg.Transactions.MaxChecks, Logger: n.logger,
+		MaxChecks: cfg.Transactions.MaxChecks, Logger: n.logger, Now: n.clock.Now,
 	})
 	if err != nil {
 		return err
@@ -179,7 +190,8 @@ func (n *Node) startConsuming(context.Context) (err error) {
 	}
 	n.onStop(n.shadow.Close)
 	n.consumers, err = consume.Start(consume.Options{
-		Store: n.store, Topics: n.topics, Settings: n.settings, Journal: n.journal, Policies: n.policies, Logger: n.logger,
+		Store: n.store, Topics: n.topics, Settings: n.settings, Journal: n.journal, Policies: n.policies, Logger: n.logger, Now: n.clock.Now,
+		Doubt: func(topic string) string { return n.cluster.Doubt(topic) },
 	})
 	if err != nil {
 		return err
@@ -187,19 +199,18 @@ func (n *Node) startConsuming(context.Context) (err error) {
 	n.onStop(n.consumers.Close)
 	n.run(retention.Keeper{
 		Retention: n.config.Storage.Retention, Store: n.store, Consumers: n.consumers, Journal: n.journal, Logger: n.logger,
+		Clock: clock.System(), Latest: n.latest,
 	}.Run)
 	return nil
 }
 
 func (n *Node) serveClients(context.Context) error {
-	cluster := n.config.Cluster
-	n.routes = routes.New(routes.Broker{Cluster: cluster.Name, Name: cluster.BrokerName, Address: n.Addresses.Advertised}, n.topics)
 	h := &handlers.Handlers{
 		Logger: n.logger, StoreHost: n.sockets.storeHost, Routes: n.routes, Topics: n.topics, Consumers: n.consumers, Messaging: n.messaging,
-		Config: n.config, KV: kvconfig.New(n.store),
+		Config: n.config, KV: kvconfig.New(n.store), Users: n.users, Cluster: n.cluster,
 	}
 	n.run(n.sampleTraffic)
-	server := transport.NewServer(h.Open, transport.Options{Logger: n.logger})
+	server := transport.NewServer(h.Open, transport.Options{Logger: n.logger, MaxConnections: n.config.MaxConnections, TLS: n.clientTLS})
 	server.Serve(n.sockets.nameServer)
 	server.Serve(n.sockets.broker)
 	n.onStop(func() {
@@ -212,14 +223,18 @@ func (n *Node) serveClients(context.Context) error {
 	return nil
 }
 
-// Reload reads the configuration file again, and puts its policies in force. If it fails, nothing changes.
+// Reload reads the configuration file again, and puts its policies, users, token and certificate in force. If it fails, nothing changes.
 func (n *Node) Reload(ctx context.Context) error {
 	if n.config.File == "" {
 		return errors.New("the broker was started without a configuration file")
 	}
 	n.reloading.Lock()
 	defer n.reloading.Unlock()
+	var rights *access.Settings
 	cfg, err := config.Load(n.config.File)
+	if err == nil {
+		rights, err = n.readAccess(cfg)
+	}
 	if err == nil {
 		err = n.policies.Reload(ctx, cfg)
 	}
@@ -227,6 +242,7 @@ func (n *Node) Reload(ctx context.Context) error {
 		n.logger.Error("the reload failed, and the old policies stay in force", "error", err)
 		return fmt.Errorf("the old policies stay in force: %w", err)
 	}
+	n.useAccess(rights)
 	n.shadow.Use(n.policies.Shadow())
 	n.logger.Info("reloaded", "file", cfg.File, "policy", cfg.Policy.Use, "rules", len(cfg.Policy.Rules))
 	return nil

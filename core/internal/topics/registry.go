@@ -47,6 +47,7 @@ type Registry struct {
 	mu     sync.RWMutex // never held while waiting for the log
 	topics map[string]*Topic
 	lastID int64
+	hooks  Hooks
 }
 
 // Open loads the stored topics and adds the system topics.
@@ -135,6 +136,9 @@ func (r *Registry) All() []*Topic {
 
 // Put creates or changes a topic, durably. A lower queue count removes no message.
 func (r *Registry) Put(c Config) error {
+	if err := r.takeOn(c); err != nil {
+		return err
+	}
 	done := make(durable, 1)
 	r.mu.Lock()
 	_, err := r.put(c, done)
@@ -195,7 +199,11 @@ func (r *Registry) AutoCreate(name, template string, queues int) (*Topic, error)
 	if queues <= 0 || queues > from.WriteQueues {
 		queues = from.WriteQueues
 	}
-	return r.Ensure(Config{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: from.Perm &^ Inherit})
+	c := Config{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: from.Perm &^ Inherit}
+	if err := r.takeOn(c); err != nil {
+		return nil, err
+	}
+	return r.Ensure(c)
 }
 
 func checkName(name string) error {
@@ -238,6 +246,7 @@ func (r *Registry) put(c Config, w store.Waiter) (*Topic, error) {
 	}
 	t := r.build(rec)
 	r.topics[c.Name] = t
+	r.changed()
 	return t, nil
 }
 
@@ -268,6 +277,7 @@ func (r *Registry) delete(name string, with []store.Change, w store.Waiter) erro
 		return fmt.Errorf("delete topic %s: %w", name, err)
 	}
 	delete(r.topics, name)
+	r.changed()
 	return nil
 }
 

@@ -1,0 +1,51 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+// Findings names what is wrong with the broker's place in the cluster.
+func (m *Member) Findings() []adminapi.Finding {
+	var list []adminapi.Finding
+	for _, l := range m.links {
+		s := l.status()
+		if s.Err == nil {
+			continue
+		}
+		f := adminapi.Finding{
+			Check: "name-server", Severity: adminapi.Warning,
+			Problem: fmt.Sprintf("registering with name server %s has failed for %v: %v", s.NameServer, time.Since(s.Since).Round(time.Second), s.Err),
+			Cure:    "start it, or correct cluster.name_servers and restart; the broker tries again every second",
+		}
+		if errors.Is(s.Err, routes.ErrNameTaken) {
+			f.Severity, f.Cure = adminapi.Critical, "stop the other broker, or change cluster.broker_name and restart"
+		}
+		list = append(list, f)
+	}
+	for _, p := range m.Peers() {
+		if !p.Listed {
+			list = append(list, adminapi.Finding{
+				Check: "broker", Severity: adminapi.Warning,
+				Problem: fmt.Sprintf("broker %s at %s was last in the routes at %s", p.Name, p.Address, p.Seen.UTC().Format(time.RFC3339)),
+				Cure:    "start it or, if it is gone for good, run on each broker: broker cluster forget NAME",
+			})
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, topic := range slices.Sorted(maps.Keys(m.doubts)) {
+		list = append(list, adminapi.Finding{
+			Check: "unknown-groups", Severity: adminapi.Warning, Topic: topic,
+			Problem: fmt.Sprintf("%s could not be asked for its groups, so every new group reads it here from its beginning", m.doubts[topic].whom()),
+			Cure:    "this ends by itself once they answer, or are forgotten",
+		})
+	}
+	return list
+}

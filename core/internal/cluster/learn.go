@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// lesson is a takeOn in progress, which other sends to the same topic share.
+type lesson struct {
+	done chan struct{}
+	err  error
+}
+
+// takeOn runs before a topic is made. The groups that read it elsewhere are older
+// than its queues here, so they are anchored at the beginning. Anchors and doubts
+// go into the log ahead of the topic, and so of its first message.
+func (m *Member) takeOn(topic string) error {
+	if strings.HasPrefix(topic, message.RetryPrefix) {
+		return nil // always read from its beginning
+	}
+	m.mu.Lock()
+	l := m.learning[topic]
+	if l != nil {
+		m.mu.Unlock()
+		<-l.done
+		return l.err
+	}
+	l = &lesson{done: make(chan struct{})}
+	m.learning[topic] = l
+	m.mu.Unlock()
+
+	l.err = m.learn(context.Background(), topic)
+	m.mu.Lock()
+	delete(m.learning, topic)
+	m.mu.Unlock()
+	close(l.done)
+	return l.err
+}
+
+// learn asks every peer, not only those in the topic's route: a group may have subscribed to a topic that is yet to be made.
+func (m *Member) learn(ctx context.Context, topic string) error {
+	views := m.survey(ctx)
+	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	defer cancel()
+	peers := m.Peers()
+	failures, refusals := make([]error, len(peers)), make([]error, len(peers))
+	each(peers, func(i int, p Peer) {
+		// Other clusters may share the name servers, and need not let this broker in.
+		relevant := p.Cluster == m.self.Cluster || !p.Listed || m.serves(ctx, views, p.Name, topic)
+		if relevant {
+			failures[i], refusals[i] = m.learnFrom(ctx, p, []string{topic})
+		}
+	})
+	if err := errors.Join(refusals...); err != nil {
+		return err
+	}
+	d := doubt{Since: time.Now(), Blind: len(m.links) > 0 && len(views) == 0}
+	for i, err := range failures {
+		if err != nil {
+			d.Brokers = append(d.Brokers, peers[i].Name)
+		}
+	}
+	if d.open() {
+		m.Logger.Warn("a new topic's groups are not all known, so any group will read it from its beginning",
+			"topic", topic, "unanswered", d.whom(), "error", errors.Join(failures...))
+	}
+	return m.setDoubt(topic, d)
+}
+
+// serves reports whether a broker is in a topic's route, or may be.
+func (m *Member) serves(ctx context.Context, views []view, broker, topic string) bool {
+	shares, _ := m.Routes.Lookup(topic)
+	for _, share := range shares {
+		if share.Broker.Name == broker {
+			return true
+		}
+	}
+	return slices.ContainsFunc(views, func(v view) bool {
+		var route remoting.Route
+		if err := m.pool.call(ctx, v.address, remoting.GetRoute, nil, &route, remoting.String("topic", topic)); err != nil {
+			return !remoting.HasCode(err, remoting.TopicNotExist)
+		}
+		return slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName == broker })
+	})
+}
+
+// learnFrom anchors p's groups at the beginning of some topics. failure is p's, and refusal is this broker's.
+func (m *Member) learnFrom(ctx context.Context, p Peer, names []string) (failure, refusal error) {
+	readers, failure := m.ask(ctx, p, names)
+	why := fmt.Sprintf("the group was known on %s when %s took on the topic", p.Name, m.self.Name)
+	for _, r := range readers {
+		if err := m.Consumers.Adopt(r, nil, why); err != nil {
+			return failure, err
+		}
+	}
+	return failure, nil
+}
+
+// catchUp asks the peers that have just appeared, which at the start is all of them, about
+// this broker's topics. A group that subscribed there meanwhile is anchored here at that time.
+func (m *Member) catchUp(ctx context.Context, patience time.Duration) {
+	peers := slices.DeleteFunc(m.Peers(), func(p Peer) bool { return p.caughtUp || !p.Listed || p.Cluster != m.self.Cluster })
+	if len(peers) == 0 {
+		return
+	}
+	var names []string
+	for _, t := range m.Topics.All() {
+		if !strings.HasPrefix(t.Name, message.RetryPrefix) {
+			names = append(names, t.Name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	each(peers, func(_ int, p Peer) {
+		readers, err := m.ask(ctx, p, names)
+		for _, r := range readers {
+			err = errors.Join(err, m.adoptSince(r, p.Name))
+		}
+		if err != nil {
+			m.Logger.Debug("cannot learn another broker's groups yet", "broker", p.Name, "error", err)
+			return
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if known := m.peers[p.Name]; known != nil {
+			known.caughtUp = true
+		}
+	})
+}
+
+func (m *Member) adoptSince(r groups.Reader, peer string) (err error) {
+	t := m.Topics.Get(r.Topic)
+	if t == nil || m.Doubt(r.Topic) != "" { // which settleDoubts sees to
+		return nil
+	}
+	ends := make([]int64, len(t.Queues))
+	for id, q := range t.Queues {
+		if _, ends[id] = q.Range(); !r.Since.IsZero() {
+			if ends[id], err = q.Search(r.Since); err != nil {
+				return err
+			}
+		}
+	}
+	return m.Consumers.Adopt(r, ends, fmt.Sprintf("%s learned of the subscription from %s", m.self.Name, peer))
+}
+
+// lateHeartbeat is how long a running client may take to find a new topic's broker, and report to it.
+const lateHeartbeat = 90 * time.Second
+
+// Heard comes before a heartbeat is admitted. Apache's name server routes no retry topic that does not exist,
+// so a consumer that waits for its topic reports to nobody. Its subVersion then shows that it was there first.
+func (m *Member) Heard(data remoting.ConsumerData) {
+	if m == nil || len(m.links) == 0 || data.Model == remoting.Broadcasting {
+		return
+	}
+	for _, sub := range data.Subscriptions {
+		t := m.Topics.Get(sub.Topic)
+		if t == nil || sub.Version <= 0 || time.Since(t.Created) > lateHeartbeat || strings.HasPrefix(t.Name, message.RetryPrefix) {
+			continue
+		}
+		subscribed := time.UnixMilli(sub.Version)
+		if sub.Version > 1e15 { // Go counts nanoseconds
+			subscribed = time.Unix(0, sub.Version)
+		}
+		if t.Created.After(subscribed) {
+			// If this is refused, so is the heartbeat.
+			_ = m.Consumers.Adopt(groups.Reader{Group: data.Group, Topic: t.Name}, nil,
+				"by the client's clock it subscribed before the topic was made, and found this broker afterwards")
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+const (
+	renewInterval = 30 * time.Second // as Apache's brokers
+	retryInterval = time.Second
+	// topicsPerRequest keeps a registration well within a frame, whatever the names.
+	topicsPerRequest = 20_000
+)
+
+// Registration is how registering with one name server is going.
+type Registration struct {
+	NameServer string
+	Err        error     // nil if the last attempt worked
+	Since      time.Time // when it began to fail
+}
+
+// link keeps the broker registered with one name server. It has a connection of
+// its own, since a name server drops a broker when that closes.
+type link struct {
+	*Member
+	address string
+	wake    chan struct{}
+
+	// Only run uses these.
+	conn     *client.Conn
+	tidemark bool
+	told     map[string]remoting.RegisteredTopic
+	version  remoting.DataVersion
+
+	stateMu sync.Mutex
+	state   Registration
+	next    chan struct{} // closes when a round that has yet to begin has ended
+}
+
+func newLink(m *Member, address string) *link {
+	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{}), state: Registration{NameServer: address}}
+}
+
+func (l *link) status() Registration {
+	l.stateMu.Lock()
+	defer l.stateMu.Unlock()
+	return l.state
+}
+
+func (l *link) nextRound() <-chan struct{} {
+	l.stateMu.Lock()
+	defer l.stateMu.Unlock()
+	return l.next
+}
+
+func (l *link) run(ctx context.Context) {
+	defer l.hangUp()
+	renew := time.NewTicker(renewInterval)
+	defer renew.Stop()
+	for all := true; ctx.Err() == nil; {
+		if err := l.round(ctx, all); err != nil {
+			l.hangUp()
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryInterval):
+			}
+			continue
+		}
+		all = false
+		select {
+		case <-ctx.Done():
+		case <-l.wake:
+		case <-renew.C:
+			all = true
+		case <-l.conn.Done():
+			l.hangUp()
+		}
+	}
+}
+
+// hangUp takes the broker out of the routes. Unlike request 104, it cannot overtake a restarted broker's registration.
+func (l *link) hangUp() {
+	if l.conn != nil {
+		l.conn.Close()
+		l.conn = nil
+	}
+}
+
+func (l *link) round(ctx context.Context, all bool) error {
+	l.stateMu.Lock()
+	done := l.next
+	l.next = make(chan struct{})
+	l.stateMu.Unlock()
+	defer close(done)
+
+	err := l.register(ctx, all)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	l.stateMu.Lock()
+	defer l.stateMu.Unlock()
+	switch was := l.state.Err; {
+	case err != nil && was == nil:
+		l.state.Since = time.Now()
+		l.Logger.Warn("cannot register with a name server, and will keep trying", "name_server", l.address, "error", err)
+	case err == nil && was != nil:
+		l.Logger.Info("registered with a name server", "name_server", l.address)
+	}
+	l.state.Err = err
+	return err
+}
+
+func (l *link) connect(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	if l.conn, err = client.Dial(ctx, l.address, l.Dial); err != nil {
+		return err
+	}
+	// Apache's name server would let this broker displace another of its name.
+	var info remoting.ClusterInfo
+	if err := l.conn.DoJSON(ctx, remoting.GetClusterInfo, nil, &info); err != nil {
+		return err
+	}
+	return l.checkName(ctx, info)
+}
+
+// register tells the name server of all topics, or of those that have changed.
+func (l *link) register(ctx context.Context, all bool) error {
+	if l.conn == nil {
+		if err := l.connect(ctx); err != nil {
+			return err
+		}
+		all = true
+	}
+	closed, now := l.Settings.Closed(), map[string]remoting.RegisteredTopic{}
+	var news []remoting.RegisteredTopic
+	for _, t := range l.Topics.All() {
+		r := remoting.RegisteredTopic{Name: t.Name, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues, Perm: int(t.Perm &^ closed), SysFlag: t.SysFlag}
+		if now[t.Name] = r; all || l.told[t.Name] != r {
+			news = append(news, r)
+		}
+	}
+	for part := range slices.Chunk(news, topicsPerRequest) {
+		if err := l.send(ctx, part); err != nil {
+			return err
+		}
+	}
+	for name := range l.told {
+		if _, kept := now[name]; !kept {
+			if err := l.withdraw(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	l.told = now
+	return nil
+}
+
+func (l *link) send(ctx context.Context, list []remoting.RegisteredTopic) error {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	var r remoting.Registration
+	r.Table.Topics = make(map[string]remoting.RegisteredTopic, len(list))
+	// Apache skips the topics of a version that it has seen. A renewal keeps its version, so that it undoes no wipeWritePerm.
+	changed := l.version.Timestamp == 0 || len(l.told) > topicsPerRequest
+	for _, t := range list {
+		r.Table.Topics[t.Name], changed = t, changed || l.told[t.Name] != t
+	}
+	if changed {
+		l.version = remoting.DataVersion{Counter: l.version.Counter + 1, Timestamp: time.Now().UnixMilli()}
+	}
+	r.Table.Version = l.version
+	body, err := remoting.Marshal(r)
+	if err != nil {
+		return err
+	}
+	response, err := l.conn.Do(ctx, remoting.RegisterBroker, body,
+		remoting.String("clusterName", l.self.Cluster), remoting.String("brokerName", l.self.Name),
+		remoting.String("brokerAddr", l.self.Address), remoting.String("haServerAddr", l.self.Address),
+		remoting.Int("brokerId", remoting.MasterID), remoting.Bool("compressed", false),
+		remoting.Int("bodyCrc32", remoting.RegistrationCRC(body)), remoting.Bool(remoting.TidemarkField, true))
+	if refusal, ok := errors.AsType[*remoting.Error](err); ok && refusal.Code == remoting.IllegalOperation {
+		return nameRefusal(refusal.Remark)
+	} else if err != nil {
+		return err
+	}
+	l.tidemark = response.Field(remoting.TidemarkField) != nil
+	return nil
+}
+
+// nameRefusal is another Tidemark's routes.ErrNameTaken, in its words.
+type nameRefusal string
+
+func (r nameRefusal) Error() string { return string(r) }
+func (nameRefusal) Unwrap() error   { return routes.ErrNameTaken }
+
+// withdraw takes this broker out of a deleted topic's route.
+func (l *link) withdraw(ctx context.Context, topic string) error {
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	name := remoting.String("topic", topic)
+	if !l.tidemark {
+		// Apache can only delete a whole cluster's route, so one that is shared keeps this broker, with no queues.
+		var route remoting.Route
+		err := l.conn.DoJSON(ctx, remoting.GetRoute, nil, &route, name)
+		switch {
+		case remoting.HasCode(err, remoting.TopicNotExist):
+			return nil
+		case err != nil:
+			return fmt.Errorf("look up %s: %w", topic, err)
+		case slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName != l.self.Name }):
+			return l.send(ctx, []remoting.RegisteredTopic{{Name: topic}})
+		}
+	}
+	_, err := l.conn.Do(ctx, remoting.DeleteRoute, nil, name, remoting.String("brokerName", l.self.Name))
+	return err
+}

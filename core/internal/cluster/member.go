@@ -1,0 +1,164 @@
+// Package cluster makes a broker one of several. It registers the broker with
+// name servers, and learns from the other brokers which groups read its topics,
+// so that a queue here is never started past a message that was meant for one.
+// It is a client of the others, so it knows the wire. Package routes is the
+// name server that they register with.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/routes"
+	"github.com/tidemarkmq/tidemark/core/internal/settings"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/internal/client"
+)
+
+// A send that creates its topic waits for both of the first two, and Java gives up on it after 3 seconds.
+const (
+	directoryPatience = 700 * time.Millisecond
+	peerPatience      = 1200 * time.Millisecond
+	publishPatience   = time.Second
+	joinPatience      = 2 * time.Second
+	surveyInterval    = 2 * time.Second
+)
+
+// Options are a Member's parts.
+type Options struct {
+	NameServers   []string
+	OwnNameServer string         // where this broker's own listens; NameServers may list it
+	Memory        time.Duration  // how long a broker that has gone is expected back
+	Dial          client.Options // for every call to a name server or a broker
+
+	Routes    *routes.Table
+	Store     *store.Store
+	Topics    *topics.Registry
+	Settings  *settings.Registry
+	Consumers *consume.Service
+	Logger    *slog.Logger
+}
+
+// Member is this broker as the cluster sees it. The methods that handlers call do nothing on a nil one.
+type Member struct {
+	Options
+	self  routes.Broker
+	links []*link
+	pool  *pool
+
+	mu       sync.Mutex // may be taken under a group's lock
+	peers    map[string]*Peer
+	doubts   map[string]*doubt  // by topic
+	learning map[string]*lesson // likewise
+}
+
+// Open fails if a live broker has this one's name. Otherwise it anchors the groups
+// that subscribed elsewhere while this broker was down, as far as the others answer.
+func Open(ctx context.Context, o Options) (*Member, error) {
+	m := &Member{
+		Options: o, self: o.Routes.Self(), pool: newPool(o.Dial),
+		peers: map[string]*Peer{}, doubts: map[string]*doubt{}, learning: map[string]*lesson{},
+	}
+	if err := errors.Join(load(o.Store, peerPrefix, m.peers), load(o.Store, doubtPrefix, m.doubts)); err != nil {
+		return nil, fmt.Errorf("load what is known of the cluster: %w", err)
+	}
+	for _, address := range o.NameServers {
+		if !isOwn(ctx, address, o.OwnNameServer) {
+			m.links = append(m.links, newLink(m, address))
+		}
+	}
+	for _, view := range m.survey(ctx) {
+		if err := m.checkName(ctx, view.info); err != nil {
+			m.Close()
+			return nil, fmt.Errorf("name server %s: %w", view.address, err)
+		}
+	}
+	m.catchUp(ctx, peerPatience)
+	o.Topics.SetHooks(topics.Hooks{TakingOn: m.takeOn, Changed: m.changed})
+	return m, nil
+}
+
+// Close ends the connections to other brokers.
+func (m *Member) Close() { m.pool.close() }
+
+// Run keeps the broker registered, and its knowledge of the others fresh. When ctx ends, it leaves the routes.
+func (m *Member) Run(ctx context.Context) {
+	var links sync.WaitGroup
+	defer links.Wait()
+	for _, l := range m.links {
+		links.Go(func() { l.run(ctx) })
+	}
+	ticker := time.NewTicker(surveyInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		m.Routes.Expire()
+		answered := len(m.survey(ctx)) > 0
+		m.settleDoubts(ctx, answered)
+		m.catchUp(ctx, callPatience)
+	}
+}
+
+// Joined waits a moment for the first registrations. Only a name that is taken is an error.
+func (m *Member) Joined(ctx context.Context) error {
+	m.publish(ctx, joinPatience)
+	for _, l := range m.links {
+		if err := l.status().Err; errors.Is(err, routes.ErrNameTaken) {
+			return fmt.Errorf("name server %s: %w", l.address, err)
+		}
+	}
+	return nil
+}
+
+// Publish waits, for a second at most, until the name servers that answer have this broker's routes as they are now.
+func (m *Member) Publish(ctx context.Context) {
+	if m != nil {
+		m.publish(ctx, publishPatience)
+	}
+}
+
+func (m *Member) publish(ctx context.Context, patience time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var rounds []<-chan struct{}
+	for _, l := range m.links {
+		if round := l.nextRound(); l.status().Err == nil {
+			rounds = append(rounds, round)
+		}
+	}
+	m.changed()
+	for _, round := range rounds {
+		select {
+		case <-round:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (m *Member) changed() {
+	for _, l := range m.links {
+		select {
+		case l.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// each calls do with all of list at once, and waits.
+func each[T any](list []T, do func(int, T)) {
+	var all sync.WaitGroup
+	for i, item := range list {
+		all.Go(func() { do(i, item) })
+	}
+	all.Wait()
+}

@@ -1,0 +1,110 @@
+package groups
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// Doubter is a World in which groups may have subscribed on other brokers.
+type Doubter interface {
+	// Doubt says why any group that is new to a topic here may be older than the topic, if it may.
+	Doubt(topic string) string
+}
+
+func (g *Group) doubt(topic string) string {
+	if d, ok := g.world.(Doubter); ok {
+		return d.Doubt(topic)
+	}
+	return ""
+}
+
+// Reader is what one broker tells another of a group's subscription to a topic.
+type Reader struct {
+	Group string    `json:"group"`
+	Topic string    `json:"topic"`
+	Since time.Time `json:"since,omitzero"` // its anchor's time, if known
+	// Filters has one tag or SQL92 expression each, or neither for "*".
+	Filters []Filter             `json:"filters,omitempty"`
+	Varied  bool                 `json:"varied,omitempty"` // its members have differed
+	Kind    pluginapi.ClientKind `json:"kind,omitempty"`
+	From    pluginapi.From       `json:"from,omitempty"`
+}
+
+// Filter names a lane.
+type Filter struct {
+	Tag string `json:"tag,omitempty"`
+	SQL string `json:"sql,omitempty"`
+}
+
+// Readers describes the group's subscriptions to the topics that pass keep.
+func (g *Group) Readers(keep func(topic string) bool) []Reader {
+	var list []Reader
+	for name, t := range g.topics {
+		if t.anchor == nil || t.retry || !keep(name) {
+			continue
+		}
+		r := Reader{Group: g.name, Topic: name, Since: t.anchor.Time, Varied: g.varied, Kind: g.client.Kind, From: g.client.From}
+		for _, l := range t.lanes {
+			// A lane that is not live is a stopped team's, which misses nothing when it comes back.
+			if !l.Implicit && (l.Live || !l.Since.IsZero()) {
+				r.Filters = append(r.Filters, Filter{l.Tag, l.SQL})
+			}
+		}
+		list = append(list, r)
+	}
+	return list
+}
+
+// Adopt anchors a subscription that was made on another broker, unless it has an anchor here.
+// ends is where each queue ended then: nil if the topic is newer, so that all of it is read.
+// Either way its filters get lanes, so a team that finds this broker late loses nothing to one that was early.
+func (g *Group) Adopt(r Reader, ends []int64, why string) error {
+	t := g.topics[r.Topic]
+	if t == nil && len(g.topics) >= MaxTopics {
+		return ErrLimit
+	}
+	if t != nil && t.anchor == nil && ends != nil {
+		return nil // an operator deleted its offsets here
+	}
+	if t = g.topic(r.Topic); t.anchor == nil {
+		t.anchor = &anchor{Time: r.Since, Ends: ends, Why: why}
+		if now := g.world.Now(); r.Since.IsZero() || r.Since.After(now) {
+			t.anchor.Time = now
+		}
+		if ends != nil {
+			t.anchor.TopicID, _ = g.world.Topic(r.Topic)
+		}
+		g.saveTopic(t)
+	}
+	if r.Varied && !g.varied {
+		g.varied = true
+		g.saveGroup()
+	}
+	if g.client.Kind == "" {
+		g.client = pluginapi.Client{Kind: r.Kind, From: r.From}
+	}
+	for range t.started {
+		return nil // it has been read here, so its lanes have a history of their own
+	}
+	var lanes []lane
+	seen := map[Filter]bool{}
+	for _, f := range r.Filters {
+		l, err := lane{laneKey: laneKey{Tag: f.Tag, SQL: f.SQL}, Live: true}, error(nil)
+		if f.SQL != "" {
+			l.sql, err = filter.SQL(f.SQL)
+		}
+		if err == nil && !seen[f] {
+			lanes, seen[f] = append(lanes, l), true
+		}
+	}
+	if lanes = slices.Clip(t.missing(lanes)); len(t.lanes)+len(lanes) > MaxLanes {
+		return ErrLimit
+	} else if len(lanes) > 0 {
+		g.addLanes(t, lanes, "")
+		g.arrange()
+	}
+	return nil
+}
