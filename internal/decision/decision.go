@@ -35,6 +35,7 @@ const (
 	Ignored Result = "ignored" // the commit did not count
 	Planned Result = "planned" // a plan for the group's members is in force
 	Deleted Result = "deleted" // the position is gone
+	Lost    Result = "lost"    // a repair gave up damaged data; no position moves for it
 )
 
 // Deciders that are not configured policies. A plugin cannot take these names.

@@ -29,7 +29,6 @@ type Entry struct {
 	Changes  []Change
 	Clear    []*Queue // min becomes max, and numbering goes on
 	Lazy     bool     // forces no sync; ignored if there are Messages
-	Sync     bool     // forces one, whatever the mode
 	Sync     bool     // is on disk before it is acknowledged, whatever the mode
 }
 

@@ -28,7 +28,6 @@ func (c signal) raise() {
 // whatever was appended while the previous one was being written.
 func (s *Store) commitLoop() {
 	spare := new(batch)
-	var measured int64
 	for {
 		b := s.takeBatch(spare)
 		if b == nil {
@@ -46,10 +45,6 @@ func (s *Store) commitLoop() {
 			} else {
 				w.waiter.Stored(b.placed[w.from:w.to:w.to], nil)
 			}
-		}
-		if b.End()-measured >= measureEvery {
-			measured = b.End()
-			s.measureFree()
 		}
 		clear(b.waiters)
 		spare = b
@@ -81,6 +76,9 @@ func (s *Store) takeBatch(next *batch) *batch {
 func (s *Store) commit(b *batch) error {
 	if len(b.Bytes) > 0 {
 		b.Finish()
+		if err := s.awaitSpace(int64(len(b.Bytes))); err != nil {
+			return err
+		}
 		if s.active.isFull(&s.opts, len(b.Bytes)) {
 			if err := s.roll(); err != nil {
 				return err
@@ -151,8 +149,10 @@ func (s *Store) sync() error {
 // syncLoop syncs what the committer did not. Like checkpointLoop, it sets no
 // timer while the store is idle.
 func (s *Store) syncLoop(ctx context.Context) {
-	for await(ctx, s.unsynced, s.opts.SyncInterval, nil) && s.sync() == nil {
-		s.measureFree()
+	for await(ctx, s.unsynced, s.opts.SyncInterval, nil) {
+		if s.sync() != nil {
+			return
+		}
 	}
 }
 
@@ -187,10 +187,12 @@ func (s *Store) checkpoint() error {
 	if err := s.Err(); err != nil {
 		return err
 	}
+	if err := s.awaitSpace(3 * s.state.Unsaved()); err != nil { // its log, its table, and a merge of that
+		return err
+	}
 	if err := s.state.Checkpoint(s.sync); err != nil {
 		return s.fail(fmt.Errorf("checkpoint: %w", err))
 	}
-	s.status.forgetLoss()
 	s.wakeAppenders()
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
 )
 
 func marked(i int) []byte { return fmt.Appendf(nil, "marker-%d-%0100d", i, 0) }
@@ -46,6 +48,11 @@ func TestTornTailIsCutWhole(t *testing.T) {
 	if again := open(t, Options{Dir: crashImage(t, s)}); !again.Recovery().MayHaveLost {
 		t.Error("a second crash, before the broker could act, hides the loss")
 	}
+	must(t, s.Close())
+	if s = open(t, Options{Dir: dir}); !s.Recovery().MayHaveLost {
+		t.Error("a clean stop, before the broker could act, hides the loss")
+	}
+	must(t, s.Acknowledge())
 	send(t, s.Queue("t", 0), []byte("after"))
 	must(t, s.Close())
 
@@ -63,13 +70,18 @@ func TestOnlyAnotherBootMayHaveLostAWholeLog(t *testing.T) {
 		want  bool
 	}{{running | acksUnsynced, true}, {running, false}} {
 		dir := tornStore(t)
-		must(t, os.WriteFile(filepath.Join(dir, statusName), status{flags: tc.flags, boot: "another"}.append(nil), 0o640))
-		if got := open(t, Options{Dir: dir}).Recovery(); got != (Recovery{true, tc.want}) {
+		must(t, os.WriteFile(filepath.Join(dir, statusName), status{flags: tc.flags, cache: "another"}.append(nil), 0o640))
+		if got := open(t, Options{Dir: dir}).Recovery(); got != (Recovery{Unclean: true, MayHaveLost: tc.want}) {
 			t.Errorf("flags %b give %+v", tc.flags, got)
 		}
 	}
-	s := open(t, Options{Dir: tornStore(t)})
-	if got := s.Recovery(); got != (Recovery{true, s.status.boot == ""}) {
+	dir := tornStore(t)
+	if !open(t, Options{Dir: crashImage(t, open(t, Options{}))}).Recovery().MayHaveLost {
+		t.Error("a copy of an open directory counts as whole")
+	}
+	same := status{flags: running | acksUnsynced, cache: disk.CacheID(dir)}
+	must(t, os.WriteFile(filepath.Join(dir, statusName), same.append(nil), 0o640))
+	if got := open(t, Options{Dir: dir}).Recovery(); got != (Recovery{Unclean: true, MayHaveLost: same.cache == ""}) {
 		t.Errorf("a kill alone gives %+v", got)
 	}
 }
@@ -188,6 +200,8 @@ func listing(t *testing.T, dir string) map[string]string {
 	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			files[path] = fmt.Sprint(info.Size(), info.ModTime())
+		} else if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 		return err
 	}))

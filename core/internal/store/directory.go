@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
@@ -36,10 +35,10 @@ func (s *Store) claim() (err error) {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return errors.New("is a file, not a directory")
 	}
-	if s.lock, err = disk.Lock(dir); errors.Is(err, disk.ErrLocked) {
-		return fmt.Errorf("%w; stop that one, or choose another directory", ErrInUse)
-	} else if err != nil {
-		return err
+	if !s.offline {
+		if s.lock, err = lockDir(dir); err != nil {
+			return err
+		}
 	}
 	text, err := os.ReadFile(filepath.Join(dir, formatFile))
 	fresh := errors.Is(err, fs.ErrNotExist)
@@ -54,13 +53,25 @@ func (s *Store) claim() (err error) {
 	if err := disk.Writable(dir); err != nil {
 		return fmt.Errorf("is not writable: %w", err)
 	}
-	if err := s.checkSpace(measureEvery, min(s.opts.MinFreeBytes, lastReserve/2)); err != nil {
+	if err := s.checkSpace(largeWrite, lastReserve/2); err != nil {
 		return err
 	}
 	if fresh {
-		return disk.WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatLabel, formatVersion))
+		return writeFormat(dir)
 	}
 	return nil
+}
+
+func lockDir(dir string) (*os.File, error) {
+	lock, err := disk.Lock(dir)
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("%w; stop that one, or choose another directory", ErrInUse)
+	}
+	return lock, err
+}
+
+func writeFormat(dir string) error {
+	return disk.WriteFile(filepath.Join(dir, formatFile), fmt.Appendf(nil, "%s%d\n", formatLabel, formatVersion))
 }
 
 func checkFormat(text string) error {
@@ -95,24 +106,27 @@ type status struct {
 	// after each sync and not itself synced, so it may lag but never leads.
 	synced int64
 	flags  byte
-	boot   string
+	cache  string // disk.CacheID
 }
 
 const (
 	running      = 1 << iota // the run has not closed the store
 	acksUnsynced             // it shows messages before they are durable
-	afterLoss                // it began with MayHaveLost, and may not have acted on that yet
+	afterLoss                // MayHaveLost is true, and no broker has acted on that yet
 )
 
 func (st status) append(dst []byte) []byte {
 	dst = append(binary.BigEndian.AppendUint64(dst, uint64(st.synced)), st.flags)
-	return format.Protect(append(dst, st.boot...))
+	return format.Protect(append(dst, st.cache...))
 }
 
 func readStatus(dir string) (status, error) {
 	path := filepath.Join(dir, statusName)
 	b, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
+		if exists(filepath.Join(dir, logDir)) {
+			return status{}, format.Damaged("%s is missing", path)
+		}
 		return status{}, nil
 	} else if err != nil {
 		return status{}, err
@@ -128,9 +142,8 @@ func readStatus(dir string) (status, error) {
 // a power cut cannot tear it.
 type statusFile struct {
 	status
-	file    *os.File
-	buffer  []byte
-	settled atomic.Bool
+	file   *os.File
+	buffer []byte
 }
 
 func createStatus(dir string, st status) (*statusFile, error) {
@@ -145,21 +158,21 @@ func createStatus(dir string, st status) (*statusFile, error) {
 	return &statusFile{status: st, file: file}, nil
 }
 
-// forgetLoss is called after a checkpoint, by when the broker has long since
-// recorded what it makes of Recovery.
-func (f *statusFile) forgetLoss() { f.settled.Store(true) }
-
 func (f *statusFile) noteSynced(position int64) error {
-	if f.settled.Load() {
-		f.flags &^= afterLoss
-	}
 	f.synced = position
+	return f.write()
+}
+
+func (f *statusFile) write() error {
 	f.buffer = f.append(f.buffer[:0])
 	_, err := f.file.WriteAt(f.buffer, 0)
 	return err
 }
 
-func (f *statusFile) markClean() error {
-	f.flags = 0
-	return errors.Join(f.noteSynced(f.synced), disk.SyncData(f.file))
+// drop clears flags, durably.
+func (f *statusFile) drop(flags byte) error {
+	f.flags &^= flags
+	return errors.Join(f.write(), disk.SyncData(f.file))
 }
+
+func (f *statusFile) markClean() error { return f.drop(running | acksUnsynced) }

@@ -12,10 +12,13 @@ import (
 // before the given time, and removes the segments that hold nothing newer.
 // Parked messages in those are first copied to the end of the log.
 func (s *Store) Expire(before time.Time) error {
+	if s.backingUp.Load() {
+		return nil // the next round catches up
+	}
 	s.expireMu.Lock()
 	defer s.expireMu.Unlock()
 	// Retention must write a little before it can remove anything.
-	if err := s.checkSpace(measureEvery, min(s.opts.MinFreeBytes, lastReserve/4)); err != nil {
+	if err := s.checkSpace(largeWrite, headroom); err != nil {
 		return err
 	}
 	if err := s.rollIfOlder(before.UnixMilli()); err != nil {
@@ -82,7 +85,9 @@ func (s *Store) raiseFloors(before time.Time) error {
 	var floors []format.Record
 	for _, q := range s.queues.all() {
 		offset, err := q.Search(before)
-		if err != nil {
+		if errors.Is(err, ErrDamaged) { // one bad index must not fill the disk
+			offset, _ = q.bounds(before.UnixMilli())
+		} else if err != nil {
 			return err
 		}
 		if offset > q.min.Load() {
@@ -163,7 +168,7 @@ func (s *Store) eachParked(seg *segment, visit func(r *format.Record, kept bool)
 			return err
 		}
 		latest, err := s.carriedTo(r.Number)
-		if err == nil && latest != place {
+		if err == nil && latest.Position() != place.Position() {
 			continue
 		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
@@ -194,7 +199,7 @@ func (s *Store) carry(seg *segment) error {
 	err := s.eachParked(seg, func(r *format.Record, kept bool) error {
 		switch {
 		case kept:
-			if err := s.checkSpace(int64(size+r.Size()), min(s.opts.MinFreeBytes, lastReserve)); err != nil {
+			if err := s.checkSpace(int64(size+r.Size()), lastReserve); err != nil {
 				return err
 			}
 			records = append(records, format.Record{

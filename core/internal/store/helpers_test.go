@@ -2,9 +2,12 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -88,25 +91,36 @@ func crashImage(t *testing.T, s *Store) string {
 	for _, seg := range segments[:len(segments)-1] {
 		<-seg.settled
 	}
-	image := t.TempDir()
-	must(t, filepath.Walk(s.opts.Dir, func(path string, info fs.FileInfo, err error) error {
-		if err != nil {
-			return err
+	return copyOf(t, s.opts.Dir)
+}
+
+// copyOf tries again if Badger, in the background, has changed a file meanwhile.
+func copyOf(t *testing.T, dir string) string {
+	t.Helper()
+	for {
+		image, before := t.TempDir(), listing(t, dir)
+		for _, path := range slices.Sorted(maps.Keys(before)) {
+			target := filepath.Join(image, path[len(dir):])
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				must(t, os.MkdirAll(target, 0o750))
+			} else if err == nil {
+				must(t, os.WriteFile(target, head(t, path), 0o640))
+				must(t, os.Truncate(target, info.Size()))
+			}
 		}
-		target := filepath.Join(image, path[len(s.opts.Dir):])
-		if info.IsDir() {
-			return os.MkdirAll(target, 0o750)
+		if maps.Equal(before, listing(t, dir)) {
+			return image
 		}
-		must(t, os.WriteFile(target, head(t, path), 0o640))
-		return os.Truncate(target, info.Size())
-	}))
-	return image
+	}
 }
 
 // head reads a file up to its first long run of zeros, since open ones are huge and sparse.
 func head(t *testing.T, path string) (content []byte) {
 	t.Helper()
 	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	must(t, err)
 	defer f.Close()
 	chunk, zeros := make([]byte, 64<<10), make([]byte, 64<<10)

@@ -5,7 +5,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/store/state"
 )
@@ -22,8 +21,6 @@ const (
 	batchTarget  = 1 << 20           // messages wait while the pending batch is this large
 	batchLimit   = 2 * MaxEntryBytes // entries that cannot wait are refused past this
 	unsavedLimit = 8 << 20           // messages that add to the state wait while this much awaits a checkpoint
-	lastReserve  = 16 << 20          // even state is refused below this much free space
-	measureEvery = 1 << 20           // bytes written between looks at the free space
 )
 
 // check returns about how many bytes e takes, and whether it changes the state.
@@ -77,24 +74,4 @@ func checkKey(key string) error {
 		return fmt.Errorf("%w: a state key has %d bytes, and the limit is %d", ErrTooLarge, len(key), MaxKeyBytes)
 	}
 	return nil
-}
-
-// checkSpace refuses a write that would leave less than floor. Badger writes
-// through mappings, so a disk that does fill up kills the process.
-func (s *Store) checkSpace(size, floor int64) error {
-	if size < measureEvery && s.free.Load()-size >= floor {
-		return nil
-	}
-	if free := s.measureFree(); free-size < floor {
-		return fmt.Errorf("%w: %d MiB are free, and %d MiB must stay free; free some space or shorten the retention",
-			ErrDiskFull, free>>20, floor>>20)
-	}
-	return nil
-}
-
-func (s *Store) measureFree() int64 {
-	if free, err := disk.Free(s.opts.Dir); err == nil {
-		s.free.Store(free)
-	}
-	return s.free.Load()
 }

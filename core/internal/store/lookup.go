@@ -120,7 +120,8 @@ func (s *Store) locate(handle int64) (*segment, format.Place, error) {
 			return nil, place, err
 		}
 		if seg := s.segments.at(place.Block); seg != nil {
-			return seg, place, nil
+			place, err = s.placeAt(seg, place.Position()) // a repair may have split its block
+			return seg, place, err
 		}
 		if place == previous { // else it was carried again just now
 			return nil, place, ErrNotFound
@@ -159,13 +160,17 @@ func encodePlace(p format.Place) []byte {
 	return binary.BigEndian.AppendUint16(encodeNumber(p.Block), p.At)
 }
 
+func decodePlace(b []byte) format.Place {
+	return format.Place{Block: decodeNumber(b), At: binary.BigEndian.Uint16(b[8:])}
+}
+
 // carriedTo returns the place of a parked message's latest copy, or ErrNotFound.
 func (s *Store) carriedTo(handle int64) (format.Place, error) {
 	b, err := s.state.Get(withHandle(carriedPrefix, handle))
 	if err != nil {
 		return format.Place{}, err
 	}
-	return format.Place{Block: decodeNumber(b), At: binary.BigEndian.Uint16(b[8:])}, nil
+	return decodePlace(b), nil
 }
 
 // Find visits the kept messages that were stored with key between begin and

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -16,6 +17,7 @@ type Queue struct {
 	store    *Store
 	name     []byte // the topic, then the id in four bytes
 	min, max atomic.Int64
+	lost     []Loss // in order; set by Open
 
 	next int64 // the offset that Append gives out next; guarded by store.mu
 
@@ -24,7 +26,7 @@ type Queue struct {
 	touched bool
 
 	mu       sync.Mutex
-	spans    []span // oldest first, without gaps between their offsets
+	spans    []span // oldest first; only lost offsets lie between them
 	watchers map[Watcher]int64
 }
 
@@ -129,14 +131,18 @@ func (q *Queue) add(seg *segment, place format.Place, r *format.Record) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := len(q.spans)
-	if n > 0 && q.spans[n-1].end != r.Number {
+	// A jump forward is a repair's. If none is on record, reading the offsets that it skips fails.
+	if n > 0 && r.Number < q.spans[n-1].end {
 		return format.Damaged("queue %s goes from offset %d to %d", q, q.spans[n-1].end-1, r.Number)
 	}
 	if n == 0 || q.spans[n-1].seg != seg {
-		q.spans = append(q.spans, span{seg: seg, first: r.Number, entries: new([]byte)})
+		q.spans = append(q.spans, span{seg: seg, first: r.Number, end: r.Number, entries: new([]byte)})
 		seg.index.queues = append(seg.index.queues, q)
 	}
 	sp := &q.spans[len(q.spans)-1]
+	for ; sp.end < r.Number; sp.end++ {
+		*sp.entries = format.AppendQueueEntry(*sp.entries, seg.base, format.Place{Block: seg.base}, 0, r.Time)
+	}
 	sp.end, sp.newest = r.Number+1, r.Time
 	if have := len(*sp.entries); cap(*sp.entries)-have < format.QueueEntrySize {
 		*sp.entries = slices.Grow(*sp.entries, have+format.QueueEntrySize) // append alone would copy far more often
@@ -154,6 +160,9 @@ func (q *Queue) publish(woken []Watcher) []Watcher {
 	if n := len(q.spans); n > 0 {
 		end = max(end, q.spans[n-1].end)
 	}
+	if n := len(q.lost); n > 0 {
+		end = max(end, q.lost[n-1].To)
+	}
 	q.max.Store(end)
 	q.min.Store(q.floor)
 	for w, offset := range q.watchers {
@@ -163,6 +172,18 @@ func (q *Queue) publish(woken []Watcher) []Watcher {
 		}
 	}
 	return woken
+}
+
+// pastLost returns the first offset from this one on that is not lost.
+func (q *Queue) pastLost(offset int64) int64 {
+	if len(q.lost) == 0 {
+		return offset
+	}
+	i := sort.Search(len(q.lost), func(i int) bool { return q.lost[i].To > offset })
+	for ; i < len(q.lost) && q.lost[i].From <= offset; i++ {
+		offset = q.lost[i].To
+	}
+	return offset
 }
 
 // spanIn returns the queue's span in seg. The caller holds q.mu, and knows that there is one.

@@ -20,15 +20,42 @@ type Recovery struct {
 	Unclean bool
 	// MayHaveLost means that consumers may have seen messages that are now gone:
 	// the last run did not sync always, and the log's tail was cut or the
-	// machine has been restarted.
+	// page cache may be gone; or the directory has been repaired or restored.
+	// It stays true, over restarts too, until Acknowledge.
 	MayHaveLost bool
+	// Repair is what a repair or a restore did, likewise until Acknowledge.
+	Repair *Repaired
 }
 
 // Recovery tells how the last run ended.
 func (s *Store) Recovery() Recovery { return s.recovery }
 
+// Latest is the latest store time in the log, in Unix milliseconds; 0 if it is empty.
+func (s *Store) Latest() int64 { return s.state.Applied().Time }
+
+// Acknowledge says that all that follows from Recovery has been written.
+func (s *Store) Acknowledge() error {
+	if !s.recovery.MayHaveLost {
+		return nil
+	}
+	if err := s.sync(); err != nil {
+		return err
+	}
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	if s.repairs.Pending != nil {
+		if err := (repairs{Lost: s.repairs.Lost}).save(s.opts.Dir); err != nil {
+			return err
+		}
+	}
+	return s.status.drop(afterLoss)
+}
+
 func (s *Store) open() (err error) {
 	if err := s.claim(); err != nil {
+		return err
+	}
+	if err := s.loadRepairs(); err != nil {
 		return err
 	}
 	last, err := readStatus(s.opts.Dir)
@@ -47,10 +74,11 @@ func (s *Store) open() (err error) {
 		return err
 	}
 
-	now := status{synced: end, flags: running, boot: disk.BootID()}
+	now := status{synced: end, flags: running, cache: disk.CacheID(s.opts.Dir)}
 	s.recovery.Unclean = last.flags&running != 0
-	s.recovery.MayHaveLost = last.flags&afterLoss != 0 ||
-		last.flags&acksUnsynced != 0 && (cut || now.boot == "" || now.boot != last.boot)
+	s.recovery.MayHaveLost = last.flags&afterLoss != 0 || s.repairs.Pending != nil ||
+		last.flags&acksUnsynced != 0 && (cut || now.cache == "" || now.cache != last.cache)
+	s.recovery.Repair = s.repairs.Pending
 	if s.recovery.MayHaveLost {
 		now.flags |= afterLoss
 	}
@@ -72,12 +100,12 @@ func (s *Store) open() (err error) {
 	s.pending = &batch{Commit: format.Commit{Start: end}}
 	s.recent.from, s.recent.to, s.synced = end, end, end
 	s.written.Store(end)
-	if s.state.Unsaved() > 0 {
+	if s.recovery.Unclean { // or a broker that keeps crashing would replay more each time
 		s.unsaved.raise()
-	}
-	if s.state.Unsaved() >= checkpointAt {
 		s.overfull.raise()
 	}
+	s.ballast.allowed.Store(!s.offline)
+	s.measureFree()
 	return s.startSegment(end)
 }
 
@@ -154,20 +182,13 @@ func (s *Store) listSegments(start int64) (bases []int64, leftovers []string, er
 }
 
 func (s *Store) loadSegment(seg *segment, mustReach int64) (cut bool, err error) {
-	b, err := os.ReadFile(filepath.Join(seg.dir, summaryFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return s.recoverSegment(seg, mustReach)
-	} else if err != nil {
-		return false, err
-	}
-	summary, err := format.DecodeSummary(b)
+	summary, err := readSummary(seg.dir, seg.base)
 	if err != nil {
 		return false, err
+	} else if summary == nil {
+		return s.recoverSegment(seg, mustReach)
 	}
-	if summary.Base != seg.base {
-		return false, format.Damaged("its summary is that of position %d", summary.Base)
-	}
-	seg.adopt(&summary)
+	seg.adopt(summary)
 	for _, sp := range summary.Queues {
 		q := s.queueNamed([]byte(sp.Queue))
 		q.spans = append(q.spans, span{seg: seg, first: sp.First, end: sp.First + sp.Count, newest: sp.Newest})

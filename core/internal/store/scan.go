@@ -19,7 +19,8 @@ type Record struct {
 // Scan looks at up to limit index entries, beginning at from, and visits the
 // messages that want accepts; a nil want takes all. A payload is valid only
 // during its visit. If visit returns false, the scan stops before that message.
-// next is the first offset that was not passed, also after an error.
+// next is the first offset that was not passed, also after an error. Only
+// offsets that a repair has recorded as lost are passed unseen.
 func (q *Queue) Scan(from int64, limit int, want func(offset int64, tag uint32) bool, visit func(Record) bool) (next int64, err error) {
 	lowest, end := q.Range()
 	if from < lowest {
@@ -32,12 +33,12 @@ func (q *Queue) Scan(from int64, limit int, want func(offset int64, tag uint32) 
 	rd := q.store.newReader()
 	defer rd.close()
 	var r format.Record
-	for next = from; next < end; {
+	for next = q.pastLost(from); next < end; next = q.pastLost(next) {
 		seg, entries, err := rd.entries(q, next)
 		if err != nil {
 			return next, err
 		}
-		for ; len(entries) > 0 && next < end; entries, next = entries[format.QueueEntrySize:], next+1 {
+		for ; len(entries) > 0 && next < end && q.pastLost(next) == next; entries, next = entries[format.QueueEntrySize:], next+1 {
 			if want != nil && !want(next, format.TagOf(entries)) {
 				continue
 			}
@@ -67,17 +68,20 @@ func (q *Queue) Search(t time.Time) (int64, error) {
 	}
 }
 
-func (q *Queue) search(ms int64) (offset int64, err error) {
+// bounds narrows a search to one span, without reading an index.
+func (q *Queue) bounds(ms int64) (from, to int64) {
 	q.mu.Lock()
-	from, to := q.Range()
+	defer q.mu.Unlock()
+	from, to = q.Range()
 	i := sort.Search(len(q.spans), func(i int) bool { return q.spans[i].newest >= ms && q.spans[i].end > from })
 	if i == len(q.spans) {
-		from = to
-	} else {
-		from, to = min(to, max(from, q.spans[i].first)), min(to, q.spans[i].end)
+		return to, to
 	}
-	q.mu.Unlock()
+	return min(to, max(from, q.spans[i].first)), min(to, q.spans[i].end)
+}
 
+func (q *Queue) search(ms int64) (offset int64, err error) {
+	from, to := q.bounds(ms)
 	rd := q.store.newReader()
 	defer rd.close()
 	// Each look brings in a run of entries, so most searches need only one.
@@ -106,6 +110,7 @@ func (q *Queue) Age() (oldest, newest time.Time, bytesSince int64) {
 	for {
 		q.mu.Lock()
 		lowest, end := q.Range()
+		lowest = q.pastLost(lowest)
 		first, ok := q.spanAt(lowest)
 		if !ok || lowest == end {
 			q.mu.Unlock()

@@ -75,6 +75,9 @@ func (s *Store) sealOrDiscard(seg *segment) error {
 // segment without one is indexed again by the next start.
 func (s *Store) seal(seg *segment) error {
 	ix := seg.index
+	if err := s.awaitSpace(int64(ix.messages*format.QueueEntrySize + ix.keyCount*format.KeyEntrySize)); err != nil {
+		return err
+	}
 	summary, err := seg.writeIndexes()
 	if err != nil {
 		return err

@@ -55,9 +55,13 @@ type segment struct {
 	lastUsed atomic.Int64
 }
 
+func segmentDir(dataDir string, base int64) string {
+	return filepath.Join(dataDir, logDir, fmt.Sprintf("%020d", base))
+}
+
 func (s *Store) newSegment(base int64) *segment {
 	seg := &segment{
-		dir:  filepath.Join(s.opts.Dir, logDir, fmt.Sprintf("%020d", base)),
+		dir:  segmentDir(s.opts.Dir, base),
 		base: base, oldest: math.MaxInt64, index: new(memoryIndex), settled: make(chan struct{}),
 	}
 	seg.end.Store(base)

@@ -35,6 +35,8 @@ var (
 	ErrDiskFull = errors.New("the disk is nearly full")
 	ErrBusy     = errors.New("the disk is not keeping up with writes")
 
+	ErrBackingUp = errors.New("another backup is being taken")
+
 	ErrInUse       = errors.New("in use by another broker")
 	ErrNewerFormat = errors.New("written in a newer format")
 	ErrForeign     = errors.New("not a Tidemark data directory")
@@ -47,7 +49,7 @@ type Options struct {
 	SyncInterval time.Duration // how long a write waits for a background sync; 100 ms
 	SegmentBytes int64         // 256 MiB; at most 1 GiB
 	SegmentAge   time.Duration // a segment takes writes for this long; 1 h
-	MinFreeBytes int64         // messages are refused below this much free space; 256 MiB
+	MinFreeBytes int64         // messages are refused below this much free space; 256 MiB, and never under 32 MiB
 	Logger       *slog.Logger
 	Now          func() time.Time
 }
@@ -66,7 +68,7 @@ func (o *Options) fill() error {
 	o.SyncInterval = cmp.Or(o.SyncInterval, 100*time.Millisecond)
 	o.SegmentBytes = cmp.Or(o.SegmentBytes, 256<<20)
 	o.SegmentAge = cmp.Or(o.SegmentAge, time.Hour)
-	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, 256<<20)
+	o.MinFreeBytes = max(cmp.Or(o.MinFreeBytes, 256<<20), 2*lastReserve)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Now == nil {
 		o.Now = time.Now
@@ -78,8 +80,11 @@ func (o *Options) fill() error {
 type Store struct {
 	opts     Options
 	lock     *os.File
+	offline  bool // the lock is the caller's
 	status   *statusFile
 	recovery Recovery
+	repairs  repairs
+	ballast  ballast
 	state    *state.State
 	queues   queueTable
 	segments segmentList
@@ -105,7 +110,8 @@ type Store struct {
 	synced int64
 
 	checkpointMu sync.Mutex
-	expireMu     sync.Mutex
+	expireMu     sync.Mutex // also held by a backup
+	backingUp    atomic.Bool
 
 	// The background goroutines, and how they are woken and stopped.
 	unsynced, unsaved, overfull signal
@@ -116,14 +122,23 @@ type Store struct {
 }
 
 // Open opens or creates a data directory, and recovers it if need be.
-func Open(o Options) (*Store, error) {
+func Open(o Options) (*Store, error) { return openLocked(o, nil) }
+
+// openLocked is Open, for repair and restore too, which hold the lock already and go on holding it.
+func openLocked(o Options, held *os.File) (*Store, error) {
 	if err := o.fill(); err != nil {
 		return nil, err
 	}
-	s := &Store{opts: o, unsynced: newSignal(), unsaved: newSignal(), overfull: newSignal(), full: make(chan *segment)}
+	s := &Store{
+		opts: o, lock: held, offline: held != nil,
+		unsynced: newSignal(), unsaved: newSignal(), overfull: newSignal(), full: make(chan *segment),
+	}
 	s.work.L, s.room.L = &s.mu, &s.mu
 	s.closeOnce = sync.OnceValue(s.close)
 	if err := s.open(); err != nil {
+		if errors.Is(err, ErrDamaged) && !s.offline {
+			err = fmt.Errorf("%w; `broker verify` lists all damage, and `broker repair` shows what can be kept", err)
+		}
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w", o.Dir, err), s.release())
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -157,6 +172,9 @@ func (s *Store) close() error {
 	}
 	if err == nil {
 		err = s.status.markClean()
+	} else if !s.opts.SyncAlways {
+		s.status.flags |= afterLoss // the kernel may have dropped what it could not write
+		_ = s.status.write()        // as may this
 	}
 	return errors.Join(err, s.release())
 }
@@ -172,7 +190,7 @@ func (s *Store) release() (err error) {
 	if s.status != nil {
 		s.status.file.Close()
 	}
-	if s.lock != nil {
+	if s.lock != nil && !s.offline {
 		s.lock.Close()
 	}
 	return err

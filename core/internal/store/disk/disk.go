@@ -79,11 +79,32 @@ func WriteFile(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// Free is the space that an unprivileged writer has left on dir's file system.
-func Free(dir string) (int64, error) {
+// Map shows a file's content to use, without reading more of it than use does.
+func Map(path string, use func([]byte) error) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() == 0 {
+		return use(nil)
+	}
+	data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return &fs.PathError{Op: "mmap", Path: path, Err: err}
+	}
+	return errors.Join(use(data), syscall.Munmap(data))
+}
+
+// Free is the space that an unprivileged writer has left on f's file system.
+func Free(f *os.File) (int64, error) {
 	var st syscall.Statfs_t
-	if err := syscall.Statfs(dir, &st); err != nil {
-		return 0, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	if err := syscall.Fstatfs(int(f.Fd()), &st); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: f.Name(), Err: err}
 	}
 	return int64(st.Bavail * uint64(st.Bsize)), nil
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // SyncData makes f's content durable, also what was written through a mapping.
@@ -25,10 +27,29 @@ func SyncData(f *os.File) error {
 	}
 }
 
-// BootID changes whenever the page cache may have been lost. It is empty if unknown.
-func BootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return strings.TrimSpace(string(id))
+// CacheID changes whenever the page cache of dir's files may have been lost: at
+// a boot, at a new mount, and in a copy. It is empty if the kernel cannot tell,
+// as before Linux 6.8, which reuses the numbers of mounts.
+func CacheID(dir string) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	var st unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, dir, 0, unix.STATX_MNT_ID_UNIQUE|unix.STATX_INO, &st)
+	if err != nil || len(boot) == 0 || st.Mask&unix.STATX_MNT_ID_UNIQUE == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d/%d", strings.TrimSpace(string(boot)), st.Mnt_id, st.Ino)
+}
+
+// Reserve makes path a file that takes up size bytes, without writing them.
+func Reserve(path string, size int64) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o640)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(syscall.Fallocate(int(f.Fd()), 0, 0, size), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 // AdviseRandom turns off read-ahead on this process's mappings of the files in

@@ -7,8 +7,11 @@ import "os"
 // SyncData makes f's content durable.
 func SyncData(f *os.File) error { return f.Sync() }
 
-// BootID is unknown here, so every unclean stop counts as a possible power cut.
-func BootID() string { return "" }
+// CacheID is unknown here, so every unclean stop counts as a possible power cut.
+func CacheID(string) string { return "" }
+
+// Reserve does nothing here.
+func Reserve(string, int64) error { return nil }
 
 // AdviseRandom does nothing here.
 func AdviseRandom(string) {}

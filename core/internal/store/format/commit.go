@@ -11,6 +11,7 @@ const (
 	BlockTarget = 32 << 10
 
 	lastBlock = 1 // flag: this block completes its commit
+	gapBlock  = 2 // flag: it is only a header, and its size is that of a stretch that repair gave up
 )
 
 // Place is where a record is: the position of its block, and how far into it.
@@ -27,14 +28,15 @@ func (p Place) Position() int64 { return p.Block + int64(p.At) }
 type Commit struct {
 	Start int64 // the position of Bytes[0]
 	Bytes []byte
-	open  int // where the block that Add is filling begins
+	open  int   // where the block that Add is filling begins
+	gap   int64 // if not 0, the commit is a gap of this length, and has no bytes
 }
 
 // Reset empties c, to begin at start.
-func (c *Commit) Reset(start int64) { c.Start, c.Bytes, c.open = start, c.Bytes[:0], 0 }
+func (c *Commit) Reset(start int64) { *c = Commit{Start: start, Bytes: c.Bytes[:0]} }
 
 // End is the position after c.
-func (c *Commit) End() int64 { return c.Start + int64(len(c.Bytes)) }
+func (c *Commit) End() int64 { return c.Start + int64(len(c.Bytes)) + c.gap }
 
 // Add appends r and returns its position, which a Parked record also takes as its Number.
 func (c *Commit) Add(r *Record) int64 {
@@ -60,7 +62,11 @@ func (c *Commit) closeBlock(flags byte) {
 	if len(b) == 0 {
 		return
 	}
-	be.PutUint32(b[4:], uint32(len(b)))
+	putHeader(b, position, int64(len(b)), flags)
+}
+
+func putHeader(b []byte, position, size int64, flags byte) {
+	be.PutUint32(b[4:], uint32(size))
 	b[8] = flags
 	be.PutUint64(b[9:], uint64(position))
 	be.PutUint32(b, checksum(position, b[4:BlockHeader]))
@@ -70,9 +76,13 @@ func (c *Commit) closeBlock(flags byte) {
 // whether it completes the commit.
 func (c *Commit) AddBlock(b []byte) (last bool, err error) {
 	position := c.End()
-	if len(b) <= BlockHeader || be.Uint32(b) != checksum(position, b[4:BlockHeader]) ||
-		int(be.Uint32(b[4:])) != len(b) || int64(be.Uint64(b[9:])) != position {
+	h, ok := readHeader(b)
+	if !ok || h.position != position || h.stored() != int64(len(b)) || h.isGap() && len(c.Bytes) > 0 {
 		return false, Damaged("the block at log position %d is unreadable", position)
+	}
+	if h.isGap() {
+		c.gap = h.size
+		return true, nil
 	}
 	var r Record
 	for at := BlockHeader; at < len(b); at += r.Size() {
@@ -117,6 +127,9 @@ func (c *Commit) Records() iter.Seq2[Place, Record] {
 // that one, because a payload may hold bytes that look like a record.
 func StartsRecord(block []byte, position int64, distance int) (bool, error) {
 	if len(block) <= BlockHeader {
+		if h, ok := readHeader(block); ok && h.isGap() {
+			return false, nil
+		}
 		return false, Damaged("the block at log position %d is unreadable", position)
 	}
 	at := BlockHeader

@@ -9,9 +9,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -56,14 +58,18 @@ type DB struct {
 
 // Open opens the database in dir, and creates it unless the mode is ReadOnly.
 func Open(dir string, o Options) (*DB, error) {
+	// First, because Badger panics on some damage and deletes the evidence of other.
+	if err := checkTables(dir); err != nil {
+		return nil, err
+	}
 	if o.Mode != ReadOnly {
 		if err := prepare(dir, o.Mode); err != nil {
 			return nil, err
 		}
 	}
 	db, err := badger.OpenManaged(badgerOptions(dir, o))
-	if err != nil && strings.Contains(err.Error(), "checksum") { // Badger flattens its errors to text
-		return nil, format.Damaged("%v", err)
+	if err != nil && o.Mode == ReadOnly && !systemRefused(err) {
+		return nil, format.Damaged("%s cannot be opened: %v", dir, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
@@ -75,6 +81,13 @@ func Open(dir string, o Options) (*DB, error) {
 		}
 	}
 	return d, nil
+}
+
+// systemRefused tells a lack of rights or resources from damage. Badger flattens its errors to text.
+func systemRefused(err error) bool {
+	return slices.ContainsFunc([]error{syscall.EACCES, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}, func(cause error) bool {
+		return strings.Contains(err.Error(), cause.Error())
+	})
 }
 
 func badgerOptions(dir string, o Options) badger.Options {
@@ -89,8 +102,6 @@ func badgerOptions(dir string, o Options) badger.Options {
 	b.NumMemtables = 1
 	b.ValueLogFileSize = max(o.ValueLogBytes, 1<<20)
 	b.ValueLogMaxEntries = math.MaxInt32
-	// An iterator takes a bad block for the end of its table, so check at open.
-	b.ChecksumVerificationMode = options.OnTableRead
 	if o.Mode == Mutable {
 		b.BaseTableSize = 1 << 20 // each table being built takes twice this, and Badger pools eight
 		b.ValueThreshold = 64 << 10
@@ -128,7 +139,8 @@ func prepare(dir string, mode Mode) error {
 			newest = max(newest, n)
 		}
 		// A kill while Badger makes or removes a log leaves an empty file that fails the next open.
-		if isLog(e.Name()) && info.Size() < logHeader {
+		// The other two hold nothing that we use, and Badger makes them anew.
+		if isLog(e.Name()) && info.Size() < logHeader || e.Name() == "DISCARD" || e.Name() == badger.KeyRegistryFileName {
 			if err := os.Remove(filepath.Join(dir, e.Name())); err != nil {
 				return err
 			}

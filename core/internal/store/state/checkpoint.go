@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -77,22 +78,41 @@ func (g *generation) finish() error {
 	return err
 }
 
+// inUse returns the number of the generation in use. The first needs no file to
+// name it. With an error, it is the oldest that there is.
+func inUse(dir string) (number int, err error) {
+	entries, _ := os.ReadDir(dir)
+	var numbers []int
+	for _, e := range entries {
+		if n, err := strconv.Atoi(e.Name()); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	text, err := os.ReadFile(filepath.Join(dir, currentFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	} else if err == nil {
+		if number, err = strconv.Atoi(strings.TrimSpace(string(text))); err != nil {
+			err = format.Damaged("%s does not hold a number", filepath.Join(dir, currentFile))
+		}
+	}
+	if err == nil && len(entries) > 0 && !slices.Contains(numbers, number) {
+		err = format.Damaged("the checkpoint in use, %s, is missing", filepath.Join(dir, strconv.Itoa(number)))
+	}
+	if err != nil && len(numbers) > 0 {
+		number = slices.Min(numbers)
+	}
+	return number, err
+}
+
 // Open loads the checkpoint in dir, or starts an empty one.
 func Open(dir string, log *slog.Logger) (*State, error) {
 	s := &State{dir: dir, log: log, recent: newOverlay(), saving: newOverlay()}
-	number := 0 // the first generation needs no file to name it
-	text, err := os.ReadFile(filepath.Join(dir, currentFile))
-	if err == nil {
-		if number, err = strconv.Atoi(strings.TrimSpace(string(text))); err != nil {
-			return nil, format.Damaged("%s does not hold a number", filepath.Join(dir, currentFile))
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	number, err := inUse(dir)
+	if err != nil {
 		return nil, err
 	}
 	entries, _ := os.ReadDir(dir)
-	if _, err := os.Stat(filepath.Join(dir, strconv.Itoa(number))); err != nil && len(entries) > 0 {
-		return nil, format.Damaged("the checkpoint in use is missing: %v", err)
-	}
 	if s.base, err = s.openGeneration(number); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,191 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store/disk"
+	"github.com/tidemarkmq/tidemark/core/internal/store/format"
+	"github.com/tidemarkmq/tidemark/core/internal/store/state"
+)
+
+// BackupHead describes a backup.
+type BackupHead struct {
+	TakenAt int64 // Unix milliseconds
+	Bytes   int64 // about how long it is
+	Start   int64 // the position where its log begins
+	State   state.Point
+	Lost    []Loss
+}
+
+// Backup writes the store as it was at one moment, after the call and before
+// the return. Writes go on meanwhile; retention waits.
+func (s *Store) Backup(w io.Writer) error {
+	if !s.backingUp.CompareAndSwap(false, true) {
+		return ErrBackingUp
+	}
+	defer s.backingUp.Store(false)
+	s.expireMu.Lock()
+	defer s.expireMu.Unlock()
+
+	head := BackupHead{TakenAt: s.opts.Now().UnixMilli(), Start: s.segments.first(), State: s.state.Applied(), Lost: s.repairs.Lost}
+	head.Bytes = head.State.Position - head.Start + disk.Usage(filepath.Join(s.opts.Dir, stateDir))
+	encoded, _ := json.Marshal(head) // it has nothing that could fail
+	out := format.NewBackupWriter(w)
+	out.Frame(format.HeadFrame, encoded)
+	err := s.state.Walk("", upperBound(""), false, func(key string, value []byte) bool {
+		out.State(key, value)
+		return out.Err == nil
+	})
+	// The walk saw a moment between these two points. The log between them makes it the later one.
+	end := s.state.Applied().Position
+	for _, seg := range s.segments.all() {
+		if err == nil && out.Err == nil && seg.base < end {
+			err = s.backUpSegment(out, seg, min(end, seg.end.Load()))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	out.Frame(format.EndFrame)
+	return out.Err
+}
+
+func (s *Store) backUpSegment(out *format.BackupWriter, seg *segment, end int64) error {
+	out.Frame(format.SegmentFrame)
+	var block []byte
+	for c := (format.Commit{Start: seg.base}); c.Start < end && out.Err == nil; c.Reset(c.End()) {
+		// Copied, so that a slow reader holds no lock.
+		err := s.readBlock(seg, c.Start, func(b []byte) error {
+			block = append(block[:0], b...)
+			return nil
+		})
+		if err == nil {
+			_, err = c.AddBlock(block)
+		}
+		if err != nil {
+			return err
+		}
+		out.Frame(format.BlockFrame, block)
+	}
+	return nil
+}
+
+// readBackup checks a backup, and shows each frame after the head to visit, with the log position that it has reached.
+func readBackup(ctx context.Context, r io.Reader, progress Progress, visit func(kind format.FrameKind, content []byte, at int64) error) (*BackupHead, error) {
+	var head *BackupHead
+	var c format.Commit
+	var done int64
+	inSegment, whole := false, true
+	err := format.ReadBackup(r, func(kind format.FrameKind, content []byte) (err error) {
+		at, ok := c.Start, head != nil
+		switch kind {
+		case format.HeadFrame:
+			if head != nil || json.Unmarshal(content, &head) != nil || head == nil || head.Start < 0 {
+				return format.Damaged("the head of the backup is malformed")
+			}
+			c.Reset(head.Start)
+			return nil
+		case format.StateFrame:
+			_, _, split := format.SplitState(content)
+			ok = ok && split
+		case format.SegmentFrame:
+			ok, inSegment = ok && whole, true
+		case format.BlockFrame:
+			whole, err = c.AddBlock(content)
+			c.Reset(c.End())
+			ok = ok && inSegment && err == nil
+		default:
+			ok = ok && kind == format.EndFrame && whole && at >= head.State.Position
+		}
+		if !ok {
+			return format.Damaged("the backup is malformed at log position %d", at)
+		}
+		done += int64(len(content))
+		progress(done, max(done, head.Bytes))
+		return cmp.Or(ctx.Err(), visit(kind, content, at))
+	})
+	return head, err
+}
+
+// CheckBackup reads a backup to its end, and fails unless it is whole.
+func CheckBackup(ctx context.Context, r io.Reader, progress Progress) (*BackupHead, error) {
+	return readBackup(ctx, r, progress, func(format.FrameKind, []byte, int64) error { return nil })
+}
+
+// Restore fills a new or empty directory from a backup. If it fails, it takes back what it wrote.
+func Restore(ctx context.Context, o Options, r io.Reader, progress Progress) (*BackupHead, error) {
+	if err := o.fill(); err != nil {
+		return nil, err
+	}
+	if err := disk.MakeDir(o.Dir); err != nil {
+		return nil, err
+	}
+	lock, err := lockDir(o.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("data directory %s: %w", o.Dir, err)
+	}
+	defer lock.Close()
+	if checkUnused(o.Dir) != nil {
+		return nil, fmt.Errorf("data directory %s is not empty; move it away, or choose another", o.Dir)
+	}
+	head, err := restore(ctx, &o, lock, r, progress)
+	if err != nil {
+		for _, name := range []string{formatFile, statusName, repairsFile, logDir, stateDir} {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(o.Dir, name)))
+		}
+	}
+	return head, err
+}
+
+// restore writes FORMAT last, so that no broker takes what an interrupted one leaves.
+func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progress Progress) (*BackupHead, error) {
+	checkpoint, err := state.Build(filepath.Join(o.Dir, stateDir), o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	var segment *segmentWriter
+	endSegment := func() (err error) {
+		if segment != nil {
+			err, segment = segment.close(), nil
+		}
+		return err
+	}
+	head, err := readBackup(ctx, r, progress, func(kind format.FrameKind, content []byte, at int64) error {
+		if free, err := disk.Free(lock); err == nil && free < lastReserve+int64(len(content)) {
+			return fmt.Errorf("%w: the backup does not fit", ErrDiskFull)
+		}
+		switch kind {
+		case format.StateFrame:
+			key, value, _ := format.SplitState(content)
+			return checkpoint.Set(string(key), value)
+		case format.SegmentFrame:
+			if err := endSegment(); err != nil {
+				return err
+			}
+			w, err := newSegmentWriter(segmentDir(o.Dir, at), o)
+			if err == nil {
+				segment = w
+			}
+			return err
+		case format.BlockFrame:
+			segment.add(at, bytes.Clone(content))
+			return segment.err
+		}
+		return nil
+	})
+	if err := errors.Join(err, endSegment(), checkpoint.Finish(cmp.Or(head, new(BackupHead)).State)); err != nil {
+		return nil, err
+	}
+	if err := (repairs{Lost: head.Lost, Pending: &Repaired{BackupAt: head.TakenAt}}).save(o.Dir); err != nil {
+		return nil, err
+	}
+	return head, settle(*o, lock, nil)
+}
