@@ -196,6 +196,8 @@ func outcome(same []*decision.Decision) string {
 		text = "held for an operator"
 	case d.Result == decision.Ignored:
 		text = "commit ignored"
+	case d.Result == decision.Lost:
+		text = "damaged messages given up"
 	case d.Result == decision.Deleted:
 		text = "position deleted at " + offsetList(from)
 	case d.Kind == decision.Start:

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/core"
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+// exitDamaged is the status of verify, and of a repair's preview, that found damage.
+const exitDamaged = exitCritical
+
+// offline makes cmd work on the data directory of a stopped broker.
+func offline(cmd *cobra.Command, args cobra.PositionalArgs, run func(o *operator, dir string, args []string) error) *cobra.Command {
+	o := &operator{cmd: cmd}
+	dir := cmd.Flags().String("data-dir", "", "the data `DIRECTORY` (default: the one in the configuration)")
+	cmd.Flags().StringVar(&o.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
+	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
+	cmd.RunE = func(_ *cobra.Command, given []string) error {
+		if args(cmd, given) != nil {
+			return invalid("usage: %s", cmd.UseLine())
+		}
+		if *dir == "" {
+			cfg, err := config.Load(cmp.Or(o.configFile, config.FileName))
+			if o.configFile == "" && errors.Is(err, fs.ErrNotExist) {
+				cfg, err = config.Default(), nil
+			}
+			if err != nil {
+				return err
+			}
+			*dir = cfg.DataDir
+		}
+		return plainly(run(o, *dir, given), "")
+	}
+	return cmd
+}
+
+// meter shows progress on standard error: in place on a terminal, and else as a line now and then.
+func (o *operator) meter(doing string) (progress core.Progress, end func()) {
+	out := o.cmd.ErrOrStderr()
+	every, layout := 5*time.Second, "%s: %s of about %s (%d%%)\n"
+	if isTerminal(out) {
+		every, layout = 200*time.Millisecond, "\r\x1b[K%s: %s of about %s (%d%%)"
+	}
+	var last time.Time
+	progress = func(done, total int64) {
+		if time.Since(last) >= every {
+			last = time.Now()
+			fmt.Fprintf(out, layout, doing, mebibytes(done), mebibytes(total), 100*done/max(total, 1))
+		}
+	}
+	return progress, func() {
+		if isTerminal(out) {
+			fmt.Fprint(out, "\r\x1b[K")
+		}
+	}
+}
+
+func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
+
+func newVerify() *cobra.Command {
+	return offline(&cobra.Command{
+		Use:   "verify",
+		Short: "Check every byte of a stopped broker's data, and change nothing",
+	}, cobra.NoArgs, func(o *operator, dir string, _ []string) error { return inspect(o, dir, false) })
+}
+
+func newRepair() *cobra.Command {
+	var execute bool
+	cmd := offline(&cobra.Command{
+		Use:   "repair",
+		Short: "Keep all that is sound in a stopped broker's data, and record what is lost",
+	}, cobra.NoArgs, func(o *operator, dir string, _ []string) error { return inspect(o, dir, execute) })
+	addExecute(cmd, &execute)
+	return cmd
+}
+
+func inspect(o *operator, dir string, repair bool) error {
+	work := core.Verify
+	if repair {
+		work = core.Repair
+	}
+	progress, end := o.meter("reading")
+	r, err := work(o.cmd.Context(), dir, progress)
+	if end(); err != nil {
+		return err
+	}
+	if err := o.print(r, func(p *page) { showReport(p, dir, r, repair) }); err != nil || repair || len(r.Problems) == 0 {
+		return err
+	}
+	return statusError{exitDamaged, errors.New(`the data is damaged, and nothing was changed; restore a backup, or run "broker repair --execute"`)}
+}
+
+func showReport(p *page, dir string, r core.Report, repaired bool) {
+	p.line("%s: %s (%s) in %s are sound.", dir, counted(r.Messages, "message"), mebibytes(r.Bytes), counted(r.Segments, "segment"))
+	if len(r.Problems) == 0 {
+		p.line("No damage was found.")
+		return
+	}
+	for _, problem := range r.Problems {
+		p.line("Damaged: %s", problem)
+	}
+	loses := "A repair would lose"
+	if repaired {
+		loses = "The repair lost"
+	}
+	if len(r.Lost) == 0 && r.LostWaiting == 0 && !r.LostUnknown && !r.LostState {
+		p.line("%s no message.", loses)
+	} else {
+		p.line("%s:", loses)
+	}
+	for _, l := range r.Lost {
+		p.line("  queue %d of %s: offsets %d to %d (%s)", l.Queue, l.Topic, l.From, l.To-1, counted(l.To-l.From, "message"))
+	}
+	if r.LostWaiting > 0 {
+		p.line("  %s that waited for a time, a retry or a commit", counted(r.LostWaiting, "message"))
+	}
+	if r.LostUnknown {
+		p.line("  perhaps the last messages of some queues: nothing says what one lost stretch of the log held")
+	}
+	if r.LostState {
+		p.line("  perhaps some topics, positions, decisions or waiting messages: part of the state cannot be read")
+	}
+	if repaired {
+		p.line("The next start puts this on record, and fences every group.")
+	}
+	if r.SetAside != "" {
+		p.line("The damaged files are in %s; delete that when you no longer want them.", r.SetAside)
+	}
+}
