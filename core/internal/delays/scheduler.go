@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
@@ -93,13 +94,16 @@ func (s *Scheduler) after(d time.Duration) int64 {
 }
 
 // AfterLevel returns the nearest level that exists, and when its delay ends. A
-// level's times never fall, even if the clock does, so its messages keep their order.
+// level's times do not fall with a small step of the clock, so its messages keep
+// their order. They follow a jump, or each delay would be longer by its size.
 func (s *Scheduler) AfterLevel(level int64) (clamped int, due int64) {
 	i := min(max(level, 1), int64(len(s.opts.Levels))) - 1
 	due = s.after(s.opts.Levels[i])
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lastLevel[i] = max(s.lastLevel[i], due)
+	if fall := s.lastLevel[i] - due; fall < 0 || fall > clock.Step.Milliseconds() {
+		s.lastLevel[i] = due
+	}
 	return int(i) + 1, s.lastLevel[i]
 }
 

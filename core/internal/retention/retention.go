@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
@@ -19,6 +20,8 @@ type Keeper struct {
 	Consumers *consume.Service
 	Journal   *journal.Journal
 	Logger    *slog.Logger
+	Clock     clock.Source
+	Latest    int64 // the latest store time of earlier runs, in Unix milliseconds
 }
 
 // Notice is how long before unread messages expire a group is warned.
@@ -32,15 +35,16 @@ func (k Keeper) Run(ctx context.Context) {
 	ticker := time.NewTicker(min(interval, time.Minute))
 	defer ticker.Stop()
 	var last time.Time
+	cautious := k.newCaution()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		now := time.Now()
-		if interval <= time.Minute || now.Sub(last) >= interval {
-			last = now
+		now := cautious.now()
+		if interval <= time.Minute || time.Since(last) >= interval {
+			last = time.Now()
 			k.expire(now)
 		}
 		if err := k.Journal.Trim(now); err != nil {

@@ -77,7 +77,7 @@ func (t *Manager) next() (handle int64, checks int, wait time.Duration) {
 // check asks a producer about m, or gives it up. Only a question that was sent
 // counts, so producers that are away for a while do not cost it its checks.
 func (t *Manager) check(m *message.Stored, checks int) {
-	age := time.Since(time.UnixMilli(m.StoredAt))
+	age := t.opts.Now().Sub(time.UnixMilli(m.StoredAt))
 	if wait := t.immunity(m) - age; wait > 0 {
 		t.postpone(m.Handle, wait)
 		return

@@ -55,6 +55,7 @@ type Options struct {
 	MaxAge        time.Duration // after which it is given up if its group has no producer to ask: 72 h
 	MaxOpen       int           // 1,000,000
 	Logger        *slog.Logger
+	Now           func() time.Time // the clock of store times
 }
 
 // Manager holds the open transactions.
@@ -81,6 +82,9 @@ func Start(s *store.Store, p Placer, live *producers.Registry, o Options) (*Mana
 	o.MaxAge = cmp.Or(o.MaxAge, 72*time.Hour)
 	o.MaxOpen = cmp.Or(o.MaxOpen, 1_000_000)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Now == nil {
+		o.Now = time.Now
+	}
 	t := &Manager{
 		store: s, placer: p, producers: live, opts: o, open: map[int64]*half{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
