@@ -38,7 +38,7 @@ func (h *Handlers) getRuntimeInfo(_ *session, req *transport.Request) error {
 
 		"putTps":            rates(sent),
 		"getTransferredTps": rates(delivered),
-		"getTransferedTps":  rates(delivered), //nolint:misspell // as 4.x spells it
+		"getTransferedTps":  rates(delivered), // as 4.x spells it
 		"getFoundTps":       rates(h.Traffic.Total(traffic.FoundPulls)),
 		"getMissTps":        rates(h.Traffic.Total(traffic.EmptyPulls)),
 		"getTotalTps":       rates(h.Traffic.Total(traffic.FoundPulls | traffic.EmptyPulls)),
