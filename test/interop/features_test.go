@@ -139,7 +139,7 @@ func TestGroupRetryLimit(t *testing.T) {
 	s.createTopic(1)
 	s.putGroup(fields{"retryMaxTimes": 0})
 	sent := s.producer().send(s.message("no second chance"))
-	s.tell(reqSendBack, fields{"group": s.group, "offset": s.handleOf(sent), "delayLevel": 1}, nil)
+	s.tell(reqSendBack, fields{"group": s.group, "offset": s.handleOf(sent), "delayLevel": 1, "originTopic": s.topic, "originMsgId": sent.ID}, nil)
 	s.awaitDeadLetters("no second chance")
 }
 

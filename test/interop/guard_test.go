@@ -67,7 +67,13 @@ func TestResetOfAStoppedGroupByTime(t *testing.T) {
 func TestTopicIsRecreatedUnderAConsumer(t *testing.T) {
 	each(t, everyClient, func(s *scene) {
 		s.createTopic(1)
-		p, c := s.producer(), s.start(driver.Client{})
+		var consumer driver.Client
+		if *apache {
+			// There a pull that meets the new topic while it is still short is sent
+			// back to 0, by luck. This consumer has none.
+			consumer.NameServer = s.proxy(func(f *frame) bool { return !f.isResponse() || f.Code != resOffsetMoved })
+		}
+		p, c := s.producer(), s.start(consumer)
 		old := p.fill("old", 100)
 		s.awaitCommit(100)
 

@@ -1,5 +1,3 @@
-//go:build java
-
 package interop
 
 import (

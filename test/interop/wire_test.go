@@ -42,6 +42,7 @@ const (
 	resError        = 1
 	resIllegal      = 13
 	resNoPermission = 16
+	resOffsetMoved  = 21
 	resBadFilter    = 23
 	resNoGroup      = 26
 	resBadParameter = 29
@@ -106,7 +107,7 @@ func (s *scene) ask(address string, code int, given fields, body []byte) *frame 
 	request.header = must(json.Marshal(request))(s)
 	conn := must(net.Dial("tcp", address))(s)
 	defer conn.Close()
-	s.check(conn.SetDeadline(time.Now().Add(time.Minute)))
+	s.check(conn.SetDeadline(time.Now().Add(patience)))
 	s.check(request.write(conn))
 	for {
 		if reply := must(readFrame(conn))(s); reply.isResponse() {
