@@ -51,6 +51,7 @@ func invalid(format string, args ...any) error {
 type operator struct {
 	given, configFile string
 	asJSON            bool
+	access            adminAccess
 
 	cmd *cobra.Command
 	api *adminapi.Client
@@ -63,6 +64,7 @@ func operates(cmd *cobra.Command, run func(o *operator, args []string) error) *c
 	flags.StringVar(&o.given, "admin", "", "the admin port's `HOST:PORT` (default: the one in the configuration)")
 	flags.StringVar(&o.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
 	flags.BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
+	o.access.add(cmd)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
 
 	wanted := strings.Fields(cmd.Use)[1:]
@@ -92,18 +94,25 @@ func operates(cmd *cobra.Command, run func(o *operator, args []string) error) *c
 }
 
 func (o *operator) connect() (base string, err error) {
-	address := strings.TrimSpace(o.given)
-	if address == "" {
-		cfg, err := config.Load(cmp.Or(o.configFile, config.FileName))
+	// A configuration that is merely nearby lends its token to no other address.
+	address, cfg := strings.TrimSpace(o.given), config.Default()
+	if address == "" || o.configFile != "" {
+		cfg, err = config.Load(cmp.Or(o.configFile, config.FileName))
 		if o.configFile == "" && errors.Is(err, fs.ErrNotExist) {
 			cfg, err = config.Default(), nil
 		}
 		if err != nil {
 			return "", fmt.Errorf("%w\nto reach the broker without that file, use --admin HOST:PORT", err)
 		}
-		address = cfg.Listen.Admin
+		address = cmp.Or(address, cfg.Listen.Admin)
 	}
-	if !strings.Contains(address, "://") {
+	token, trust, err := o.access.read(cfg)
+	if err != nil {
+		return "", err
+	}
+	if trust != nil && !strings.Contains(address, "://") {
+		address = "https://" + address
+	} else if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
 	u, err := url.Parse(address)
@@ -116,6 +125,7 @@ func (o *operator) connect() (base string, err error) {
 		u.Host = net.JoinHostPort("127.0.0.1", u.Port())
 	}
 	o.api = adminapi.NewClient(u.String(), actor())
+	o.api.Secure(token, trust)
 	return u.Host, nil
 }
 

@@ -100,6 +100,7 @@ func (f *benchFlags) check() (time.Duration, error) {
 
 func (f *benchFlags) run(cmd *cobra.Command, nameServer string, duration time.Duration) error {
 	ctx := cmd.Context()
+	f.options.Access = f.server.access
 	b, err := bench.New(ctx, nameServer, f.options)
 	if err != nil {
 		return err

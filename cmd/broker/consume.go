@@ -111,7 +111,7 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 		},
 	}
 	err = f.server.run(func(address string) error {
-		consumer.NameServer = address
+		consumer.NameServer, consumer.Access = address, f.server.access
 		return consumer.Run(ctx)
 	})
 	if err == nil && printed < f.count && cmd.Context().Err() == nil {

@@ -16,24 +16,32 @@ import (
 )
 
 // nameServerFlags are how the commands that act as a RocketMQ client find the broker.
-type nameServerFlags struct{ given, configFile string }
+type nameServerFlags struct {
+	given, configFile string
+	accessFlags       clientAccess
+	access            client.Access // set by address
+}
 
 func (f *nameServerFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.given, "name-server", "", "the name server's `HOST:PORT` (default: the one in the configuration)")
 	cmd.Flags().StringVar(&f.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
+	f.accessFlags.add(cmd)
 }
 
-func (f *nameServerFlags) address() (string, error) {
-	address := strings.TrimSpace(f.given)
-	if address == "" {
-		cfg, err := config.Load(cmp.Or(f.configFile, config.FileName))
+func (f *nameServerFlags) address() (_ string, err error) {
+	address, cfg := strings.TrimSpace(f.given), config.Default()
+	if address == "" || f.configFile != "" {
+		cfg, err = config.Load(cmp.Or(f.configFile, config.FileName))
 		if f.configFile == "" && errors.Is(err, fs.ErrNotExist) {
 			cfg, err = config.Default(), nil
 		}
 		if err != nil {
 			return "", err
 		}
-		address = cfg.Listen.NameServer
+		address = cmp.Or(address, cfg.Listen.NameServer)
+	}
+	if f.access, err = f.accessFlags.read(cfg); err != nil {
+		return "", err
 	}
 	host, port, err := net.SplitHostPort(address)
 	switch {
@@ -69,7 +77,7 @@ func (f *nameServerFlags) run(work func(address string) error) error {
 // connect is run with a client.
 func (f *nameServerFlags) connect(ctx context.Context, work func(*client.Client) error) error {
 	return f.run(func(address string) error {
-		c, err := client.Connect(ctx, address, client.Options{})
+		c, err := client.Connect(ctx, address, client.Options{Access: f.access})
 		if err != nil {
 			return err
 		}

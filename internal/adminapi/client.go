@@ -3,6 +3,7 @@ package adminapi
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,8 +17,8 @@ import (
 
 // Client calls a broker's admin API. A refusal is an *Error.
 type Client struct {
-	base, actor string
-	http        *http.Client
+	base, actor, token string
+	http               *http.Client
 }
 
 // ErrNotABroker means that something else answers at the address.
@@ -34,6 +35,11 @@ func NewClient(base, actor string) *Client {
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+// Secure has c send a token, unless that is empty, and use trust for HTTPS, unless that is nil. Call it before any request.
+func (c *Client) Secure(token string, trust *tls.Config) {
+	c.token, c.http.Transport.(*http.Transport).TLSClientConfig = token, trust
 }
 
 // Route is a path below Prefix, with its query.
@@ -112,9 +118,15 @@ func (c *Client) open(ctx context.Context, route Route, request any) (io.ReadClo
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set(ActorHeader, url.PathEscape(c.actor))
+	if c.token != "" {
+		req.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		return nil, err
+	}
+	if resp.StatusCode == http.StatusOK && route == backupRoute && resp.Header.Get("Content-Type") == BackupType {
+		return backupBody{resp}, nil
 	}
 	if resp.StatusCode == http.StatusOK && strings.Contains(resp.Header.Get("Content-Type"), "json") {
 		return resp.Body, nil

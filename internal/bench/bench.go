@@ -26,6 +26,7 @@ type Options struct {
 	Size        int // of each body, in bytes
 	Connections int
 	InFlight    int // unanswered sends per connection
+	Access      client.Access
 
 	// CPU, if set, returns the processor time that the broker has used so far.
 	CPU func() time.Duration
@@ -83,7 +84,7 @@ func New(ctx context.Context, nameServer string, options Options) (*Bench, error
 		return nil, err
 	}
 	b.nameServer = nameServer
-	if b.client, err = client.Connect(ctx, nameServer, client.Options{}); err != nil {
+	if b.client, err = client.Connect(ctx, nameServer, client.Options{Access: options.Access}); err != nil {
 		return nil, err
 	}
 	if err := b.createTopic(ctx); err != nil {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -17,7 +18,8 @@ type link struct {
 	socket net.Conn
 	unhook func() bool
 
-	out []byte
+	out    []byte
+	signer *remoting.Signer
 
 	in      *remoting.Stream
 	reply   remoting.Command
@@ -25,12 +27,12 @@ type link struct {
 }
 
 // dial returns a link that fails when ctx ends.
-func dial(ctx context.Context, address string, readSize int) (*link, error) {
-	socket, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+func dial(ctx context.Context, address string, access client.Access, readSize int) (*link, error) {
+	socket, err := access.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{socket: socket, in: remoting.NewStream(socket, readSize)}
+	l := &link{socket: socket, signer: access.Signer(), in: remoting.NewStream(socket, readSize)}
 	l.unhook = context.AfterFunc(ctx, func() { socket.Close() })
 	l.renew()
 	return l, nil
@@ -48,10 +50,10 @@ func (l *link) renew() {
 	}
 }
 
-// begin adds a request to out, all but its body.
-func (l *link) begin(code remoting.Code, opaque int32, bodySize int, fields ...remoting.Field) {
+// add puts a request in out.
+func (l *link) add(code remoting.Code, opaque int32, body []byte, fields ...remoting.Field) {
 	h := remoting.Header{Code: code, Language: remoting.Java, Version: remoting.Version, Opaque: opaque}
-	l.out = remoting.AppendHead(l.out, h, bodySize, fields...)
+	l.out = remoting.AppendFrame(l.out, h, body, l.signer.Sign(body, fields)...)
 }
 
 func (l *link) flush() error {
@@ -85,8 +87,7 @@ func (l *link) receive(idle func() error) (*remoting.Command, error) {
 
 // call makes a request while no other is in flight.
 func (l *link) call(code remoting.Code, body []byte, fields ...remoting.Field) (*remoting.Command, error) {
-	l.begin(code, 0, len(body), fields...)
-	l.out = append(l.out, body...)
+	l.add(code, 0, body, fields...)
 	reply, err := l.receive(l.flush)
 	if err != nil {
 		return nil, err

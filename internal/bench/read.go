@@ -83,7 +83,7 @@ type reader struct {
 // newReader joins a group and asks where its queues start, as a consumer must.
 // It reads from offsets whatever the answer, since the work has to be the same on every broker.
 func (b *Bench) newReader(ctx context.Context, group string, from remoting.ConsumeFrom, offsets map[int]int64) (*reader, error) {
-	l, err := dial(ctx, b.address, 256<<10)
+	l, err := dial(ctx, b.address, b.options.Access, 256<<10)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (r *reader) pull(id int) {
 	offset := r.offsets[id]
 	pull := client.Pull{Group: r.group, Queue: r.bench.queue(id), Offset: offset, Commit: offset, Max: messagesPerPull, Hold: 15 * time.Second}
 	fields := pull.Fields()
-	r.begin(remoting.PullMessage, int32(id), 0, fields[:]...)
+	r.add(remoting.PullMessage, int32(id), nil, fields[:]...)
 }
 
 // run reads each queue up to its end.

@@ -65,6 +65,7 @@ func (b *Bench) send(ctx context.Context, duration time.Duration, messages int64
 type sender struct {
 	*link
 	bench      *Bench
+	body       []byte
 	properties message.Properties
 
 	stored  tally
@@ -75,7 +76,7 @@ type sender struct {
 const idAt = len(message.UniqueKey) + 1
 
 func (b *Bench) newSender(ctx context.Context) (*sender, error) {
-	l, err := dial(ctx, b.address, 32<<10)
+	l, err := dial(ctx, b.address, b.options.Access, 32<<10)
 	// Java's ids have 32 hex digits. The first half names the client.
 	id := fmt.Sprintf("%016X%016X", b.bodies.epoch.UnixNano(), 0)
 	properties := message.Properties(nil).Append(message.UniqueKey, id).Append("WAIT", "true").Append(message.Tags, "bench")
@@ -92,8 +93,8 @@ func (s *sender) add(opaque int32, sequence uint64, now time.Duration) error {
 		s.properties[idAt+16+2*i], s.properties[idAt+17+2*i] = digits[c>>4], digits[c&15]
 	}
 	fields := client.SendFields(b.queue(int(sequence%uint64(b.options.Queues))), b.bodies.epoch.Add(now), s.properties)
-	s.begin(remoting.SendMessageV2, opaque, b.options.Size, fields[:]...)
-	if s.out = b.bodies.append(s.out, sequence, now); len(s.out) >= flushAt {
+	s.body = b.bodies.append(s.body[:0], sequence, now)
+	if s.link.add(remoting.SendMessageV2, opaque, s.body, fields[:]...); len(s.out) >= flushAt {
 		return s.flush()
 	}
 	return nil

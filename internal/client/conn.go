@@ -26,6 +26,7 @@ type Options struct {
 	Language remoting.Language
 	Version  int32
 	Binary   bool // use binary headers
+	Access   Access
 
 	// OnRequest receives the broker's requests, in order, and may keep them. It
 	// may Respond, but must not wait for a call on the same connection.
@@ -40,6 +41,7 @@ type Conn struct {
 	err     error // why it ended; set before done closes
 
 	writeMu sync.Mutex
+	signer  *remoting.Signer // under writeMu; nil without a user
 
 	mu         sync.Mutex
 	lastOpaque int32
@@ -48,12 +50,12 @@ type Conn struct {
 
 // Dial connects to a name server or a broker.
 func Dial(ctx context.Context, address string, options Options) (*Conn, error) {
-	socket, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
+	socket, err := options.Access.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
 	options.Version = cmp.Or(options.Version, remoting.Version)
-	c := &Conn{options: options, socket: socket, done: make(chan struct{}), calls: map[int32]chan *remoting.Command{}}
+	c := &Conn{options: options, socket: socket, signer: options.Access.Signer(), done: make(chan struct{}), calls: map[int32]chan *remoting.Command{}}
 	go func() {
 		c.err = fmt.Errorf("%w to %s: %w", ErrClosed, address, c.receive())
 		socket.Close()
@@ -204,12 +206,12 @@ func (c *Conn) Respond(request *remoting.Command, code remoting.Code, body []byt
 
 func (c *Conn) write(h remoting.Header, body []byte, fields []remoting.Field) error {
 	h.Language, h.Version, h.Binary = c.options.Language, c.options.Version, c.options.Binary
-	frame := remoting.AppendFrame(make([]byte, 0, 512+len(body)), h, body, fields...)
+	c.writeMu.Lock()
+	defer c.writeMu.Unlock()
+	frame := remoting.AppendFrame(make([]byte, 0, 512+len(body)), h, body, c.signer.Sign(body, fields)...)
 	if len(frame) > remoting.MaxFrameSize {
 		return fmt.Errorf("a request of %d bytes is over the protocol's limit of %d", len(frame), remoting.MaxFrameSize)
 	}
-	c.writeMu.Lock()
-	defer c.writeMu.Unlock()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(timeout)) // fails only if closed, as Write will
 	if _, err := c.socket.Write(frame); err != nil {
 		c.socket.Close() // part of a frame may have gone

@@ -29,6 +29,7 @@ var ErrStop = errors.New("stop consuming")
 // Consumer is one member of a clustering group. To a broker it is a push consumer.
 type Consumer struct {
 	NameServer string
+	Access     Access
 	Group      string
 	Topic      string
 	Tags       string               // "a || b"; "" takes all
@@ -63,7 +64,7 @@ func (c Consumer) Run(ctx context.Context) error {
 		return err
 	}
 	changed := make(chan struct{}, 1)
-	client, err := Connect(ctx, c.NameServer, Options{OnRequest: func(conn *Conn, request *remoting.Command) {
+	client, err := Connect(ctx, c.NameServer, Options{Access: c.Access, OnRequest: func(conn *Conn, request *remoting.Command) {
 		if request.Code == remoting.NotifyMembersChanged {
 			select {
 			case changed <- struct{}{}:

@@ -47,6 +47,7 @@ func TestManualListsEveryKeyWithItsDefaultAndRange(t *testing.T) {
 	for heading, fresh := range map[string]func() (any, keys){
 		"Keys":    func() (any, keys) { c := Default(); return c, c.keys() },
 		"Rules":   func() (any, keys) { r := &Rule{}; return r, r.keys() },
+		"Users":   func() (any, keys) { u := &User{}; return u, u.keys(".") },
 		"Plugins": func() (any, keys) { p := DefaultPlugin(); return &p, p.keys(".") },
 	} {
 		_, section, _ := strings.Cut(manual, "\n## "+heading+"\n")

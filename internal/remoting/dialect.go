@@ -41,8 +41,15 @@ func MarshalStrict(v any) ([]byte, error) {
 	return bytes.ReplaceAll(marked, []byte(bareMark), []byte(`"`)), err
 }
 
+// Limits of a body, which no real one reaches within a frame.
+const maxBodyObjects, maxBodyValues = 250_000, 1_000_000
+
 // Unmarshal reads a body in the clients' dialect, or in standard JSON.
 func Unmarshal(body []byte, v any) error {
+	// An item of three bytes can take a hundred in memory.
+	if bytes.Count(body, []byte("{")) > maxBodyObjects || bytes.Count(body, []byte(",")) > maxBodyValues {
+		return fmt.Errorf("%w body: the limit is %d objects and %d values", ErrMalformed, maxBodyObjects, maxBodyValues)
+	}
 	if !json.Valid(body) {
 		body = quoteKeys(body)
 	}

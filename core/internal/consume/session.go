@@ -212,3 +212,6 @@ func (c *Session) Unlock(name, clientID string, queues []groups.QueueRef) {
 		g.rules.Unlock(clientID, queues)
 	}
 }
+
+// Vouch says who sends the next commit, in case it is a reset, and why they may not reset, if that is so.
+func (c *Session) Vouch(asker string, noReset error) { c.peer.Asker, c.peer.NoReset = asker, noReset }

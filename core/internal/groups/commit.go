@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -16,7 +17,10 @@ func (g *Group) Commit(p *Peer, topic string, id int, offset int64, awaited bool
 	}
 	// Older mqadmin resets and clones offsets this way. Go never marks a request as one-way.
 	if awaited && !c.consumer && c.client.Language != "GO" {
-		return g.resetByCommit(c, topic, id, offset)
+		if p.NoReset != nil {
+			return p.NoReset
+		}
+		return g.resetByCommit(c, cmp.Or(p.Asker, c.name()), topic, id, offset)
 	}
 	q := g.find(topic, id)
 	if q == nil {

@@ -22,6 +22,10 @@ type Peer struct {
 	Addr     string
 	Language string
 	Version  int
+
+	// These matter when a commit turns out to be an operator's reset.
+	Asker   string // who asks, for the record; if empty, the client's id or address
+	NoReset error  // why they may not; nil if they may
 }
 
 // Heartbeat is what a member says of itself.

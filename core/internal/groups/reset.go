@@ -114,7 +114,7 @@ func (g *Group) checkTarget(t Target) error {
 	return nil
 }
 
-func (g *Group) resetByCommit(c *conn, topic string, id int, offset int64) error {
+func (g *Group) resetByCommit(c *conn, by, topic string, id int, offset int64) error {
 	// Given no stored offset, mqadmin asks for 0 whatever the queue still keeps.
 	if _, count := g.world.Topic(topic); id >= 0 && id < count {
 		lo, _ := g.world.Queue(topic, id).Range()
@@ -130,7 +130,7 @@ func (g *Group) resetByCommit(c *conn, topic string, id int, offset int64) error
 	if !g.afford() {
 		return ErrTooFast
 	}
-	return g.Reset([]Target{target}, c.name(), fmt.Sprintf("an admin client at %s set the offset to %d", c.addr, offset))
+	return g.Reset([]Target{target}, by, fmt.Sprintf("an admin client at %s set the offset to %d", c.addr, offset))
 }
 
 // Delete removes the group's anchors and positions. Members that are still

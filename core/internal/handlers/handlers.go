@@ -112,6 +112,17 @@ var table = map[remoting.Code]handler{
 	remoting.ViewBrokerStats:        slow((*Handlers).viewStats),
 	remoting.GetBrokerConfig:        (*Handlers).getBrokerConfig,
 	remoting.UpdateBrokerConfig:     slow(published((*Handlers).updateBrokerConfig)),
+
+	remoting.CreateUser: slow((*Handlers).putUser),
+	remoting.UpdateUser: slow((*Handlers).putUser),
+	remoting.DeleteUser: slow((*Handlers).deleteUser),
+	remoting.GetUser:    slow((*Handlers).getUser),
+	remoting.ListUsers:  slow((*Handlers).listUsers),
+	remoting.CreateACL:  slow((*Handlers).putACL),
+	remoting.UpdateACL:  slow((*Handlers).putACL),
+	remoting.DeleteACL:  slow((*Handlers).deleteACL),
+	remoting.GetACL:     slow((*Handlers).getACL),
+	remoting.ListACLs:   slow((*Handlers).listACLs),
 }
 
 // session is what handlers remember about one connection. Apart from conn and gate.Last, only

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
@@ -43,6 +44,7 @@ func (h *Handlers) commitOffset(s *session, req *transport.Request) error {
 	var done func(error)
 	if !req.IsOneway() {
 		done = outcome{h, req.Later()}.answer
+		h.consumer(s, req).Vouch(h.asker(req), h.permits(s, access.Caller.Administer))
 	}
 	return h.consumer(s, req).Commit(group, topic, queue, offset, done)
 }
@@ -87,8 +89,8 @@ func (h *Handlers) resetOffsets(_ *session, req *transport.Request) error {
 		}
 		inEffect[remoting.MessageQueue{BrokerName: h.BrokerName, Topic: name, QueueID: id}] = to
 	}
-	by := req.Conn().RemoteAddr().String()
-	reason := fmt.Sprintf("an admin client at %s reset the group to %s", by, describeTarget(offset, millis))
+	by := h.asker(req)
+	reason := fmt.Sprintf("an admin client at %s reset the group to %s", req.Conn().RemoteAddr(), describeTarget(offset, millis))
 	if _, err := h.Consumers.Reset(group, targets, by, reason); err != nil {
 		return err
 	}
@@ -122,9 +124,9 @@ func (h *Handlers) deleteGroup(_ *session, req *transport.Request) error {
 		return err
 	}
 	if offsets {
-		if _, err := h.Consumers.Delete(group, req.Conn().RemoteAddr().String()); err != nil {
+		if _, err := h.Consumers.Delete(group, h.asker(req)); err != nil {
 			return err
 		}
 	}
-	return h.Settings.Delete(group)
+	return h.audit(req, h.Settings.Delete(group), "deleted a group", "group", group, "offsets", offsets)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
@@ -16,7 +17,7 @@ import (
 // to it that the registry forgets it when it closes.
 func (h *Handlers) producer(s *session) producers.Client {
 	if s.producer == nil {
-		s.producer = &producerConn{handlers: h, conn: s.conn}
+		s.producer = &producerConn{handlers: h, session: s, conn: s.conn}
 		s.conn.OnClose(func() { h.Producers.Remove(s.producer) })
 	}
 	return s.producer
@@ -42,10 +43,15 @@ func (h *Handlers) producerUnregister(s *session, group string) {
 // producerConn makes the broker's requests of a producer.
 type producerConn struct {
 	handlers *Handlers
+	session  *session
 	conn     *transport.Conn
 }
 
 func (p *producerConn) CheckTransaction(half *message.Stored) error {
+	// Any user may claim any producer group, and the question carries the message.
+	if err := p.handlers.permits(p.session, func(c access.Caller) error { return c.Topic(access.Publish, half.Topic) }); err != nil {
+		return err
+	}
 	host, id := p.handlers.StoreHost, half.Properties.Get(message.UniqueKey)
 	return p.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
 		remoting.Int("tranStateTableOffset", half.Offset), remoting.Int("commitLogOffset", half.Handle),

@@ -21,7 +21,7 @@ func (n *Node) Describe() string {
 	} else {
 		line("broker", "%s, advertised as %s", a.Broker, a.Advertised)
 	}
-	line("admin", "http://%s", a.Admin)
+	line("admin", "%s", n.adminURL())
 	line("data", "%s (fsync %s)", cfg.DataDir, cfg.Storage.Fsync)
 	line("policy", "%s", cfg.Policy.Use)
 	for _, rule := range cfg.Policy.Rules {

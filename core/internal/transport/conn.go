@@ -20,6 +20,7 @@ type Conn struct {
 	server        *Server
 	id            uint64
 	socket        net.Conn
+	stream        net.Conn // what is read and written: socket, or TLS over it
 	remote, local netip.AddrPort
 	ctx           context.Context
 	cancel        context.CancelFunc
@@ -27,11 +28,15 @@ type Conn struct {
 	writeLater    func()         // made once, so that starting the writer allocates nothing
 
 	// Only the connection's goroutine uses these.
-	in       inbox
-	request  Request
-	stopping bool
+	in         inbox
+	request    Request
+	stopping   bool
+	greeted    bool // its first input has been looked at
+	mustUseTLS bool // and does not
 
 	quietRounds     atomic.Int64 // sweeps since the last read
+	stuckRounds     atomic.Int64 // sweeps since the last write ended, while there was more to write
+	largeRounds     atomic.Int64 // sweeps since it was given room for a large frame, from 1; 0 if it has none
 	binary          atomic.Bool  // the header type that the client last used
 	unanswered      atomic.Int64
 	unansweredBytes atomic.Int64
@@ -57,7 +62,7 @@ type Conn struct {
 }
 
 func newConn(server *Server, id uint64, socket net.Conn) *Conn {
-	c := &Conn{server: server, id: id, socket: socket, remote: addrPort(socket.RemoteAddr()), local: addrPort(socket.LocalAddr())}
+	c := &Conn{server: server, id: id, socket: socket, stream: socket, remote: addrPort(socket.RemoteAddr()), local: addrPort(socket.LocalAddr())}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.changed.L = &c.mu
 	c.writeLater = func() {

@@ -16,6 +16,8 @@ const (
 
 var readBuffers [readClasses]sync.Pool
 
+func classSize(class int) int { return smallestRead << (2 * class) }
+
 // inbox holds input until it makes whole frames. Its buffer grows only when
 // input has filled it, so memory follows what a client has sent, not what it
 // claims that it will.
@@ -24,6 +26,7 @@ type inbox struct {
 	class      int
 	start, end int  // buffer.B[start:end] is not yet handled
 	cramped    bool // the last read filled the buffer
+	reserved   int  // the size of the one large frame that buffer is for, if it is
 	large      atomic.Bool
 }
 
@@ -44,6 +47,8 @@ func (in *inbox) next() ([]byte, error) {
 // space returns room for the next read, once next has run out of frames.
 func (in *inbox) space() []byte {
 	switch {
+	case in.reserved > 0:
+		return in.buffer.B[in.end:in.reserved]
 	case in.buffer == nil:
 		in.move(0)
 	case in.end-in.start == len(in.buffer.B), in.cramped && len(in.buffer.B) < largestRead:
@@ -62,10 +67,10 @@ func (in *inbox) filled(n int) {
 // shrink moves to the smallest buffer that has room to spare.
 func (in *inbox) shrink() {
 	class := 0
-	for class < in.class && smallestRead<<(2*class) <= in.end-in.start {
+	for class < in.class && classSize(class) <= in.end-in.start {
 		class++
 	}
-	if class < in.class {
+	if class < in.class && in.reserved == 0 {
 		in.move(class)
 	}
 }
@@ -73,7 +78,7 @@ func (in *inbox) shrink() {
 func (in *inbox) move(class int) {
 	buffer, _ := readBuffers[class].Get().(*Buffer)
 	if buffer == nil {
-		buffer = &Buffer{B: make([]byte, smallestRead<<(2*class))}
+		buffer = &Buffer{B: make([]byte, classSize(class))}
 	}
 	kept := 0
 	if in.buffer != nil {

@@ -39,6 +39,7 @@ func (c *Conn) run() {
 		c.guard(hook)
 	}
 	c.helpers.Wait()
+	c.giveBack()
 	c.request.Release()
 	c.in.release()
 }
@@ -47,7 +48,13 @@ func (c *Conn) serve() {
 	handle := c.server.open(c)
 	var spare []func()
 	for !c.closed.Load() {
+		if c.mustUseTLS {
+			handle = refusePlain
+		}
 		starved, err := c.handleFrames(handle)
+		if c.in.start == c.in.end {
+			c.giveBack()
+		}
 		spare = c.runTasks(spare)
 		c.flush()
 		switch {
@@ -114,6 +121,10 @@ func (c *Conn) runTasks(spare []func()) []func() {
 
 // read waits for input or a task.
 func (c *Conn) read() {
+	if err := c.makeRoom(); err != nil {
+		c.drop(slog.LevelWarn, err)
+		return
+	}
 	c.mu.Lock()
 	reading := len(c.tasks) == 0
 	c.reading = reading
@@ -122,7 +133,7 @@ func (c *Conn) read() {
 		return
 	}
 
-	n, err := c.socket.Read(c.in.space())
+	n, err := c.stream.Read(c.in.space())
 	if n > 0 {
 		c.in.filled(n)
 		c.quietRounds.Store(0)
@@ -136,6 +147,11 @@ func (c *Conn) read() {
 	c.mu.Unlock()
 	if n == 0 && err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		c.Close()
+	}
+	if n > 0 && !c.greeted {
+		if err := c.greet(); err != nil {
+			c.drop(slog.LevelWarn, err)
+		}
 	}
 }
 
@@ -169,7 +185,7 @@ func (c *Conn) hangUp() {
 		return
 	}
 	c.awaitWriter()
-	if half, ok := c.socket.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	if half, ok := c.stream.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		_ = c.socket.SetReadDeadline(time.Now().Add(linger))
 		_, _ = io.Copy(io.Discard, c.socket) // however it ends, we close
 	}

@@ -140,14 +140,14 @@ func (c *Conn) writeOnce() {
 
 	var err error
 	if len(buffers) == 1 {
-		_, err = c.socket.Write(buffers[0].B)
+		_, err = c.stream.Write(buffers[0].B)
 	} else {
 		o.vector = o.vector[:0]
 		for _, b := range buffers {
 			o.vector = append(o.vector, b.B)
 		}
 		o.sending = o.vector // WriteTo uses up its receiver
-		_, err = o.sending.WriteTo(c.socket)
+		_, err = o.sending.WriteTo(c.stream)
 		clear(o.vector)
 	}
 	if err != nil {
@@ -163,5 +163,6 @@ func (c *Conn) writeOnce() {
 	c.mu.Lock()
 	o.spare = buffers[:0]
 	c.unwritten.Add(-int64(size))
+	c.stuckRounds.Store(0)
 	c.changed.Signal()
 }

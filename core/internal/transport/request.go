@@ -48,8 +48,9 @@ func (r *Request) Fail(code remoting.Code, remark string, fields ...remoting.Fie
 // Later promises an answer soon. Reading pauses while too many are owed, and a
 // shutdown waits for them.
 func (r *Request) Later() Pending {
+	r.settled = true // also if it was detached, and so is counted already
 	if p := &r.pending; p.kind == inline {
-		p.kind, r.settled = later, true
+		p.kind = later
 		p.conn.unanswered.Add(1)
 		p.conn.unansweredBytes.Add(int64(p.size))
 	}
@@ -63,9 +64,10 @@ func (r *Request) Hold() (Pending, bool) {
 		if p.conn.held.Load() >= maxHeld {
 			return Pending{}, false
 		}
-		p.kind, r.settled = held, true
+		p.kind = held
 		p.conn.held.Add(1)
 	}
+	r.settled = true
 	return r.pending, true
 }
 

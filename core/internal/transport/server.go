@@ -9,6 +9,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"maps"
@@ -17,6 +18,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Limits of one connection.
@@ -50,6 +53,9 @@ type Options struct {
 	IdleTimeout    time.Duration // a connection that sends nothing for this long is closed; 120 s
 	MaxConnections int           // further ones are closed at once; 50,000
 	Logger         *slog.Logger
+
+	// TLS is asked for each connection. With a configuration the client may use TLS; with required it must.
+	TLS func() (config *tls.Config, required bool)
 }
 
 // Server serves any number of listeners.
@@ -59,6 +65,9 @@ type Server struct {
 	slow     atomic.Int64
 	stopping chan struct{}
 	running  sync.WaitGroup // every goroutine but those that a Conn waits for itself
+
+	largeFrames *semaphore.Weighted
+	waiting     atomic.Int64 // for largeFrames
 
 	mu        sync.Mutex
 	stopped   bool
@@ -74,6 +83,7 @@ func NewServer(open func(*Conn) Handler, options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, 50_000)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{options: options, open: open, stopping: make(chan struct{}), conns: map[uint64]*Conn{}}
+	s.largeFrames = semaphore.NewWeighted(largeFrameBudget)
 	s.running.Go(s.sweep)
 	return s
 }
@@ -191,7 +201,9 @@ func (s *Server) sweep() {
 			return
 		case <-ticker.C:
 		}
-		for _, c := range s.Conns() {
+		conns := s.Conns()
+		s.evict(conns)
+		for _, c := range conns {
 			silence := time.Duration(c.quietRounds.Add(1)-1) * period
 			if silence >= s.options.IdleTimeout {
 				c.drop(slog.LevelDebug, "it has been silent for too long")

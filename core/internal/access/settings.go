@@ -1,0 +1,126 @@
+package access
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+// Ports are the addresses that a broker has bound.
+type Ports struct{ NameServer, Broker, Admin netip.AddrPort }
+
+// Settings are a configuration's part in access, with its secrets read. They never change.
+type Settings struct {
+	// Warnings name what is more open than it should be.
+	Warnings []string
+	// AdminTLS says whether the admin port should speak TLS.
+	AdminTLS bool
+
+	enabled bool
+	users   map[string]*User
+	token   *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
+	tls     *tls.Config
+	clients string
+}
+
+// Read reads the secrets and the certificate that cfg names. It refuses to leave
+// the admin port open to other machines.
+func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
+	s := &Settings{enabled: cfg.ACL.Enabled, users: map[string]*User{}, clients: cfg.TLS.Clients}
+	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
+		given := cfg.ACL.Users[name]
+		secret, err := given.Secret.Read()
+		if err != nil {
+			return nil, fmt.Errorf("the secret of acl.user.%s: %w", name, err)
+		}
+		s.users[name] = &User{Name: name, Secret: secret, Admin: given.Admin, Rules: slices.Concat(
+			allow(Topic, Publish, given.Publish), allow(Topic, Subscribe, given.Subscribe), allow(Group, Subscribe, given.Groups))}
+	}
+	token, err := cfg.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		s.token = new(sha256.Sum256([]byte(token)))
+	}
+	if cfg.TLS.CertFile != "" {
+		c, err := loadCertificate(cfg.TLS.CertFile, cfg.TLS.KeyFile, logger)
+		if err != nil {
+			return nil, err
+		}
+		s.tls, s.AdminTLS = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.get}, cfg.TLS.Admin
+	}
+	return s, s.checkExposure(ports)
+}
+
+func allow(kind Kind, rights Rights, patterns []string) (rules []Rule) {
+	for _, pattern := range patterns {
+		rules = append(rules, Rule{Kind: kind, Pattern: pattern, Rights: rights})
+	}
+	return rules
+}
+
+func (s *Settings) checkExposure(p Ports) error {
+	exposed := func(a netip.AddrPort) bool { return !a.Addr().Unmap().IsLoopback() }
+	if exposed(p.Admin) && s.token == nil {
+		return fmt.Errorf("listen.admin: other machines can reach %s, so it needs a token; set admin.token_file or the variable %s, or listen on 127.0.0.1",
+			p.Admin, config.TokenVariable)
+	}
+	if (exposed(p.NameServer) || exposed(p.Broker)) && !s.enabled {
+		s.Warnings = append(s.Warnings, "the clients' ports are open to other machines and the ACL is off: whoever reaches them can read, send and delete")
+	}
+	if s.enabled && s.token == nil {
+		s.Warnings = append(s.Warnings, "the ACL is on, but the admin port has no token: every program on this machine can administer the broker")
+	}
+	return nil
+}
+
+// TLS returns the configuration that holds the certificate, or nil if there is none.
+func (s *Settings) TLS() *tls.Config { return s.tls }
+
+// ClientTLS is TLS for the clients' ports, and says whether they take nothing else.
+func (s *Settings) ClientTLS() (_ *tls.Config, required bool) {
+	if s.clients == config.TLSOff {
+		return nil, false
+	}
+	return s.tls, s.clients == config.TLSEnforcing
+}
+
+// RequireToken passes on the requests that carry the token of the current settings, if those have one.
+func RequireToken(current func() *Settings, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		want := current().token
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
+		if want == nil || public(r.URL.Path) || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		refusal := adminapi.Error{Status: http.StatusUnauthorized, Message: "the token is wrong"}
+		if token == "" {
+			refusal.Message = "the admin port needs its token: send it as a bearer token, or give a command --token-file or " + config.TokenVariable
+		}
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(refusal.Status)
+		_ = json.NewEncoder(w).Encode(refusal) // it fails only if the client has gone
+	})
+}
+
+// public names the probe, and the console's files: they hold no data, and are what asks for the token.
+func public(p string) bool {
+	return p == "/healthz" || p == "/" ||
+		!strings.HasPrefix(p, "/api/") && slices.Contains([]string{".html", ".js", ".css", ".svg", ".ico"}, path.Ext(p))
+}
