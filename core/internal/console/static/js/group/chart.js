@@ -5,7 +5,7 @@ import { empty, pairs } from "../ui/parts.js";
 import { crowd, marks } from "./marks.js";
 import { extent, offsetTicks, scale, shapes, timeTicks } from "./shapes.js";
 
-const margin = { top: 40, right: 12, bottom: 24 };
+const margin = { top: 44, right: 12, bottom: 24 };
 const digitPx = 7;
 
 // chart returns {node, show}. show takes {series, operations, target}: target is where a previewed reset would go.
@@ -26,11 +26,12 @@ export function chart(onChange) {
 }
 
 function plot({ series, operations, target }, { clientWidth: width, clientHeight: height }, onChange) {
-  const ticks = offsetTicks(...extent(series, target));
+  const [low, high] = extent(series, target);
+  const ticks = offsetTicks(low, high);
   const [first, last] = [series[0], series.at(-1)];
   const [left, right, bottom] = [number(ticks.at(-1)).length * digitPx + 10, width - margin.right, height - margin.bottom];
   const x = scale(first.time, last.time, left, right);
-  const y = scale(ticks[0], ticks.at(-1), bottom, margin.top);
+  const y = scale(ticks[0], Math.max(high, ticks.at(-1)), bottom, margin.top);
   const crowds = crowd(operations, x);
   const rowAt = (px) => series.find((row) => x(row.time) >= px) ?? last;
 

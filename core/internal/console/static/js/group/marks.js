@@ -7,8 +7,9 @@ import { openDialog } from "../ui/dialog.js";
 import { paged } from "../ui/pager.js";
 
 const markPx = 26;
-const namePx = 72;
-const glyphs = { start: "S", correct: "C", commit: "!", merge: "M", reset: "R", expire: "E", repair: "F" };
+const letterPx = 7;
+// A crowd goes by the first of these kinds that it holds.
+const glyphs = { repair: "F", expire: "E", reset: "R", start: "S", merge: "M", correct: "C", commit: "!" };
 
 // crowd gathers operations, given newest first, that are too close to have a mark each.
 export function crowd(operations, x) {
@@ -21,7 +22,7 @@ export function crowd(operations, x) {
   }
   for (const c of crowds) {
     const kinds = new Set(c.operations.map(([d]) => d.kind));
-    c.kind = kinds.size === 1 ? [...kinds][0] : "mixed";
+    c.kind = Object.keys(glyphs).find((kind) => kinds.has(kind)) ?? c.operations[0][0].kind;
   }
   return crowds;
 }
@@ -31,7 +32,8 @@ export function marks(crowds, width, onChange) {
   return h("div", { role: "group", "aria-label": "Decisions on the chart", onkeydown: step }, crowds.map((c, i) => {
     const [[first]] = c.operations.slice(-1);
     const several = c.operations.length > 1;
-    const named = !several && (crowds[i + 1]?.x ?? width + 12) - c.x >= namePx;
+    const name = several ? `${c.kind} +${c.operations.length - 1}` : c.kind;
+    const named = (crowds[i + 1]?.x ?? width + 12) - c.x >= name.length * letterPx + markPx;
     const label = `${several ? `${c.operations.length} operations` : first.kind} at ${moment(c.time)}`;
     const onclick = () => (several
       ? openDialog(label, paged(10, c.operations, (page) => operationList(page, { onChange })))
@@ -39,7 +41,7 @@ export function marks(crowds, width, onChange) {
     return h(named ? "button.mark.named" : "button.mark", {
       "data-key": `mark ${first.id}`, "data-tone": c.kind, "aria-label": label, title: several ? label : first.reason,
       style: { left: `${c.x}px` }, onclick,
-    }, several ? (c.operations.length > 99 ? "99+" : c.operations.length) : named ? c.kind : glyphs[c.kind]);
+    }, named ? name : several ? (c.operations.length > 99 ? "99+" : c.operations.length) : glyphs[c.kind]);
   }));
 }
 

@@ -10,13 +10,13 @@ export function extent(series, ...more) {
   return values.length ? [Math.min(...values), Math.max(...values)] : [0, 1];
 }
 
-// offsetTicks returns round numbers that enclose low and high.
+// offsetTicks returns round numbers, from one at or below low up to high.
 export function offsetTicks(low, high) {
-  const rough = Math.max((high - low) / 5, 1);
+  const rough = Math.max((high - low) / 7, 1);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((n) => n * unit >= rough) * unit;
   const first = Math.floor(low / step);
-  return Array.from({ length: Math.max(Math.ceil(high / step) - first, 1) + 1 }, (_, i) => (first + i) * step);
+  return Array.from({ length: Math.max(Math.floor(high / step) - first, 1) + 1 }, (_, i) => (first + i) * step);
 }
 
 const seconds = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];

@@ -7,6 +7,7 @@ import { members } from "../group/members.js";
 import { queuesCard } from "../group/queues.js";
 import { resetCard } from "../group/reset.js";
 import { ranges, timeline } from "../group/timeline.js";
+import { otherBrokersCard, unreached } from "../ui/brokers.js";
 import { operationList, operations } from "../ui/decisions.js";
 import { findings } from "../ui/findings.js";
 import { pager } from "../ui/pager.js";
@@ -27,36 +28,40 @@ export function groupPage({ name, parameters, refresh }) {
   };
   const journal = follow(name);
   const [head, showHead] = region(summary);
-  const [problems, showProblems] = region(([all, error]) => [error && notice("critical", error), findings(all, { linked: false })]);
+  const [problems, showProblems] = region(([all, error, missed]) => [...unreached(missed), error && notice("critical", error), findings(all, { linked: false })]);
   const [teams, showTeams] = region(members, "div.stack.tight");
   const chart = timeline(choice, { onChoice, onChange: refresh });
-  const reset = resetCard(name, choice, { onChange: refresh, onPreview: chart.preview });
-  const decided = pager(5, (page) => operationList(page, { onChange: refresh }));
+  const reset = resetCard(name, choice, { onChange: refresh, onPreview: (plan) => chart.preview(plan && { ...plan, moves: plan.moves.filter((m) => !m.broker || m.broker === broker) }) });
+  let broker; // the chart has only this one's queues
+  const decided = pager(7, (page) => operationList(page, { onChange: refresh }));
   const queues = queuesCard(refresh);
+  const others = otherBrokersCard();
 
   async function load() {
     const [group, { decisions, complete }] = await Promise.all([get(path`/groups/${name}`), journal()]);
     const topics = group.positions.toSorted((a, b) => Boolean(a.retry) - Boolean(b.retry));
     const topic = topics.find((t) => t.topic === choice.topic) ?? topics[0];
     choice.topic = topic?.topic;
+    broker = group.broker;
     const about = decisions.filter((d) => !d.topic || d.topic === choice.topic);
     const past = topic && await pastOf(group, topic, ranges.get(choice.range), about);
     if (topic?.topic !== choice.topic) return; // another was chosen meanwhile, and its load comes next
 
     const { state, policy, lag, dead_letters, clients, subscriptions, merge } = group;
     showHead({ name, state, policy, lag, dead_letters, members: group.members });
-    showProblems([group.findings, group.policy_error]);
+    showProblems([group.findings, group.policy_error, group.unreached]);
     showTeams({ clients, subscriptions, merge });
     chart.show(topic && { ...past, names: topics.map((t) => t.topic), queues: topic.queues, decisions: about, complete });
     reset.show(state, decisions.find((d) => d.kind === "reset" && d.from != null));
     decided.show(operations(decisions));
     queues.show(topic?.queues ?? []);
+    others.show(group.others);
   }
 
   return {
     load,
     nodes: [head, problems, h("div.beside", chart.node, reset.node),
-      h("div.halves", card("Decisions", decided.node), card("Who wants what", teams)), queues.node],
+      h("div.halves", card("Decisions", decided.node), h("div.stack", card("Who wants what", teams), queues.node)), others.node],
   };
 }
 

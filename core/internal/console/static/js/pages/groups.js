@@ -1,6 +1,8 @@
 // Every consumer group.
 import { get } from "../api.js";
+import { region } from "../dom.js";
 import { some } from "../format.js";
+import { unreached } from "../ui/brokers.js";
 import { badge, card, groupLink, heading } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
@@ -13,8 +15,13 @@ export function groupsPage() {
     { title: "Members", value: (g) => g.members, optional: true },
     { title: "Lag", value: (g) => g.lag },
   ], { none: "No consumer has connected yet.", text: (g) => [g.name, g.state, g.policy, ...g.topics].join(" ") });
+  const [missed, showMissed] = region(unreached);
   return {
-    nodes: [heading("Groups", "Lag counts the kept messages that a group has not committed."), card(["All groups", groups.search], groups.node)],
-    load: async () => groups.show((await get("/groups")).groups),
+    nodes: [heading("Groups", "Lag counts the kept messages that a group has not committed."), missed, card(["All groups", groups.search], groups.node)],
+    async load() {
+      const list = await get("/groups");
+      groups.show(list.groups);
+      showMissed(list.unreached ?? []);
+    },
   };
 }

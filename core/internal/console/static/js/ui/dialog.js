@@ -5,6 +5,7 @@ export function openDialog(title, ...children) {
   const opener = document.activeElement;
   const dialog = h("dialog", {
     "aria-label": title,
+    onclick: ({ target }) => target.closest("a") && dialog.close(), // even a link to the page behind it
     onclose() {
       dialog.remove();
       if (!opener.isConnected && opener.dataset.key) focusKey(document, opener.dataset.key); // a refresh redrew it

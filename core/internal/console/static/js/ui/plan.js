@@ -2,10 +2,12 @@
 import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, number } from "../format.js";
+import { unreached } from "./brokers.js";
 import { attempt, figures, notice } from "./parts.js";
 import { table } from "./table.js";
 
 const moves = (plan) => table([
+  plan.moves.some((m) => m.broker) && { title: "Broker", cell: (m) => m.broker },
   new Set(plan.moves.map((m) => m.topic)).size > 1 && { title: "Topic", cell: (m) => m.topic },
   { title: "Queue", cell: (m) => [m.queue, m.note && h("p.soft.small", m.note)] },
   { title: "From", numeric: true, cell: (m) => number(m.from) },
@@ -37,7 +39,7 @@ export function planner({ onChange, onPreview = () => {} }) {
       const plan = await post(route, request);
       if (mine !== latest) return;
       onPreview(plan);
-      show(h("h3", `Preview of the ${verb}`), h("p", plan.target),
+      show(h("h3", `Preview of the ${verb}`), h("p", "To ", plan.target),
         figures([["Would replay", number(plan.replayed)], ["Would skip", number(plan.skipped)]]),
         notes(plan),
         plan.moves.length > 0 && h("div.row",
@@ -65,4 +67,4 @@ export function planner({ onChange, onPreview = () => {} }) {
   return { node, preview, undo, clear };
 }
 
-const notes = (plan) => plan.notes?.map((note) => notice("warning", note));
+const notes = (plan) => [...unreached(plan.unreached), ...(plan.notes ?? []).map((note) => notice("warning", note))];

@@ -7,7 +7,7 @@ import { empty } from "./parts.js";
 const collator = new Intl.Collator("en", { numeric: true });
 
 // A column has a title, a cell(row), and a value(row) to sort by. With no cell it
-// shows the value as a number. An optional one is hidden on a narrow screen.
+// shows the value as a number. An optional one is hidden where the table is narrow.
 export function table(columns, { size = 50, none, text } = {}) {
   let rows = [];
   let shown, sortBy, descending;
