@@ -42,7 +42,7 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 	}
 	if o.FreePorts {
 		const free = "127.0.0.1:0"
-		cfg.Listen = config.Listen{NameServer: free, Broker: free, Admin: free}
+		cfg.Listen = config.Listen{NameServer: free, Broker: free, Admin: free, AdminHosts: cfg.Listen.AdminHosts}
 	}
 	n, err := node.Start(ctx, cfg, newLogger(o.Log, cfg.Log))
 	if err != nil {

@@ -159,14 +159,23 @@ func TestWhereAGroupStood(t *testing.T) {
 }
 
 func TestRetentionWarnsThenRecords(t *testing.T) {
-	s := newSite(t, "[storage]\nretention = '4s'")
+	s := newSite(t, "[storage]\nretention = '4s'\nfsync = 'interval'")
 	s.says("topic create orders --queues 1")
 	s.says("reset billing --new --topic orders --to earliest --execute")
 	s.says("reset audit --new --topic orders --to earliest --execute")
 	s.says("send orders m --count 100")
 	skip := decoded[adminapi.Plan](s, "reset audit --topic orders --to latest --execute")
-	s.comesToSay("doctor", "near-expiry, group billing, topic orders", "100 unread messages expire within 1s")
-	s.comesToSay("explain billing", "0 messages behind", "offsets 0 to 99 (100 messages) expired")
+	s.comesToSay("doctor", "near-expiry, group billing, topic orders", "unread messages expire within 1s")
+	s.comesToSay("explain billing", "0 messages behind", "to 99 (", "expired")
+	expiries, err := adminapi.Get[adminapi.Decisions](t.Context(), adminapi.NewClient("http://"+s.broker.Admin(), ""), "/decisions?group=billing&kind=expire")
+	must(t, err)
+	var lost int64 // retention may have taken them in several rounds
+	for _, d := range expiries.Decisions {
+		lost += d.Skipped.To - d.Skipped.From
+	}
+	if lost != 100 {
+		t.Errorf("%d lost messages are on record, want 100", lost)
+	}
 	s.says("lag", "billing stopped 0 0")
 	s.fails(exitConflict, "undo "+skip.Operation, "retention", "offsets 0 to 99", "--to earliest")
 }

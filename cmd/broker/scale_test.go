@@ -45,7 +45,7 @@ func BenchmarkOperator(b *testing.B) {
 
 	for _, c := range [][2]string{
 		{"explain", "explain group-0"}, {"doctor", "doctor"}, {"groups", "group list"}, {"lag", "lag"},
-		{"topics", "topic list"}, {"topic", "topic show topic-0"}, {"policies", "policy list"},
+		{"topics", "topic list --admin " + s.broker.Admin()}, {"topics-by-name-server", "topic list"}, {"topic", "topic show topic-0"}, {"policies", "policy list"},
 		{"trace", "trace"}, {"trace-group", "trace --group group-0"},
 		{"messages", "message --topic topic-0"}, {"message-by-key", "message --topic topic-0 --key key-3"},
 		{"preview", "policy preview group-0 --topic topic-0"}, {"undo", "undo " + last},

@@ -26,6 +26,7 @@ func newTopic() *cobra.Command {
 func newTopicCreate() *cobra.Command {
 	var server nameServerFlags
 	var queues int
+	var grow growth
 	cmd := &cobra.Command{
 		Use:   "create TOPIC",
 		Short: "Create a topic, or give it more queues",
@@ -56,6 +57,9 @@ func newTopicCreate() *cobra.Command {
 				case queues < has:
 					return fmt.Errorf("topic %s has %d queues; with only %d, consumers would not see the messages in the rest", topic, has, queues)
 				}
+				if err := grow.prepare(cmd, c, topic, route, queues); err != nil {
+					return err
+				}
 				if err := c.CreateTopic(ctx, topic, queues); err != nil {
 					return err
 				}
@@ -65,30 +69,30 @@ func newTopicCreate() *cobra.Command {
 		},
 	}
 	server.add(cmd)
+	grow.add(cmd)
 	cmd.Flags().IntVar(&queues, "queues", 4, "the number of queues on each broker")
 	return cmd
 }
 
 func newTopicList() *cobra.Command {
 	var server nameServerFlags
-	var all, asJSON bool
+	var all bool
+	var o operator
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List topics with their queues and the messages kept",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.cmd = cmd; o.given != "" {
+				return o.listTopics(all)
+			}
 			ctx := cmd.Context()
 			return server.connect(ctx, func(c *client.Client) error {
 				topics, err := c.Topics(ctx)
 				if err != nil {
 					return err
 				}
-				type line struct {
-					Name     string `json:"name"`
-					Queues   int    `json:"queues"`
-					Messages int64  `json:"messages"`
-				}
-				lines := []line{}
+				lines := []topicLine{}
 				for _, topic := range topics {
 					route, err := c.Route(ctx, topic)
 					if remoting.HasCode(err, remoting.TopicNotExist) {
@@ -102,20 +106,16 @@ func newTopicList() *cobra.Command {
 						return fmt.Errorf("counting the messages of %s: %w", topic, err)
 					}
 					if all || kept > 0 || !isBrokersOwn(topic, route) {
-						lines = append(lines, line{topic, len(queues), kept})
+						lines = append(lines, topicLine{topic, len(queues), kept})
 					}
 				}
-				return (&operator{cmd: cmd, asJSON: asJSON}).print(map[string][]line{"topics": lines}, func(p *page) {
-					p.row("TOPIC", "QUEUES", "MESSAGES")
-					for _, l := range lines {
-						p.row(l.Name, l.Queues, l.Messages)
-					}
-				})
+				return o.printTopics(lines)
 			})
 		},
 	}
 	server.add(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON, for scripts")
+	cmd.Flags().StringVar(&o.given, "admin", "", "ask one broker's admin port, at `HOST:PORT`, which is faster with many topics")
+	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
 	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
 	return cmd
 }

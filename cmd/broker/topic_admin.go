@@ -54,3 +54,37 @@ func newTopicDelete() *cobra.Command {
 		})
 	})
 }
+
+type topicLine struct {
+	Name     string `json:"name"`
+	Queues   int    `json:"queues"`
+	Messages int64  `json:"messages"`
+}
+
+// listTopics takes one call, where the client protocol takes several for each queue.
+func (o *operator) listTopics(all bool) error {
+	address, err := o.connect()
+	if err != nil {
+		return err
+	}
+	list, err := adminapi.Get[adminapi.Topics](o.cmd.Context(), o.api, "/topics")
+	if err != nil {
+		return plainly(err, address)
+	}
+	lines := []topicLine{}
+	for _, t := range list.Topics {
+		if all || t.Messages > 0 || t.Kind == adminapi.UserTopic {
+			lines = append(lines, topicLine{t.Name, max(t.ReadQueues, t.WriteQueues), t.Messages})
+		}
+	}
+	return o.printTopics(lines)
+}
+
+func (o *operator) printTopics(lines []topicLine) error {
+	return o.print(map[string][]topicLine{"topics": lines}, func(p *page) {
+		p.row("TOPIC", "QUEUES", "MESSAGES")
+		for _, l := range lines {
+			p.row(l.Name, l.Queues, l.Messages)
+		}
+	})
+}
