@@ -1,0 +1,290 @@
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+	"github.com/tidemarkmq/tidemark/test/harness"
+)
+
+var (
+	seed    = flag.Uint64("seed", 1, "of the load and the faults")
+	program string
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "faults")
+	if err == nil {
+		program, err = harness.Build(dir)
+	}
+	status := 1
+	if err == nil {
+		status = m.Run()
+	} else {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	_ = os.RemoveAll(dir) // it is temporary anyway
+	os.Exit(status)
+}
+
+const (
+	always, interval = "always", "interval"
+	longRetention    = 72 * time.Hour
+)
+
+// rig is a broker, its clients, and their history.
+type rig struct {
+	t        *testing.T
+	random   *rand.Rand
+	broker   *harness.Broker
+	data     string
+	storage  string // more keys for [storage]
+	patience time.Duration
+
+	lastID, lastGroup, acks atomic.Int64
+	steadyAt                [queues]int64
+	audited                 [queues]int64 // where the next audit begins
+	looked                  int           // promises whose groups have been looked at
+
+	mu sync.Mutex
+	history
+	run       int
+	syncedAt  time.Time // all that was acknowledged before it is on disk, since a decision followed it
+	lastError error
+}
+
+func newRig(t *testing.T, parent string, retention time.Duration) *rig {
+	r := &rig{t: t, random: rand.New(rand.NewPCG(*seed, uint64(len(t.Name())))), data: filepath.Join(parent, "data"), patience: time.Minute}
+	r.history = history{retention: retention, sends: map[id]*send{}, losses: map[int]time.Time{}}
+	r.storage = `min_free = "40MiB"`
+	var err error
+	r.broker, err = harness.New(harness.Options{Binary: program, Dir: t.TempDir()})
+	r.must(err)
+	t.Cleanup(func() {
+		if r.broker.Kill(); t.Failed() {
+			t.Logf("seed %d; the last error of a client: %v\n%s", *seed, r.lastError, r.broker.Log())
+		}
+	})
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) note(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+func (r *rig) now() moment { return moment{r.run, time.Now()} }
+
+func (r *rig) eventually(every time.Duration, done func() bool) bool {
+	for limit := time.Now().Add(r.patience); !done(); time.Sleep(every) {
+		if time.Now().After(limit) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *rig) await(what string, done func() bool) {
+	r.t.Helper()
+	if !r.eventually(time.Millisecond, done) {
+		r.t.Fatalf("gave up waiting until %s", what)
+	}
+}
+
+func (r *rig) configure(fsync string) {
+	r.broker.TOML = fmt.Sprintf("data_dir = %q\n[storage]\nfsync = %q\nretention = %q\nsegment_size = \"1MiB\"\n%s\n"+
+		"[transactions]\nfirst_check = \"30ms\"\ncheck_interval = \"100ms\"\nmax_checks = 1000000\n", r.data, fsync, r.retention, r.storage)
+}
+
+// start begins a run, and audits what the last one left. It returns how long the broker took.
+func (r *rig) start(fsync string) time.Duration {
+	r.t.Helper()
+	r.configure(fsync)
+	began := time.Now()
+	r.must(r.broker.Start())
+	took := time.Since(began)
+	if r.run++; r.run == 1 {
+		c, err := client.Connect(r.t.Context(), r.broker.NameServer, client.Options{})
+		r.must(err)
+		defer c.Close()
+		r.must(c.CreateTopic(r.t.Context(), topic, queues))
+	}
+	r.connected(func(ctx context.Context, conn *client.Conn) {
+		r.must(r.audit(ctx, conn))
+		r.findIdleGroups(ctx, conn)
+	})
+	return took
+}
+
+func (r *rig) connected(do func(context.Context, *client.Conn)) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), 10*time.Minute)
+	defer cancel()
+	conn, err := r.dial(ctx, nil)
+	r.must(err)
+	do(ctx, conn)
+}
+
+// audit reads each queue from where the last audit ended.
+func (r *rig) audit(ctx context.Context, conn *client.Conn) error {
+	for queue := range queues {
+		for at := &r.audited[queue]; ; {
+			pulled, err := conn.Pull(ctx, client.Pull{Group: auditor, Queue: queueOf(queue), Offset: *at, Max: 256, Filter: "*"})
+			if err != nil {
+				return fmt.Errorf("audit offset %d of queue %d: %w", *at, queue, err)
+			}
+			for i := range pulled.Messages {
+				r.saw(auditor, &pulled.Messages[i])
+			}
+			if *at = pulled.Next; *at >= pulled.Max || pulled.Code == remoting.PullOffsetMoved {
+				r.note(func() { r.floors = append(r.floors, floor{place{queue, pulled.Min}, time.Now()}) })
+			}
+			if r.ends[queue] = pulled.Max; *at >= pulled.Max {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// findIdleGroups notes where the last run's idle groups are. It then deletes
+// them, or retention would record each passing each of them.
+func (r *rig) findIdleGroups(ctx context.Context, conn *client.Conn) {
+	idle := map[string]bool{}
+	for ; r.looked < len(r.promises); r.looked++ {
+		if p := &r.promises[r.looked]; p.group != steady {
+			found, _, err := position(ctx, conn, p.group, p.queue)
+			r.must(err)
+			p.found, idle[p.group] = &found, true
+		}
+	}
+	for group := range idle {
+		_, err := conn.Do(ctx, remoting.DeleteGroup, nil, remoting.String("groupName", group), remoting.Bool("cleanOffset", true))
+		r.must(err)
+	}
+}
+
+// judge lets the consumers and the waiting messages catch up, reads all that is kept once more, and checks the history.
+func (r *rig) judge() (v verdict) {
+	if r.retention == longRetention { // so only what is there now counts
+		r.sights = keep(r.sights, func(s sight) bool { return s.reader != auditor })
+	}
+	r.audited = [queues]int64{}
+	defer r.work(r.answerChecks, r.consumeSteadily, r.consumeAfresh)()
+	r.connected(func(ctx context.Context, conn *client.Conn) {
+		r.eventually(200*time.Millisecond, func() bool {
+			positions := map[string][queues]int64{}
+			for _, group := range []string{steady, fresh} {
+				var at [queues]int64
+				for queue := range queues {
+					var err error
+					at[queue], _, err = position(ctx, conn, group, queue)
+					r.must(err)
+				}
+				positions[group] = at
+			}
+			r.must(r.audit(ctx, conn))
+			r.readJournal()
+			r.note(func() { r.positions = positions; v = r.check() })
+			for group, at := range positions {
+				if at != r.ends {
+					v.fail("stuck: %s is at %v, and the queues end at %v", group, at, r.ends)
+				}
+			}
+			return len(v.violations) == 0
+		})
+	})
+	return v
+}
+
+// catchUp has both groups start, and commit all that is in the queues.
+func (r *rig) catchUp() {
+	r.t.Helper()
+	defer r.work(r.consumeSteadily, r.consumeAfresh)()
+	r.connected(func(ctx context.Context, conn *client.Conn) {
+		r.must(r.audit(ctx, conn))
+		for _, group := range []string{steady, fresh} {
+			for queue := range queues {
+				r.await(group+" has caught up", func() bool { at, _, _ := position(ctx, conn, group, queue); return at >= r.ends[queue] })
+			}
+		}
+	})
+}
+
+func keep[T any](all []T, want func(T) bool) (kept []T) {
+	for _, item := range all {
+		if want(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func (r *rig) readJournal() {
+	r.decisions = nil
+	for before := ""; ; {
+		body, err := r.broker.Get("/api/v1/decisions?limit=1000&before=" + before)
+		r.must(err)
+		var page adminapi.Decisions
+		r.must(json.Unmarshal(body, &page))
+		if r.decisions, before = append(r.decisions, page.Decisions...), page.Next; before == "" {
+			return
+		}
+	}
+}
+
+// finish fails the test unless the history is sound, and the data directory too.
+func (r *rig) finish() verdict {
+	r.t.Helper()
+	v := r.judge()
+	for _, violation := range v.violations[:min(len(v.violations), 10)] {
+		r.t.Error(violation)
+	}
+	r.t.Logf("%d violations; %d messages acknowledged, of which %d lost as allowed and %d expired unaudited; %d starts and resets",
+		len(v.violations), v.acked, len(v.lost), v.expired, len(r.promises))
+	r.must(r.broker.Stop())
+	r.command(0, "verify")
+	return v
+}
+
+// command runs a subcommand, which must exit with status, and returns what it printed.
+func (r *rig) command(status int, args ...string) string {
+	r.t.Helper()
+	cmd := r.broker.Command(args...)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != status {
+		r.t.Fatalf("broker %v: want status %d, got %v\n%s", args, status, err, out)
+	}
+	return string(out)
+}
+
+func (r *rig) backUp() (file string) {
+	file = filepath.Join(r.t.TempDir(), "backup")
+	r.command(0, "backup", file)
+	return file
+}
+
+func (r *rig) restore(file string) {
+	r.must(os.RemoveAll(r.data))
+	r.command(0, "restore", file)
+}
