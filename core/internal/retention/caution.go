@@ -30,6 +30,7 @@ func (k Keeper) newCaution() *caution {
 	if value, err := k.Store.Get(cautionKey); err == nil {
 		_ = json.Unmarshal(value, c) // it is our own, and has a checksum
 	}
+	c.now() // stores a leap at once: the next start could no longer see it
 	return c
 }
 
@@ -42,7 +43,7 @@ func (c *caution) now() time.Time {
 	if wall.Sub(c.Time).Abs() <= clock.Step || c.Apart >= c.Retention {
 		c.Time, c.Apart = wall, 0
 	} else {
-		c.Apart += passed
+		c.Apart += max(passed, 1)
 		value, _ = json.Marshal(c) // a time that JSON cannot hold is not kept
 	}
 	if !wasApart && c.Apart > 0 {

@@ -60,4 +60,5 @@ func (k Keeper) expire(now time.Time) {
 		k.Logger.Error("cannot remove expired messages", "error", err)
 	}
 	k.Consumers.RecordExpiry()
+	k.Consumers.ForgetDeleted(before) // every message that they had been served is past retention too
 }

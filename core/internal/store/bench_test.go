@@ -3,6 +3,8 @@ package store
 import (
 	"flag"
 	"fmt"
+	"os"
+	"os/exec"
 	"runtime"
 	"syscall"
 	"testing"
@@ -137,4 +139,53 @@ func BenchmarkOpenEmpty(b *testing.B) {
 		b.StartTimer()
 	}
 	b.ReportMetric(heap, "heap-MB")
+}
+
+var benchStored = flag.Int64("stored", 64, "how many MiB BenchmarkRecovery stores first")
+
+const fillerDir, fillerBytes = "STORE_TEST_FILLER_DIR", "STORE_TEST_FILLER_BYTES"
+
+// recoverySegment is the broker's default segment size.
+const recoverySegment = 512 << 20
+
+// filler writes about that many bytes of 1 KiB messages, each with a key, and then dies of kill -9 with writes in flight.
+func filler(dir string, size int64) error {
+	s, err := Open(Options{Dir: dir, SyncAlways: true, SegmentBytes: recoverySegment})
+	if err != nil {
+		return err
+	}
+	payload := make([]byte, 1024)
+	for i, end := 0, s.recent.end()+size; s.recent.end() < end; i++ {
+		if err := s.Append(Entry{Messages: []Message{{Queue: s.Queue("benchmark", i%64), Keys: []uint64{uint64(i)}, Payload: payload}}}, nil); err != nil {
+			return err
+		}
+	}
+	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+}
+
+// BenchmarkRecovery times Open after the worst kill: that of a writer whose segment is nearly full.
+func BenchmarkRecovery(b *testing.B) {
+	dir := b.TempDir()
+	fill := func(size int64) {
+		cmd := exec.Command(os.Args[0])
+		cmd.Env = append(os.Environ(), fillerDir+"="+dir, fmt.Sprint(fillerBytes, "=", size))
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != -1 {
+			b.Fatalf("the writer was not killed: %s", out)
+		}
+	}
+	fill(*benchStored << 20)
+	var stats Stats
+	for b.Loop() {
+		b.StopTimer()
+		fill(min(*benchStored<<20, recoverySegment-8<<20))
+		b.StartTimer()
+		s := open(b, Options{Dir: dir, SyncAlways: true})
+		b.StopTimer()
+		if stats = s.Stats(); !s.Recovery().Unclean {
+			b.Fatal("there was nothing to recover")
+		}
+		must(b, s.Close())
+		b.StartTimer()
+	}
+	b.ReportMetric(float64(stats.DiskBytes)/1e9, "GB-stored")
 }

@@ -23,6 +23,10 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "victim:", victim(dir, os.Getenv(victimAlways) == "true"))
 		os.Exit(1)
 	}
+	if size, err := strconv.ParseInt(os.Getenv(fillerBytes), 10, 64); err == nil {
+		fmt.Fprintln(os.Stderr, "filler:", filler(os.Getenv(fillerDir), size))
+		os.Exit(1)
+	}
 	os.Exit(m.Run())
 }
 
