@@ -27,6 +27,7 @@ func explain(p *page, g adminapi.Group) {
 		state = g.State
 	}
 	p.line("Group %s is %s: %s, %s behind. Its policy is %s.", g.Name, state, counted(g.Members, "member"), counted(g.Lag, "message"), g.Policy)
+	showUnreached(p, g.Unreached)
 	if g.DeadLetters > 0 {
 		p.line("It has %s; see: broker dead-letters list %s", counted(g.DeadLetters, "dead letter"), shellWord(g.Name))
 	}
@@ -35,12 +36,17 @@ func explain(p *page, g adminapi.Group) {
 		showFindings(p, g.Findings, g.Name)
 	}
 	explainMembers(p, g)
-	for _, t := range g.Positions {
-		// A retry topic that has never had a message would only be in the way.
-		if !t.Retry || slices.ContainsFunc(t.Queues, func(q adminapi.Position) bool { return q.Max > 0 || q.Waiting }) {
-			explainTopic(p, g, t)
+	eachBroker(p, g, func(part adminapi.Group) {
+		if part.Broker != g.Broker && len(part.Findings) > 0 {
+			showFindings(p, part.Findings, g.Name)
 		}
-	}
+		for _, t := range part.Positions {
+			// A retry topic that has never had a message would only be in the way.
+			if !t.Retry || slices.ContainsFunc(t.Queues, func(q adminapi.Position) bool { return q.Max > 0 || q.Waiting }) {
+				explainTopic(p, part, t)
+			}
+		}
+	})
 	p.line("")
 	p.line("Every decision: broker trace --group %s", shellWord(g.Name))
 }

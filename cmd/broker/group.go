@@ -36,6 +36,7 @@ func showGroups(p *page, list adminapi.Groups) {
 	for _, g := range list.Groups {
 		p.row(g.Name, g.State, g.Members, g.Lag, g.Policy, strings.Join(g.Topics, ", "))
 	}
+	showUnreached(p, list.Unreached)
 }
 
 func newLag() *cobra.Command {
@@ -48,12 +49,15 @@ func newLag() *cobra.Command {
 			})
 		}
 		return get(o, adminapi.Path("groups", args[0]), func(p *page, g adminapi.Group) {
-			p.row("TOPIC", "QUEUE", "MIN", "MAX", "COMMITTED", "PULLED", "LAG")
-			for _, t := range g.Positions {
-				for _, q := range t.Queues {
-					p.row(t.Topic, q.Queue, q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(g, q))
+			eachBroker(p, g, func(part adminapi.Group) {
+				p.row("TOPIC", "QUEUE", "MIN", "MAX", "COMMITTED", "PULLED", "LAG")
+				for _, t := range part.Positions {
+					for _, q := range t.Queues {
+						p.row(t.Topic, q.Queue, q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(part, q))
+					}
 				}
-			}
+			})
+			showUnreached(p, g.Unreached)
 			p.line("In all: %s.", counted(g.Lag, "message"))
 		})
 	})

@@ -35,6 +35,7 @@ func newRoot() *cobra.Command {
 		newSend(),
 		newConsume(),
 		newTopic(),
+		newCluster(),
 		newBench(),
 		newServe(),
 		newPolicy(),
@@ -53,6 +54,8 @@ func newRoot() *cobra.Command {
 		newRepair(),
 		newBackup(),
 		newRestore(),
+		newImport(),
+		newMigrate(),
 		newVersion(),
 	)
 	return root

@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +31,7 @@ func resets(cmd *cobra.Command, waiting bool) *cobra.Command {
 	)
 	flags := cmd.Flags()
 	flags.StringVar(&r.Topic, "topic", "", "the `TOPIC` to move it on")
+	flags.StringVar(&r.Broker, "broker", "", "only on this broker of a cluster (default: all, or with --queue, the one that is asked)")
 	flags.IntVar(&queue, "queue", 0, "only this queue")
 	flags.StringVar(&r.To, "to", "", "the `TARGET`: earliest, latest, an offset, a time such as 2h or \"2026-01-31 09:00\", or before a start, anchor")
 	flags.StringVar(&r.ToGroup, "to-group", "", "move to where this `GROUP` stands")
@@ -66,9 +69,10 @@ func showPlan(p *page, plan adminapi.Plan) {
 	p.line("Group %s, to %s:", plan.Group, plan.Target)
 	p.row("TOPIC", "QUEUE", "MIN", "MAX", "FROM", "TO", "REPLAYED", "SKIPPED")
 	for _, m := range plan.Moves {
-		p.row(m.Topic, m.Queue, m.Min, m.Max, m.From, m.To, m.Replayed, m.Skipped, m.Note)
+		p.row(m.Topic, strings.TrimPrefix(fmt.Sprintf("%s/%d", m.Broker, m.Queue), "/"), m.Min, m.Max, m.From, m.To, m.Replayed, m.Skipped, m.Note)
 	}
 	p.line("In all: %s replayed, %s skipped.", counted(plan.Replayed, "message"), counted(plan.Skipped, "message"))
+	showUnreached(p, plan.Unreached)
 	for _, note := range plan.Notes {
 		p.line("%s", note)
 	}

@@ -9,7 +9,8 @@ import (
 
 // Groups lists the consumer groups.
 type Groups struct {
-	Groups []GroupSummary `json:"groups"` // by name
+	Groups    []GroupSummary `json:"groups"` // by name
+	Unreached []Unreached    `json:"unreached,omitempty"`
 }
 
 // GroupSummary is a group in one line.
@@ -41,6 +42,11 @@ type Group struct {
 	Positions     []GroupTopic             `json:"positions"`
 	Merge         *decision.Decision       `json:"merge,omitempty"` // the latest of kind merge, without facts or plan
 	Findings      []Finding                `json:"findings"`
+
+	// In a cluster, the summary and the dead letters count all brokers, and the rest is this one's.
+	Broker    string      `json:"broker,omitempty"`
+	Others    []Group     `json:"others,omitempty"` // each other broker's own part
+	Unreached []Unreached `json:"unreached,omitempty"`
 }
 
 // Member is a connection that has sent a heartbeat.
@@ -107,6 +113,7 @@ type Point struct {
 // ResetRequest moves a group. It has exactly one of to, shift, to_group and as_of.
 type ResetRequest struct {
 	Topic   string `json:"topic,omitempty"`    // required, except to release a group on all its topics
+	Broker  string `json:"broker,omitempty"`   // all if absent; with queue, the one that is asked
 	Queue   *int   `json:"queue,omitempty"`    // all if absent
 	To      string `json:"to,omitempty"`       // earliest, latest, an offset, a time or, before a start, anchor
 	Shift   *int64 `json:"shift,omitempty"`    // messages forward, or backward if negative
@@ -127,18 +134,20 @@ type Confirm struct {
 
 // Plan is what a reset, an undo or a deletion of offsets would do, or did.
 type Plan struct {
-	Group     string   `json:"group"`
-	Target    string   `json:"target"` // in words, with any time in full
-	Moves     []Move   `json:"moves"`
-	Replayed  int64    `json:"replayed"`
-	Skipped   int64    `json:"skipped"`
-	Notes     []string `json:"notes,omitempty"`
-	Executed  bool     `json:"executed"`
-	Operation string   `json:"operation,omitempty"` // once executed, if anything moved: the id to undo
+	Group     string      `json:"group"`
+	Target    string      `json:"target"` // in words, with any time in full
+	Moves     []Move      `json:"moves"`
+	Replayed  int64       `json:"replayed"`
+	Skipped   int64       `json:"skipped"`
+	Notes     []string    `json:"notes,omitempty"`
+	Executed  bool        `json:"executed"`
+	Operation string      `json:"operation,omitempty"` // once executed, if anything moved: the id to undo
+	Unreached []Unreached `json:"unreached,omitempty"`
 }
 
 // Move is a plan's effect on one queue.
 type Move struct {
+	Broker   string `json:"broker,omitempty"` // in a cluster
 	Topic    string `json:"topic"`
 	Queue    int    `json:"queue"`
 	Min      int64  `json:"min"`

@@ -182,11 +182,27 @@ paths:
       responses:
         "200": {description: Success, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/CompareEvent"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /brokers/{broker}/forget:
+    post:
+      summary: "Have every broker stop expecting one that is gone for good"
+      parameters:
+        - {name: broker, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Forgotten"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /reload:
     post:
       summary: "Put the policies of the configuration file in force"
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Policies"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /backup:
+    get:
+      summary: "A backup of all data, as of one moment, for `broker restore`"
+      description: >-
+        One at a time. If it fails once it has begun, it lacks its last frame, and the Tidemark-Error trailer says why.
+      responses:
+        "200": {description: Success, content: {application/octet-stream: {}}}
         default: {$ref: "#/components/responses/Refusal"}
   /openapi.yaml:
     get:
@@ -226,7 +242,7 @@ components:
       additionalProperties: false
       required: [check, severity, problem, cure]
       properties:
-        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, disk or storage"}
+        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, disk or storage"}
         severity: {type: string, enum: [critical, warning]}
         group: {type: string}
         topic: {type: string}
@@ -335,12 +351,30 @@ components:
         offset: {type: integer, format: int64, description: "absent for wait; for client, the fallback"}
         reason: {type: string}
         warning: {type: string}
+    Unreached:
+      description: "Unreached is a broker whose part of an answer is missing."
+      type: object
+      additionalProperties: false
+      required: [broker, error]
+      properties:
+        broker: {type: string}
+        error: {type: string}
+    Forgotten:
+      description: "Forgotten tells which brokers no longer expect one that has gone."
+      type: object
+      additionalProperties: false
+      required: [broker, by]
+      properties:
+        broker: {type: string}
+        by: {type: array, items: {type: string}}
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}}
     Groups:
       description: "Groups lists the consumer groups."
       type: object
       additionalProperties: false
       required: [groups]
       properties:
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}}
         groups: {type: array, items: {$ref: "#/components/schemas/GroupSummary"}, description: "by name"}
     GroupSummary:
       description: "GroupSummary is a group in one line."
@@ -360,6 +394,9 @@ components:
       additionalProperties: false
       required: [name, policy, state, members, topics, lag, now, dead_letters, subscriptions, clients, positions, findings]
       properties:
+        broker: {type: string, description: "in a cluster, the summary and the dead letters count all brokers, and the rest is this one's"}
+        others: {type: array, items: {$ref: "#/components/schemas/Group"}, description: "each other broker's own part"}
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}}
         name: {type: string}
         policy: {type: string}
         state: {type: string, description: "running, stopped, waiting or failing"}
@@ -452,6 +489,7 @@ components:
       type: object
       additionalProperties: false
       properties:
+        broker: {type: string, description: "all if absent; with queue, the one that is asked"}
         topic: {type: string, description: "required, except to release a group on all its topics"}
         queue: {type: integer, description: "all if absent"}
         to: {type: string, description: "earliest, latest, an offset, a time or, before a start, anchor"}
@@ -476,6 +514,7 @@ components:
       additionalProperties: false
       required: [group, target, moves, replayed, skipped, executed]
       properties:
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}}
         group: {type: string}
         target: {type: string, description: "in words, with any time in full"}
         moves: {type: array, items: {$ref: "#/components/schemas/Move"}}
@@ -490,6 +529,7 @@ components:
       additionalProperties: false
       required: [topic, queue, min, max, replayed, skipped]
       properties:
+        broker: {type: string, description: "in a cluster"}
         topic: {type: string}
         queue: {type: integer}
         min: {type: integer, format: int64}
@@ -650,7 +690,7 @@ components:
         queue: {type: integer}
         client: {type: string, description: "its id, or its address if it gave none"}
         policy: {type: string, description: "the configured name, ByCore or ByOperator"}
-        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted]}
+        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted, lost]}
         from: {type: integer, format: int64}
         to: {type: integer, format: int64}
         skipped: {$ref: "#/components/schemas/Range"}
@@ -675,7 +715,7 @@ components:
       properties:
         policy: {type: string}
         error: {type: string, description: "why there is no answer; the rest is then empty"}
-        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted]}
+        result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted, lost]}
         to: {type: integer, format: int64}
         plan: {type: object}
         reason: {type: string}

@@ -16,6 +16,7 @@ type ApacheOptions struct {
 	Heap           string   // the broker's; "512m" if empty
 	Conf           []string // lines for broker.conf, which override the harness's own
 	JVM            []string // further flags for the broker's JVM
+	Version        string   // ApacheVersion if empty; 4.x listens on every interface
 	NameServerOnly bool     // start no broker
 }
 
@@ -29,7 +30,8 @@ type Apache struct {
 // StartApache returns once Apache RocketMQ can serve clients. Its broker binds
 // the replication port on every interface, and has no setting against that.
 func StartApache(o ApacheOptions) (*Apache, error) {
-	classPath, err := ClassPath("org.apache.rocketmq:rocketmq-broker:"+ApacheVersion, "org.apache.rocketmq:rocketmq-namesrv:"+ApacheVersion)
+	version := cmp.Or(o.Version, ApacheVersion)
+	classPath, err := ClassPath("org.apache.rocketmq:rocketmq-broker:"+version, "org.apache.rocketmq:rocketmq-namesrv:"+version)
 	if err != nil {
 		return nil, err
 	}

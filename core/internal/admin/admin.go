@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/doctor"
+	"github.com/tidemarkmq/tidemark/core/internal/fanout"
 	"github.com/tidemarkmq/tidemark/core/internal/history"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/messages"
@@ -29,6 +30,7 @@ type API struct {
 	Doctor    *doctor.Doctor
 	History   *history.Recorder
 	Resets    *resets.Service
+	Cluster   *fanout.Service
 	Messages  *messages.Service
 	Replayer  *replay.Replayer
 	Reload    func(context.Context) error
@@ -68,6 +70,7 @@ func (a *API) routes() []route {
 		{get, "/messages", a.messages},
 		{get, "/policies", a.policies},
 		{post, "/policies/{policy}/compare", a.compare},
+		{post, "/brokers/{broker}/forget", a.forgetBroker},
 		{post, "/reload", a.reload},
 		{get, "/backup", a.backup},
 		{get, "/openapi.yaml", openAPI},

@@ -118,6 +118,16 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 			}
 		}
 	}
+	// A broker comes, is seen, and goes.
+	other, err := client.Dial(t.Context(), b.NameServer(), client.Options{})
+	must(t, err)
+	defer other.Close()
+	for _, code := range []remoting.Code{remoting.RegisterBroker, remoting.UnregisterBroker} {
+		_, err = other.Do(t.Context(), code, nil, remoting.String("clusterName", "DefaultCluster"), remoting.String("brokerName", "gone"),
+			remoting.String("brokerAddr", b.NameServer()), remoting.Int("brokerId", 0))
+		must(t, err)
+		call(t, b, "GET "+adminapi.Prefix+"/groups", "")
+	}
 	var plan adminapi.Plan
 	for _, c := range []struct {
 		route, name, query, body string
@@ -133,6 +143,8 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		{"GET /topics/{topic}", "none", "", "", 404},
 		{"GET /groups", "", "", "", 200},
 		{"GET /groups/{group}", "mixed", "", "", 200},
+		{"POST /brokers/{broker}/forget", "gone", "", "", 200},
+		{"POST /brokers/{broker}/forget", "gone", "", "", 404},
 		{"POST /groups/{group}/reset", "billing", "", `{"topic":"orders","queue":0,"to":"latest","expect":1,"note":"n","execute":true}`, 200},
 		{"POST /groups/{group}/reset", "billing", "", `{"topic":"orders","shift":1,"expect":0}`, 409},
 		{"GET /decisions/{id}", "OPERATION", "", "", 200},

@@ -27,7 +27,7 @@ func (a *API) reset(c *call) error {
 	if err := c.decode(&r); err != nil {
 		return err
 	}
-	plan, err := a.Resets.Reset(c.PathValue("group"), r, c.actor())
+	plan, err := a.Cluster.Reset(c.Context(), c.PathValue("group"), r, c.actor())
 	return a.replyPlan(c, r.Execute, plan, err)
 }
 
@@ -36,7 +36,7 @@ func (a *API) undo(c *call) error {
 	if err := c.decode(&r); err != nil {
 		return err
 	}
-	plan, err := a.Resets.Undo(c.PathValue("id"), r.Execute, c.actor())
+	plan, err := a.Cluster.Undo(c.Context(), c.PathValue("id"), r.Execute, c.actor())
 	return a.replyPlan(c, r.Execute, plan, err)
 }
 
@@ -45,7 +45,7 @@ func (a *API) deleteGroup(c *call) error {
 	if err := c.decode(&r); err != nil {
 		return err
 	}
-	plan, err := a.Resets.Delete(c.PathValue("group"), r.Execute, c.actor())
+	plan, err := a.Cluster.Delete(c.Context(), c.PathValue("group"), r.Execute, c.actor())
 	return a.replyPlan(c, r.Execute, plan, err)
 }
 

@@ -18,10 +18,12 @@ func (a *API) topics(c *call) error {
 	return c.reply(adminapi.Topics{Topics: a.Reports.AllTopics()}, nil)
 }
 func (a *API) groups(c *call) error {
-	return c.reply(adminapi.Groups{Groups: a.Reports.AllGroups()}, nil)
+	return c.reply(a.Cluster.Groups(c.Context()), nil)
 }
-func (a *API) topic(c *call) error    { return c.reply(a.Reports.Topic(c.PathValue("topic"))) }
-func (a *API) group(c *call) error    { return c.reply(a.Reports.Group(c.PathValue("group"))) }
+func (a *API) topic(c *call) error { return c.reply(a.Reports.Topic(c.PathValue("topic"))) }
+func (a *API) group(c *call) error {
+	return c.reply(a.Cluster.Group(c.Context(), c.PathValue("group")))
+}
 func (a *API) decision(c *call) error { return c.reply(a.Journal.Get(c.PathValue("id"))) }
 
 func (a *API) doctor(c *call) error {

@@ -34,7 +34,7 @@ func (m *Member) Findings() []adminapi.Finding {
 			list = append(list, adminapi.Finding{
 				Check: "broker", Severity: adminapi.Warning,
 				Problem: fmt.Sprintf("broker %s at %s was last in the routes at %s", p.Name, p.Address, p.Seen.UTC().Format(time.RFC3339)),
-				Cure:    "start it or, if it is gone for good, run on each broker: broker cluster forget NAME",
+				Cure:    "start it or, if it is gone for good, run: broker cluster forget NAME",
 			})
 		}
 	}

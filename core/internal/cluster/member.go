@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
@@ -51,6 +52,7 @@ type Member struct {
 	self  routes.Broker
 	links []*link
 	pool  *pool
+	admin atomic.Pointer[func([]byte) (any, error)]
 
 	mu       sync.Mutex // may be taken under a group's lock
 	peers    map[string]*Peer

@@ -114,6 +114,14 @@ func (h *Handlers) getPeerReaders(_ *session, req *transport.Request) error {
 	return replyJSON(req, cluster.Answer{Broker: h.BrokerName, Readers: h.Consumers.Readers(q.Topics)})
 }
 
+func (h *Handlers) callPeerAdmin(_ *session, req *transport.Request) error {
+	answer, err := h.Cluster.Answer(string(req.Field("brokerName")), req.Body)
+	if err != nil {
+		return err
+	}
+	return replyJSON(req, answer)
+}
+
 // published holds back the answer to a change of routes until the name servers have it, or for a second. It needs slow.
 func published(serve handler) handler {
 	return func(h *Handlers, s *session, req *transport.Request) error {

@@ -54,7 +54,9 @@ var table = map[remoting.Code]handler{
 	remoting.BrokerHeartbeat:  (*Handlers).brokerHeartbeat,
 	remoting.WipeWritePerm:    (*Handlers).setWritePerm,
 	remoting.AddWritePerm:     (*Handlers).setWritePerm,
+	remoting.AnchorReaders:    slow((*Handlers).anchorReaders),
 	remoting.GetPeerReaders:   slow((*Handlers).getPeerReaders),
+	remoting.CallPeerAdmin:    slow((*Handlers).callPeerAdmin),
 
 	remoting.CreateTopic:          slow(published((*Handlers).createTopic)),
 	remoting.SearchOffset:         (*Handlers).searchOffset,

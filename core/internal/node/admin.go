@@ -48,7 +48,7 @@ func (n *Node) newAPI() *admin.API {
 }
 
 func (n *Node) serveAdmin(context.Context) error {
-	api := n.newAPI()
+	api := n.spread(n.newAPI())
 	n.run(api.History.Run)
 	server := &http.Server{
 		Handler: access.RequireToken(n.access.Load, api.Handler()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 
+	"github.com/tidemarkmq/tidemark/core/internal/admin"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
+	"github.com/tidemarkmq/tidemark/core/internal/fanout"
 	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/internal/client"
 )
@@ -24,6 +26,16 @@ func (n *Node) openCluster(ctx context.Context) (err error) {
 		n.onStop(n.cluster.Close)
 	}
 	return err
+}
+
+// spread has api's requests about groups cover the whole cluster.
+func (n *Node) spread(api *admin.API) *admin.API {
+	api.Cluster = &fanout.Service{
+		Broker: n.config.Cluster.BrokerName, Peers: n.cluster, Store: n.store, Journal: n.journal,
+		Reports: api.Reports, Resets: api.Resets, Classify: admin.Classify,
+	}
+	n.cluster.ServeAdmin(api.Cluster.Serve)
+	return api
 }
 
 // joinCluster comes after, so that a stopping broker leaves the routes before it stops serving.

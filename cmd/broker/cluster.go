@@ -1,0 +1,38 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+func newCluster() *cobra.Command {
+	forget := operates(&cobra.Command{Use: "forget BROKER", Short: "Stop expecting a broker that is gone for good"}, func(o *operator, args []string) error {
+		return post(o, adminapi.Path("brokers", args[0], "forget"), adminapi.Confirm{}, func(p *page, f adminapi.Forgotten) {
+			p.line("%s is forgotten by %s.", f.Broker, strings.Join(f.By, ", "))
+			showUnreached(p, f.Unreached)
+		})
+	})
+	return commandGroup("cluster", "Look after a cluster of brokers", forget)
+}
+
+func showUnreached(p *page, list []adminapi.Unreached) {
+	for _, u := range list {
+		p.line("Broker %s could not be reached, and is left out: %s", u.Broker, u.Error)
+	}
+}
+
+// eachBroker shows every broker's part of a group, under its name if there are several.
+func eachBroker(p *page, g adminapi.Group, show func(adminapi.Group)) {
+	for _, part := range append([]adminapi.Group{g}, g.Others...) {
+		if len(g.Others)+len(g.Unreached) > 0 && len(part.Positions) > 0 {
+			p.line("")
+			p.line("On broker %s:", part.Broker)
+		} else if len(g.Others) > 0 {
+			continue
+		}
+		show(part)
+	}
+}

@@ -1,0 +1,55 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// An operator's question goes from broker to broker by the clients' port, since an admin port is usually on loopback.
+
+// Tidemarks names the other brokers of this cluster that are not known to be Apache's, whether they are up or not.
+func (m *Member) Tidemarks(ctx context.Context) []string {
+	m.survey(ctx)
+	var names []string
+	for _, p := range m.Peers() {
+		if !p.Apache && p.Cluster == m.self.Cluster {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// Call puts an operator's request to another broker. The error wraps errors.ErrUnsupported if that is no Tidemark.
+func (m *Member) Call(ctx context.Context, broker string, request, result any) error {
+	peers := m.Peers()
+	at := slices.IndexFunc(peers, func(p Peer) bool { return p.Name == broker })
+	if at < 0 {
+		return errors.New("it is not known here")
+	}
+	ctx, cancel := context.WithTimeout(ctx, callPatience)
+	defer cancel()
+	err := m.pool.call(ctx, peers[at].Address, remoting.CallPeerAdmin, request, result, remoting.String("brokerName", broker))
+	if remoting.HasCode(err, remoting.NotSupported) {
+		m.setApache(broker, true)
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
+// ServeAdmin says who answers other brokers' Calls.
+func (m *Member) ServeAdmin(serve func(request []byte) (any, error)) { m.admin.Store(&serve) }
+
+// Answer answers another broker's Call.
+func (m *Member) Answer(broker string, request []byte) (any, error) {
+	serve := m.admin.Load()
+	switch {
+	case broker != m.self.Name:
+		return nil, remoting.Errorf(remoting.InvalidParameter, "its address now belongs to %s", m.self.Name)
+	case serve == nil:
+		return nil, remoting.Errorf(remoting.SystemBusy, "it is starting")
+	}
+	return (*serve)(request)
+}

@@ -1,0 +1,82 @@
+package fanout
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+// states are in the order of how much they need an operator.
+var states = []string{adminapi.Stopped, adminapi.Running, adminapi.Waiting, adminapi.Failing}
+
+// add counts another broker's part of a group in. Members report to each broker, so they are not summed.
+func add(sum *adminapi.GroupSummary, part adminapi.GroupSummary) {
+	sum.Lag, sum.Members = sum.Lag+part.Lag, max(sum.Members, part.Members)
+	if slices.Index(states, part.State) > slices.Index(states, sum.State) {
+		sum.State = part.State
+	}
+	sum.Topics = append(sum.Topics, part.Topics...)
+	slices.Sort(sum.Topics)
+	sum.Topics = slices.Compact(sum.Topics)
+}
+
+// Groups lists the groups of all brokers, each with its whole lag.
+func (s *Service) Groups(ctx context.Context) adminapi.Groups {
+	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: listGroups})
+	sums := map[string]*adminapi.GroupSummary{}
+	for _, a := range answers {
+		if a.Refusal != nil {
+			missed = append(missed, adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message})
+		}
+		for _, g := range a.Groups {
+			if sum := sums[g.Name]; sum != nil {
+				add(sum, g)
+			} else {
+				sums[g.Name] = &g
+			}
+		}
+	}
+	list := adminapi.Groups{Groups: make([]adminapi.GroupSummary, 0, len(sums)), Unreached: missed}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		list.Groups = append(list.Groups, *sums[name])
+	}
+	return list
+}
+
+// Group gives this broker's part of a group, with the cluster's totals and the other brokers' parts.
+func (s *Service) Group(ctx context.Context, name string) (adminapi.Group, error) {
+	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: showGroup, Name: name})
+	own := answers[0]
+	if own.Refusal != nil && !own.absent() {
+		return adminapi.Group{}, own.Refusal
+	}
+	var others []adminapi.Group
+	for _, a := range answers[1:] {
+		if a.Group.Broker = a.broker; a.Refusal == nil {
+			others = append(others, a.Group)
+		} else if !a.absent() {
+			missed = append(missed, adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message})
+		}
+	}
+	g := own.Group
+	if own.absent() {
+		if others == nil {
+			return g, nowhere(answers, missed)
+		}
+		g = adminapi.Group{
+			GroupSummary: adminapi.GroupSummary{Name: name, Policy: others[0].Policy, State: adminapi.Stopped, Topics: []string{}}, Now: time.Now(),
+			Subscriptions: append([]pluginapi.Subscription{}, others[0].Subscriptions...), Clients: others[0].Clients,
+			Positions: []adminapi.GroupTopic{}, Findings: []adminapi.Finding{},
+		}
+	}
+	for _, other := range others {
+		add(&g.GroupSummary, other.GroupSummary)
+		g.DeadLetters += other.DeadLetters
+	}
+	g.Broker, g.Others, g.Unreached = s.Broker, others, missed
+	return g, nil
+}

@@ -1,0 +1,14 @@
+package adminapi
+
+// Unreached is a broker whose part of an answer is missing.
+type Unreached struct {
+	Broker string `json:"broker"`
+	Error  string `json:"error"`
+}
+
+// Forgotten tells which brokers no longer expect one that has gone.
+type Forgotten struct {
+	Broker    string      `json:"broker"`
+	By        []string    `json:"by"`
+	Unreached []Unreached `json:"unreached,omitempty"`
+}
