@@ -156,7 +156,9 @@ func (s *soak) group(random *rand.Rand) error {
 		time.Sleep(200 * time.Millisecond)
 	}
 	members.Wait()
-	return errors.Join(append(errs, s.do(remoting.DeleteGroup, remoting.String("groupName", name), remoting.Bool("cleanOffset", true)))...)
+	return errors.Join(errors.Join(errs...), // as mqadmin deleteSubGroup does it
+		s.do(remoting.DeleteGroup, remoting.String("groupName", name), remoting.Bool("cleanOffset", true)),
+		s.do(remoting.DeleteTopic, remoting.String("topic", message.RetryPrefix+name)))
 }
 
 // vanish joins a lasting group, leaves a pull held and a frame half sent, and hangs up.

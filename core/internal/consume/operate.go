@@ -150,3 +150,8 @@ func (s *Service) WarnOfExpiry(storedBefore time.Time) {
 func (s *Service) RecordExpiry() {
 	s.each(func(g *group) { g.rules.Expire() })
 }
+
+// ForgetDeleted frees what is left of the groups that were deleted before a time.
+func (s *Service) ForgetDeleted(before time.Time) {
+	s.each(func(g *group) { g.rules.ForgetDeleted(before) })
+}

@@ -38,6 +38,15 @@ func (g *Group) Expire() {
 	}
 }
 
+// ForgetDeleted drops the fences of deletions made before a time, unless a client is still connected.
+func (g *Group) ForgetDeleted(before time.Time) {
+	for _, t := range g.topics {
+		if t.anchor == nil && t.deleted.Before(before) && len(g.conns) == 0 {
+			g.dropTopic(t)
+		}
+	}
+}
+
 // TopicDeleted records what the group had not read of a topic that is gone, and ends its held pulls.
 func (g *Group) TopicDeleted(name string) {
 	if t := g.topics[name]; t != nil {

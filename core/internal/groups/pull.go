@@ -64,6 +64,9 @@ func (g *Group) Pull(peer *Peer, p *Pull) (Grant, error) {
 		return g.pullUntracked(c, p), nil
 	}
 	if q == nil || q.topic.anchor == nil {
+		if !first { // it was held when the group's offsets were deleted, and must not bring the group back
+			return Grant{Action: Void}, nil
+		}
 		if q != nil && c.seeks() && !c.consumer && p.Offset >= 0 {
 			return g.pullUntracked(c, p), nil
 		}
