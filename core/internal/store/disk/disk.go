@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // ErrLocked means that another open file holds the lock.
@@ -79,7 +81,8 @@ func WriteFile(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
-// Map shows a file's content to use, without reading more of it than use does.
+// Map shows a file's content to use, without reading more of it than use does. It
+// leaves out most of a hole at the end: that of an open log is hundreds of megabytes.
 func Map(path string, use func([]byte) error) error {
 	f, err := os.Open(path)
 	if err != nil {
@@ -93,11 +96,26 @@ func Map(path string, use func([]byte) error) error {
 	if info.Size() == 0 {
 		return use(nil)
 	}
-	data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	data, err := syscall.Mmap(int(f.Fd()), 0, int(min(info.Size(), dataEnd(f, info.Size())+4096)), syscall.PROT_READ, syscall.MAP_SHARED)
 	if err != nil {
 		return &fs.PathError{Op: "mmap", Path: path, Err: err}
 	}
 	return errors.Join(use(data), syscall.Munmap(data))
+}
+
+// dataEnd is where f's last hole begins, or size if the file system does not say.
+func dataEnd(f *os.File, size int64) (end int64) {
+	for {
+		data, err := f.Seek(end, unix.SEEK_DATA)
+		if errors.Is(err, syscall.ENXIO) {
+			return end
+		} else if err == nil {
+			end, err = f.Seek(data, unix.SEEK_HOLE)
+		}
+		if err != nil || end <= data {
+			return size
+		}
+	}
 }
 
 // Free is the space that an unprivileged writer has left on f's file system.
