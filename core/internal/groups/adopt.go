@@ -14,7 +14,15 @@ type Doubter interface {
 	Doubt(topic string) string
 }
 
+// Importer is a World in which groups may have come from another kind of broker, without their subscriptions.
+type Importer interface {
+	Imported(group, topic string) bool
+}
+
 func (g *Group) doubt(topic string) string {
+	if i, ok := g.world.(Importer); ok && i.Imported(g.name, topic) {
+		return "the group and the topic were imported from Apache RocketMQ, whose offsets mean nothing here"
+	}
 	if d, ok := g.world.(Doubter); ok {
 		return d.Doubt(topic)
 	}

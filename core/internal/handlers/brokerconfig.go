@@ -35,6 +35,7 @@ func (h *Handlers) properties() map[string]property {
 		permissionKey:                 {int(topics.ReadWrite &^ h.Settings.Closed()), ""},
 		"brokerClusterName":           {c.Cluster.Name, "cluster.name"},
 		"brokerName":                  {c.Cluster.BrokerName, "cluster.broker_name"},
+		"namesrvAddr":                 {strings.Join(c.Cluster.NameServers, ";"), "cluster.name_servers"},
 		"brokerId":                    {remoting.MasterID, ""},
 		"brokerIP1":                   {host, "listen.advertise"},
 		"listenPort":                  {port, "listen.broker"},

@@ -67,6 +67,7 @@ var rules = map[remoting.Code]rule{
 	remoting.BrokerHeartbeat:        administers,
 	remoting.WipeWritePerm:          administers,
 	remoting.AddWritePerm:           administers,
+	remoting.AnchorReaders:          administers,
 	remoting.GetPeerReaders:         administers,
 	remoting.CallPeerAdmin:          administers,
 	remoting.CreateTopic:            administers,

@@ -1,0 +1,18 @@
+package migrate
+
+import (
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
+)
+
+func TestWaitingCountsALevelThatHasDeliveredNothing(t *testing.T) {
+	stats := map[string]string{"scheduleMessageOffset_1": "7,9", "timerCongestNum": "3", "timerOffsetBehind": "1"}
+	levels := map[int]remoteadmin.Extent{0: {Max: 9}, 17: {Max: 5}}
+	if delays, timers, err := waiting(stats, levels); delays != 7 || timers != 4 || err != nil {
+		t.Errorf("got %d delays, %d timers and %v; want 7 and 4", delays, timers, err)
+	}
+	if _, _, err := waiting(map[string]string{"timerCongestNum": "many"}, nil); err == nil {
+		t.Error("a statistic that is no number passed for zero")
+	}
+}

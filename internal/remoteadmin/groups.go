@@ -1,0 +1,216 @@
+package remoteadmin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// Settings are the parts of Apache's SubscriptionGroupConfig that Tidemark has too.
+type Settings struct {
+	Consume        bool `json:"consumeEnable"`
+	Broadcast      bool `json:"consumeBroadcastEnable"`
+	Notify         bool `json:"notifyConsumerIdsChangedEnable"`
+	RetryQueues    int  `json:"retryQueueNums"`
+	MaxRetries     int  `json:"retryMaxTimes"`
+	FromMin        bool `json:"consumeFromMinEnable"`
+	Orderly        bool `json:"consumeMessageOrderly"`
+	TimeoutMinutes int  `json:"consumeTimeoutMinute"`
+}
+
+// DefaultSettings are those of a group for which none were made.
+func DefaultSettings() Settings {
+	return Settings{Consume: true, Broadcast: true, Notify: true, RetryQueues: 1, MaxRetries: 16, FromMin: true, TimeoutMinutes: 15}
+}
+
+// Group is a consumer group's configuration.
+type Group struct {
+	Name string `json:"groupName"`
+	Settings
+	Attributes map[string]string `json:"attributes"`
+
+	OwnRetryDelays bool `json:"-"`
+	Forbidden      bool `json:"-"` // it is barred from some topic
+	original       json.RawMessage
+}
+
+// NewGroup returns a group with the default settings.
+func NewGroup(name string) Group { return Group{Name: name, Settings: DefaultSettings()} }
+
+// ReadGroup reads one entry of a subscriptionGroupTable.
+func ReadGroup(entry json.RawMessage) (Group, error) {
+	var read struct {
+		Group
+		Policy struct {
+			Type       string
+			Customized *struct{} `json:"customizedRetryPolicy"`
+		} `json:"groupRetryPolicy"`
+	}
+	read.Group = NewGroup("")
+	err := json.Unmarshal(entry, &read)
+	read.original, read.OwnRetryDelays = entry, read.Policy.Type == "EXPONENTIAL" || read.Policy.Customized != nil
+	return read.Group, err
+}
+
+// Groups returns a broker's groups by name.
+func (b *Broker) Groups(ctx context.Context) (map[string]Group, error) {
+	var body struct {
+		Groups    map[string]json.RawMessage `json:"subscriptionGroupTable"`
+		Forbidden map[string]map[string]int  `json:"forbiddenTable"`
+	}
+	if err := b.Get(ctx, remoting.GetAllGroups, &body); err != nil {
+		return nil, err
+	}
+	groups := map[string]Group{}
+	for name, entry := range body.Groups {
+		g, err := ReadGroup(entry)
+		if err != nil {
+			return nil, b.blame(fmt.Errorf("group %.150q: %w", name, err))
+		}
+		g.Name, g.Forbidden = name, len(body.Forbidden[name]) > 0
+		groups[name] = g
+	}
+	return groups, nil
+}
+
+// PutGroup writes g's settings, and whatever else the broker had told of it.
+// Each of changes sets an attribute ("+name") or removes one ("-name").
+func (b *Broker) PutGroup(ctx context.Context, g Group, changes map[string]string) error {
+	if g.Attributes = changes; changes == nil {
+		g.Attributes = map[string]string{}
+	}
+	ours, err := json.Marshal(g)
+	if err != nil {
+		return err
+	}
+	all := map[string]json.RawMessage{}
+	for _, layer := range [][]byte{g.original, ours} {
+		if len(layer) > 0 {
+			if err := json.Unmarshal(layer, &all); err != nil {
+				return err
+			}
+		}
+	}
+	_, err = b.Call(ctx, remoting.UpdateGroup, all)
+	return err
+}
+
+var systemGroups = []string{
+	"TOOLS_CONSUMER", "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER", "__MONITOR_CONSUMER",
+	"CID_ONS-HTTP-PROXY", "CID_ONSAPI_PERMISSION", "CID_ONSAPI_OWNER", "CID_ONSAPI_PULL",
+}
+
+// OwnGroup reports whether a group is one that Apache makes for itself and its tools.
+func OwnGroup(name string) bool {
+	return slices.Contains(systemGroups, name) || strings.HasPrefix(name, "CID_RMQ_SYS_") || name == "CID_DefaultHeartBeatSyncerTopic"
+}
+
+// Readers lists the users' groups, running or stopped, that read a topic on the broker.
+func (b *Broker) Readers(ctx context.Context, topic string) ([]string, error) {
+	var body struct {
+		Groups []string `json:"groupList"`
+	}
+	err := b.Get(ctx, remoting.QueryTopicConsumers, &body, remoting.String("topic", topic))
+	slices.Sort(body.Groups)
+	return slices.DeleteFunc(body.Groups, OwnGroup), err
+}
+
+// Lag counts the kept messages of a topic that a group has not committed.
+func (b *Broker) Lag(ctx context.Context, group, topic string) (lag int64, err error) {
+	var body struct {
+		Table remoting.QueueMap[struct {
+			Committed int64 `json:"consumerOffset"`
+		}] `json:"offsetTable"`
+	}
+	if err := b.Get(ctx, remoting.GetConsumeStats, &body, remoting.String("consumerGroup", group), remoting.String("topic", topic)); err != nil {
+		return 0, err
+	}
+	committed := map[int]int64{}
+	for q, at := range body.Table {
+		committed[q.QueueID] = at.Committed
+	}
+	extents, err := b.Extents(ctx, topic)
+	for id, e := range extents {
+		lag += max(e.Max-max(e.Min, committed[id]), 0)
+	}
+	return lag, err
+}
+
+// Members is what a broker knows of a group's running clients.
+type Members struct {
+	Clients []struct {
+		ID string `json:"clientId"`
+	} `json:"connectionSet"`
+	Model string `json:"messageModel"`
+	Type  string `json:"consumeType"`
+}
+
+// Broadcast reports whether they keep their own offsets.
+func (m Members) Broadcast() bool { return m.Model == "BROADCASTING" }
+
+// Members has no clients for a stopped group.
+func (b *Broker) Members(ctx context.Context, group string) (m Members, err error) {
+	err = b.Get(ctx, remoting.GetConsumerConns, &m, remoting.String("consumerGroup", group))
+	if remoting.HasCode(err, remoting.ConsumerNotOnline) {
+		err = nil
+	}
+	return m, err
+}
+
+// The Go client's report is no JSON, so only this is looked for in it.
+var orderlyProperty = regexp.MustCompile(`"PROP_CONSUMEORDERLY"\s*:\s*"?(true|false)`)
+
+// Orderly asks a running client how it consumes. One that does not answer counts as orderly, which is safe.
+func (b *Broker) Orderly(ctx context.Context, group, clientID string) bool {
+	report, err := b.Call(ctx, remoting.GetConsumerRunningInfo, nil,
+		remoting.String("consumerGroup", group), remoting.String("clientId", clientID), remoting.Bool("jstackEnable", false))
+	match := orderlyProperty.FindSubmatch(report)
+	return err != nil || match != nil && string(match[1]) == "true"
+}
+
+// PopGroups finds the groups that consume by POP, as all of gRPC's do: those that
+// the broker is told to serve so, and those that have left a POP retry topic.
+func (b *Broker) PopGroups(ctx context.Context, topics map[string]Topic, groups map[string]Group) (map[string]bool, error) {
+	var body struct {
+		Modes map[string]map[string]struct{ Mode string } `json:"messageRequestModeMap"`
+	}
+	if err := b.Get(ctx, remoting.GetRequestModes, &body); err != nil && !remoting.HasCode(err, remoting.NotSupported) { // as in 4.x
+		return nil, err
+	}
+	pop := PopByRetries(topics, groups)
+	for _, byGroup := range body.Modes {
+		for group, request := range byGroup {
+			pop[group] = pop[group] || request.Mode == "POP"
+		}
+	}
+	return pop, nil
+}
+
+// Pop reports whether the members say that they consume by POP.
+func (m Members) Pop() bool { return m.Type == "CONSUME_POP" }
+
+// PopByRetries finds the groups that have a topic named %RETRY%group_topic or %RETRY%group+topic.
+func PopByRetries(topics map[string]Topic, groups map[string]Group) map[string]bool {
+	pop := map[string]bool{}
+	for name := range topics {
+		rest, ok := strings.CutPrefix(name, message.RetryPrefix)
+		if _, plain := groups[rest]; !ok || plain {
+			continue
+		}
+		for i := range len(rest) {
+			if rest[i] == '_' || rest[i] == '+' {
+				_, isGroup := groups[rest[:i]]
+				if _, isTopic := topics[rest[i+1:]]; isGroup && isTopic {
+					pop[rest[:i]] = true
+				}
+			}
+		}
+	}
+	return pop
+}
