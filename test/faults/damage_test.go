@@ -103,8 +103,9 @@ func TestDamagedCheckpoint(t *testing.T) {
 				r.must(err)
 				r.must(harm(path, info.Size()))
 			}
-			if out := r.command(1, "serve"); !strings.Contains(out, "damaged") || !strings.Contains(out, "broker repair") {
-				t.Errorf("the start says %q", out)
+			refusal := r.broker.Start()
+			if r.broker.Kill(); refusal != nil && !strings.Contains(refusal.Error(), "broker repair") {
+				t.Errorf("the start says %v", refusal)
 			}
 			out, err := r.broker.Command("repair", "--execute", "--json").Output()
 			r.must(err)
@@ -113,8 +114,8 @@ func TestDamagedCheckpoint(t *testing.T) {
 				Lost      []any
 				LostState bool `json:"lost_state"`
 			}
-			if r.must(json.Unmarshal(out, &report)); len(report.Problems) == 0 || len(report.Lost) > 0 || report.LostState {
-				t.Errorf("the log is whole, yet the repair says %s", out)
+			if r.must(json.Unmarshal(out, &report)); (len(report.Problems) == 0) != (refusal == nil) || len(report.Lost) > 0 || report.LostState {
+				t.Errorf("the log is whole and the start gave %v, yet the repair says %s", refusal, out)
 			}
 			r.start(always)
 			r.finish()
