@@ -21,7 +21,7 @@ func (s scene) apache(o harness.ApacheOptions) *harness.Apache {
 }
 
 func TestJoinApachesNameServer(t *testing.T) {
-	for _, version := range []string{"4.9.8", "5.5.0"} {
+	for _, version := range []string{"4.9.7", "5.5.0"} { // Maven Central has no servers of 4.9.8
 		t.Run(version, func(t *testing.T) {
 			s := scene{t}
 			names := s.apache(harness.ApacheOptions{Version: version, NameServerOnly: true}).NameServer

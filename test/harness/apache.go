@@ -42,6 +42,16 @@ func StartApache(o ApacheOptions) (*Apache, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(version, "4.") { // whose jars hold no configuration for their logs
+		if err := os.MkdirAll(filepath.Join(dir, "conf"), 0o700); err != nil {
+			return nil, err
+		}
+		for _, name := range []string{"logback_namesrv.xml", "logback_broker.xml"} {
+			if err := os.WriteFile(filepath.Join(dir, "conf", name), []byte("<configuration/>\n"), 0o600); err != nil {
+				return nil, err
+			}
+		}
+	}
 	first, err := freePorts(4)
 	if err != nil {
 		return nil, err
