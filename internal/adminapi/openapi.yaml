@@ -8,6 +8,7 @@ info:
     A request's body is at most 64 KiB.
 servers:
   - url: /api/v1
+security: [{}, {token: []}] # a broker that has a token answers 401 without it
 paths:
   /overview:
     get:
@@ -211,6 +212,8 @@ paths:
         "200": {description: Success, content: {application/yaml: {}}}
         default: {$ref: "#/components/responses/Refusal"}
 components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
   responses:
     Refusal: {description: Why not, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
   schemas:

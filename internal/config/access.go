@@ -21,9 +21,10 @@ const TokenVariable = "TIDEMARK_ADMIN_TOKEN"
 
 // ACL says who may use the clients' ports.
 type ACL struct {
-	Enabled  bool
-	Users    map[string]User // by access key
-	PeerUser string          // the one of Users as whom this broker calls others; empty if none
+	Enabled    bool
+	Users      map[string]User // by access key
+	OpenRoutes bool            // anybody may look a route up
+	PeerUser   string          // the one of Users as whom this broker calls others; empty if none
 
 	chosen bool // the file sets Enabled itself
 }

@@ -60,6 +60,7 @@ func (c *Config) keys() keys {
 		"tracing.file":                filePath(&c.Tracing.File, c.Dir, optional),
 		"acl.enabled":                 c.ACL.readEnabled,
 		"acl.peer_user":               word(&c.ACL.PeerUser, optional),
+		"acl.open_routes":             boolean(&c.ACL.OpenRoutes),
 		"acl.user":                    c.readUsers,
 		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),
 		"admin.token_env":             variable(&c.Token.Env),

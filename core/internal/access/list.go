@@ -25,8 +25,8 @@ type List struct {
 
 // users never changes, so requests read it without a lock.
 type users struct {
-	enabled            bool
-	configured, stored map[string]*User
+	enabled, openRoutes bool
+	configured, stored  map[string]*User
 }
 
 // Open reads the stored users, and puts s in force.
@@ -45,7 +45,7 @@ func Open(st *store.Store, s *Settings) (*List, error) {
 		return nil, fmt.Errorf("read the users: %w", err)
 	}
 	l := &List{store: st}
-	l.current.Store(&users{s.enabled, s.users, stored})
+	l.current.Store(&users{s.enabled, s.openRoutes, s.users, stored})
 	return l, nil
 }
 
@@ -53,11 +53,14 @@ func Open(st *store.Store, s *Settings) (*List, error) {
 func (l *List) Use(s *Settings) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.current.Store(&users{s.enabled, s.users, l.current.Load().stored})
+	l.current.Store(&users{s.enabled, s.openRoutes, s.users, l.current.Load().stored})
 }
 
 // Enabled reports whether requests must be signed. A nil List is not enabled.
 func (l *List) Enabled() bool { return l != nil && l.current.Load().enabled }
+
+// OpenRoutes reports whether routes are given to anybody all the same.
+func (l *List) OpenRoutes() bool { return l.current.Load().openRoutes }
 
 // Find returns a user, or nil.
 func (l *List) Find(name string) *User {

@@ -28,17 +28,17 @@ type Settings struct {
 	// AdminTLS says whether the admin port should speak TLS.
 	AdminTLS bool
 
-	enabled bool
-	users   map[string]*User
-	token   *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
-	tls     *tls.Config
-	clients string
+	enabled, openRoutes bool
+	users               map[string]*User
+	token               *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
+	tls                 *tls.Config
+	clients             string
 }
 
 // Read reads the secrets and the certificate that cfg names. It refuses to leave
 // the admin port open to other machines.
 func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
-	s := &Settings{enabled: cfg.ACL.Enabled, users: map[string]*User{}, clients: cfg.TLS.Clients}
+	s := &Settings{enabled: cfg.ACL.Enabled, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
 	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
 		given := cfg.ACL.Users[name]
 		secret, err := given.Secret.Read()

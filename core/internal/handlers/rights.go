@@ -108,7 +108,7 @@ var rules = map[remoting.Code]rule{
 
 // authorize comes before every handler.
 func (h *Handlers) authorize(s *session, req *transport.Request) error {
-	if !h.Users.Enabled() {
+	if !h.Users.Enabled() || req.Code == remoting.GetRoute && h.Users.OpenRoutes() {
 		return nil
 	}
 	caller, err := s.gate.Admit(h.Users, &req.Command, s.conn.RemoteAddr().Addr())

@@ -12,7 +12,7 @@ import (
 const (
 	// largeFrameBudget is the memory for frames over largestRead that are still arriving. Others wait their turn.
 	largeFrameBudget = 256 << 20
-	// largeFrameRounds is how many sweeps such a frame may last while others wait.
+	// largeFrameRounds is how many sweeps each MiB of such a frame may take while others wait.
 	largeFrameRounds = 3
 	// unwrittenBudget is how much may wait unread before those who take none of theirs are disconnected.
 	unwrittenBudget = 128 << 20
@@ -45,6 +45,17 @@ func (c *Conn) makeRoom() error {
 	return nil
 }
 
+// noteArrival credits a large frame with the n bytes that have just been read.
+func (c *Conn) noteArrival(n int) {
+	switch in := &c.in; {
+	case in.reserved == 0:
+	case in.end == in.reserved:
+		c.largeRounds.Store(-1) // any further wait is the broker's doing
+	case in.end>>20 != (in.end-n)>>20:
+		c.largeRounds.Store(1)
+	}
+}
+
 // giveBack ends what makeRoom began, once the frame is handled or the connection closed.
 func (c *Conn) giveBack() {
 	if in := &c.in; in.reserved > 0 {
@@ -67,7 +78,10 @@ func (s *Server) evict(conns []*Conn) {
 	var unwritten int64
 	for _, c := range conns {
 		rounds := c.largeRounds.Load()
-		if rounds > 0 && c.largeRounds.CompareAndSwap(rounds, rounds+1) && rounds >= largeFrameRounds && s.waiting.Load() > 0 {
+		if rounds > 0 {
+			c.largeRounds.CompareAndSwap(rounds, rounds+1)
+		}
+		if rounds != 0 && max(rounds, c.stuckRounds.Load()) >= largeFrameRounds && s.waiting.Load() > 0 {
 			c.drop(slog.LevelWarn, "it is slow to finish a large frame, and others wait for the memory")
 		}
 		bytes := c.unwritten.Load()

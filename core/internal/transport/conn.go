@@ -36,7 +36,7 @@ type Conn struct {
 
 	quietRounds     atomic.Int64 // sweeps since the last read
 	stuckRounds     atomic.Int64 // sweeps since the last write ended, while there was more to write
-	largeRounds     atomic.Int64 // sweeps since it was given room for a large frame, from 1; 0 if it has none
+	largeRounds     atomic.Int64 // sweeps since its large frame last grew by a MiB, from 1; 0 without one; -1 once it is whole
 	binary          atomic.Bool  // the header type that the client last used
 	unanswered      atomic.Int64
 	unansweredBytes atomic.Int64

@@ -136,6 +136,7 @@ func (c *Conn) read() {
 	n, err := c.stream.Read(c.in.space())
 	if n > 0 {
 		c.in.filled(n)
+		c.noteArrival(n)
 		c.quietRounds.Store(0)
 	}
 

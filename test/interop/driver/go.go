@@ -111,6 +111,9 @@ func (d *goDriver) newProducer(name string, c *Client) (goClient, error) {
 		producer.WithNameServer([]string{c.NameServer}), producer.WithInstanceName(name), producer.WithGroupName(c.Group),
 		producer.WithNamespace(c.Namespace), producer.WithSendMsgTimeout(goTimeout), producer.WithQueueSelector(&selector{}),
 	}
+	if c.User != "" {
+		options = append(options, producer.WithCredentials(c.credentials()))
+	}
 	if c.Codec == "none" {
 		options = append(options, producer.WithCompressMsgBodyOverHowmuch(math.MaxInt32))
 	}
@@ -121,6 +124,11 @@ func (d *goDriver) newProducer(name string, c *Client) (goClient, error) {
 		return rocketmq.NewTransactionProducer(transactions{d, name, c.Check}, options...)
 	}
 	return rocketmq.NewProducer(options...)
+}
+
+// credentials has a token, which this client sends and does not sign.
+func (c *Client) credentials() primitive.Credentials {
+	return primitive.Credentials{AccessKey: c.User, SecretKey: c.Secret, SecurityToken: "unsigned"}
 }
 
 // selector takes the queue that a message names, or else each in turn.

@@ -21,6 +21,9 @@ func (d *goDriver) newConsumer(name string, c *Client) (goClient, error) {
 			"last": consumer.ConsumeFromLastOffset, "first": consumer.ConsumeFromFirstOffset, "timestamp": consumer.ConsumeFromTimestamp,
 		}[c.From]),
 	}
+	if c.User != "" {
+		options = append(options, consumer.WithCredentials(c.credentials()))
+	}
 	if c.Timestamp != 0 {
 		options = append(options, consumer.WithConsumeTimestamp(time.Unix(c.Timestamp, 0).UTC().Format("20060102150405")))
 	}

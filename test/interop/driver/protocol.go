@@ -30,6 +30,9 @@ type Client struct {
 	Binary     bool // Java: binary headers in place of JSON
 	Brisk      bool // Java: refresh routes and send heartbeats every second
 
+	User, Secret string // the ACL's access key and secret key
+	TLS          bool   // Java
+
 	Codec string // Java 5: "ZLIB", "LZ4" or "ZSTD"; any client: "none" for no compression
 	Check string // a transactional producer's answer to check-backs: "commit", "rollback" or "unknown"
 
@@ -72,7 +75,7 @@ type Message struct {
 //
 //	start   Client
 //	stop
-//	send    Messages; Mode is sync, async, oneway, batch or request, or how a local transaction ends
+//	send    Messages; Mode is sync, async, oneway, batch, request or keyed (Java: by a hash of Keys), or how a local transaction ends
 //	pull    Topic, Queue, Offset
 //	seek    Topic, Queue, Offset
 //	lookup  Topic, Value; Mode is key, unique or id

@@ -11,11 +11,14 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
+import org.apache.rocketmq.acl.common.AclClientRPCHook;
+import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.*;
 import org.apache.rocketmq.client.consumer.listener.*;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.client.producer.*;
+import org.apache.rocketmq.client.producer.selector.SelectMessageQueueByHash;
 import org.apache.rocketmq.client.utils.MessageUtil;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.*;
@@ -70,7 +73,8 @@ public class Driver {
     }
 
     private void start(String name, JSONObject c) throws Exception {
-        RPCHook hook = c.getBooleanValue("Binary") ? new BinaryHeaders() : null;
+        RPCHook signer = c.getString("User").isEmpty() ? null : new AclClientRPCHook(new SessionCredentials(c.getString("User"), c.getString("Secret")));
+        RPCHook hook = c.getBooleanValue("Binary") ? new BinaryHeaders(signer) : signer;
         String namespace = c.getString("Namespace").isEmpty() ? null : c.getString("Namespace");
         String group = c.getString("Group");
         boolean trace = c.getBooleanValue("Trace");
@@ -82,6 +86,7 @@ public class Driver {
             default -> push(new DefaultMQPushConsumer(namespace, group, hook, new AllocateMessageQueueAveragely(), trace, null), name, c);
         };
         client.setNamesrvAddr(c.getString("NameServer"));
+        client.setUseTLS(c.getBooleanValue("TLS"));
         client.setInstanceName(name); // a client id, and sockets, of its own
         try {
             call(client, "setMqClientApiTimeout", TIMEOUT_MS);
@@ -193,6 +198,8 @@ public class Driver {
         switch (mode) {
             case "sync":
                 return Lines.receipt(anywhere ? p.send(m) : p.send(m, queue));
+            case "keyed":
+                return Lines.receipt(p.send(m, new SelectMessageQueueByHash(), m.getKeys()));
             case "batch":
                 return Lines.receipt(anywhere ? p.send(batch) : p.send(batch, queue));
             case "oneway":
@@ -272,9 +279,12 @@ public class Driver {
     }
 
     /** Does for one client what -Drocketmq.serialize.type=ROCKETMQ does for a whole JVM. */
-    private static class BinaryHeaders implements RPCHook {
+    private record BinaryHeaders(RPCHook signer) implements RPCHook {
         public void doBeforeRequest(String address, RemotingCommand request) {
             request.setSerializeTypeCurrentRPC(SerializeType.ROCKETMQ);
+            if (signer != null) {
+                signer.doBeforeRequest(address, request);
+            }
         }
 
         public void doAfterResponse(String address, RemotingCommand request, RemotingCommand response) {}
