@@ -93,6 +93,11 @@ func (m *Move) permit(ctx context.Context, shares []Share, add, remove int) erro
 		var set map[string]string
 		if s.broker == m.tidemark.Broker {
 			set = map[string]string{fromAttribute: strings.Join(Names(m.apache), ";")}
+			// Unlike Apache, Tidemark enforces the permission, and would fail the producers that have an
+			// old route. With no write queues it leaves the routes all the same, and still takes their sends.
+			if remove&remoting.PermWrite != 0 {
+				s.topic.Perm, s.topic.WriteQueues = s.topic.Perm|remoting.PermWrite, 0
+			}
 		}
 		calls.Go(func() { errs[i] = s.broker.PutTopic(ctx, s.topic, set) })
 	}
@@ -110,7 +115,7 @@ func (m *Move) awaitRoutes(ctx context.Context, shares []Share, mask, want int) 
 		var late error
 		for i, route := range routes {
 			for _, s := range shares {
-				if !slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName == s.Broker && q.Perm&mask == want }) {
+				if !slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName == s.Broker && offered(q)&mask == want }) {
 					late = fmt.Errorf("after %s the name server at %s does not show the change to %s on %s; check that the broker registers there, and its brokerPermission",
 						routePatience, m.cluster.NameServers[i].Address, m.Topic, s.Broker)
 				}
@@ -123,6 +128,14 @@ func (m *Move) awaitRoutes(ctx context.Context, shares []Share, mask, want int) 
 			return err
 		}
 	}
+}
+
+// offered gives the permissions that clients can use.
+func offered(q remoting.QueueData) int {
+	if q.WriteQueues == 0 {
+		return q.Perm &^ remoting.PermWrite
+	}
+	return q.Perm
 }
 
 // awaitQuiet measures that writes have stopped. Permissions prove nothing: Apache takes a send from any producer with an old route.

@@ -157,7 +157,7 @@ func (m *Move) findShares(ctx context.Context) (map[string]bool, error) {
 	case here.Writable():
 		m.warn("The topic has %d write queues on Tidemark and %d on Apache, so keys change queues, and may lose their order.", here.WriteQueues, queues)
 	case !m.Back:
-		here.WriteQueues = queues
+		here.WriteQueues, here.Perm = queues, here.Perm&^remoting.PermWrite // a way back leaves the permission, and no queues
 	}
 	here.ReadQueues = max(here.ReadQueues, here.WriteQueues)
 	m.From, m.To = m.apache, []Share{{m.tidemark.Name, here.WriteQueues, m.tidemark.Broker, here}}
