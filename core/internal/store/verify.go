@@ -89,8 +89,7 @@ func beginSurvey(o Options) (*survey, error) {
 	}
 	if _, statusErr := os.Stat(v.path(statusName)); errors.Is(err, ErrForeign) && statusErr == nil {
 		if _, statusErr = readStatus(o.Dir); statusErr == nil { // so it is ours after all
-			v.note(format.Damaged("%s is unreadable", v.path(formatFile)))
-			err = nil
+			err = v.note(format.Damaged("%s is unreadable", v.path(formatFile)))
 		}
 	}
 	if err != nil {
