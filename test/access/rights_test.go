@@ -1,7 +1,11 @@
 package access
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -176,6 +180,18 @@ func TestNobodyPlantsAUserWhileTheACLIsOff(t *testing.T) {
 	contains(t, err, "only while the ACL is on")
 }
 
+// cpu is the processor time that the broker has used. It needs Linux.
+func (b *broker) cpu() (used time.Duration) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", b.Pid()))
+	must(b.t, err)
+	for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[11:13] {
+		ticks, err := strconv.Atoi(field)
+		must(b.t, err)
+		used += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return used
+}
+
 // BenchmarkSend measures what signatures and TLS cost. The sender shares the machine, so its part counts too.
 func BenchmarkSend(b *testing.B) {
 	for _, mode := range []string{"open", "acl", "acl+tls"} {
@@ -191,7 +207,7 @@ func BenchmarkSend(b *testing.B) {
 				must(b, err)
 			}
 			// It makes its topic with the first send, as a user who is no administrator must.
-			run, err := bench.NewSink(server.Address, bench.Options{Queues: 4, Size: 1024, Connections: 4, InFlight: 64, Access: a})
+			run, err := bench.NewSink(server.Address, bench.Options{Queues: 4, Size: 1024, Connections: 4, InFlight: 64, Access: a, CPU: server.cpu})
 			must(b, err)
 			var result bench.Result
 			for b.Loop() {
@@ -199,6 +215,7 @@ func BenchmarkSend(b *testing.B) {
 				must(b, err)
 			}
 			b.ReportMetric(result.PerSecond(), "msgs/s")
+			b.ReportMetric(result.CPU.Seconds()*1e6/float64(result.Messages), "broker-µs/msg")
 		})
 	}
 }
