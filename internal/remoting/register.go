@@ -67,7 +67,8 @@ func ReadRegistration(body []byte, compressed bool) (r Registration, err error) 
 	if len(body) == 0 {
 		return r, nil
 	}
-	if !compressed {
+	// Apache 5.5.0 says compressed=false whatever it sends. No JSON begins as zlib does.
+	if !compressed && body[0] != 0x78 {
 		return r, Unmarshal(body, &r)
 	}
 	if err := r.inflate(body); err != nil {

@@ -29,6 +29,9 @@ func TestCompressedRegistration(t *testing.T) {
 	if err != nil || r.Table.Version.Counter != 7 || r.Table.Topics["old"] != want || r.Table.Topics["new"].Perm != 4 {
 		t.Fatalf("got %+v, %v", r, err)
 	}
+	if r, err := ReadRegistration(deflated(plain), false); err != nil || r.Table.Topics["old"] != want {
+		t.Fatalf("with a header that denies the compression: %+v, %v", r, err)
+	}
 	for cut := range len(plain) {
 		if _, err := ReadRegistration(deflated(plain[:cut]), true); !errors.Is(err, ErrMalformed) {
 			t.Fatalf("cut at %d: %v", cut, err)
