@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -29,6 +30,7 @@ type Settings struct {
 	AdminTLS bool
 
 	enabled, openRoutes bool
+	deliberate          bool // the file itself says whether the ACL is on
 	users               map[string]*User
 	token               *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
 	tls                 *tls.Config
@@ -38,7 +40,7 @@ type Settings struct {
 // Read reads the secrets and the certificate that cfg names. It refuses to leave
 // the admin port open to other machines.
 func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
-	s := &Settings{enabled: cfg.ACL.Enabled, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
+	s := &Settings{enabled: cfg.ACL.Enabled, deliberate: cfg.ACL.Chosen, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
 	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
 		given := cfg.ACL.Users[name]
 		secret, err := given.Secret.Read()
@@ -63,6 +65,17 @@ func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, erro
 		s.tls, s.AdminTLS = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: c.get}, cfg.TLS.Admin
 	}
 	return s, s.checkExposure(ports)
+}
+
+// CheckChange says why a reload may not go from old to s, if it may not.
+func (s *Settings) CheckChange(old *Settings) error {
+	switch {
+	case old.AdminTLS != s.AdminTLS:
+		return errors.New("switching TLS on or off for the admin port needs a restart")
+	case old.enabled && !s.enabled && !s.deliberate:
+		return errors.New("without its users the file would switch the ACL off; set acl.enabled to say which you mean")
+	}
+	return nil
 }
 
 func allow(kind Kind, rights Rights, patterns []string) (rules []Rule) {
@@ -101,15 +114,20 @@ func (s *Settings) ClientTLS() (_ *tls.Config, required bool) {
 // RequireToken passes on the requests that carry the token of the current settings, if those have one.
 func RequireToken(current func() *Settings, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		want := current().token
+		settings := current()
+		want := settings.token
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		if want == nil || public(r.URL.Path) || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+		// A backup holds the secrets of stored users.
+		open := want == nil && (!settings.enabled || r.URL.Path != "/api/v1/backup")
+		if open || public(r.URL.Path) || want != nil && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
 			next.ServeHTTP(w, r)
 			return
 		}
 		refusal := adminapi.Error{Status: http.StatusUnauthorized, Message: "the token is wrong"}
-		if token == "" {
+		if want == nil {
+			refusal.Message = "while the ACL is on, a backup needs a token, as it holds users' secrets: set admin.token_file"
+		} else if token == "" {
 			refusal.Message = "the admin port needs its token: send it as a bearer token, or give a command --token-file or " + config.TokenVariable
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -60,7 +60,7 @@ func (a *API) deleteTopic(c *call) error {
 	case topic.Kind == adminapi.SystemTopic:
 		err = adminapi.Conflict("%s is the broker's own topic, and cannot be deleted", topic.Name)
 	case r.Execute:
-		err = a.Consumers.DeleteTopic(topic.Name)
+		err = a.Consumers.DeleteTopic(topic.Name, c.actor())
 	}
 	a.audit(c, r.Execute, err, "messages", topic.Messages)
 	return c.reply(adminapi.TopicDeletion{Topic: topic, Executed: r.Execute}, err)

@@ -21,7 +21,9 @@ func (s *Service) Readers(topics []string) []groups.Reader {
 		wanted[name] = true
 	}
 	var list []groups.Reader
-	s.each(func(g *group) { list = append(list, g.rules.Readers(func(name string) bool { return wanted[name] })...) })
+	s.each(func(g *group) {
+		list = append(list, g.rules.Readers(func(name string) bool { return wanted[name] })...)
+	})
 	return list
 }
 

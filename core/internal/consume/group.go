@@ -28,8 +28,16 @@ func (s *Service) newGroup(name string, rules *groups.Group) *group {
 	return &group{service: s, name: name, rules: rules, sessions: map[groups.ConnID]*Session{}, waiters: map[*waiter]struct{}{}}
 }
 
+// locked runs f with the group locked. A panic in f, which closes only its own connection, leaves the group free.
+func (g *group) locked(f func()) {
+	g.mu.Lock()
+	defer g.unlock()
+	f()
+}
+
 // unlock does what the rules now need, and releases the group.
 func (g *group) unlock() {
+	defer g.mu.Unlock()
 	if g.rules.HasReady() {
 		g.act(nil)
 	}
@@ -37,7 +45,6 @@ func (g *group) unlock() {
 		g.ticking = true
 		g.service.schedule(g)
 	}
-	g.mu.Unlock()
 }
 
 // act carries out one Ready, and returns the decisions in it. They belong to op, if that is not nil.

@@ -64,14 +64,14 @@ func (s *Service) Position(name, topic string, queue int) (int64, bool) {
 	return g.rules.Position(topic, queue)
 }
 
-// HoldsLock reports whether any member of a group has a queue locked.
-func (s *Service) HoldsLock(name string) bool {
+// HoldsLock reports whether a team of a group, or any if it is empty, has a queue locked.
+func (s *Service) HoldsLock(name, team string) bool {
 	g := s.find(name)
 	if g == nil {
 		return false
 	}
 	defer g.unlock()
-	return g.rules.HoldsLock()
+	return g.rules.HoldsLock(team)
 }
 
 // Reset moves a group, running or not, to all of targets or to none. It returns its decisions once they are durable.
@@ -111,11 +111,12 @@ func (s *Service) operate(name string, change func(*groups.Group) error) ([]deci
 
 // DeleteTopic removes a topic and its messages, and records what each group had
 // not read. Positions and anchors stay, as a topic of the same name goes on numbering.
-func (s *Service) DeleteTopic(name string) error {
+func (s *Service) DeleteTopic(name, by string) error {
+	_, queues := world{s}.Topic(name)
 	if err := s.Topics.Delete(name); err != nil {
 		return err
 	}
-	s.each(func(g *group) { g.rules.TopicDeleted(name) })
+	s.each(func(g *group) { g.rules.TopicDeleted(name, queues, by) })
 	return s.settle()
 }
 

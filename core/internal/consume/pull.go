@@ -152,10 +152,11 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 		return Outcome{}, answered, err
 	}
 	g := p.group
-	g.mu.Lock()
-	grant, err := g.rules.Pull(&p.session.peer, &p.Pull)
-	p.seen = g.wakes
-	g.unlock()
+	var grant groups.Grant
+	g.locked(func() {
+		grant, err = g.rules.Pull(&p.session.peer, &p.Pull)
+		p.seen = g.wakes
+	})
 	if err = cmp.Or(err, p.refusal(grant)); err != nil {
 		return Outcome{}, answered, err
 	}
@@ -197,9 +198,8 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 		}
 	}
 
-	g.mu.Lock()
-	current := g.rules.Served(&p.Pull, grant.Offset, out.Next)
-	g.unlock()
+	var current bool
+	g.locked(func() { current = g.rules.Served(&p.Pull, grant.Offset, out.Next) })
 	if !current {
 		p.delivery.Discard()
 		return out, again, nil

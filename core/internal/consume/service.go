@@ -55,7 +55,7 @@ type Options struct {
 	Logger   *slog.Logger
 	// Doubt, which alone is optional, is groups.Doubter's method.
 	Doubt func(topic string) string
-	Now      func() time.Time // this one may be nil
+	Now   func() time.Time // this one may be nil
 }
 
 // appender is the part of the store that may refuse a group's changes.

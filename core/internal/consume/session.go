@@ -58,10 +58,10 @@ func (c *Session) Close() {
 		w.release()
 	}
 	for _, g := range c.groups {
-		g.mu.Lock()
-		delete(g.sessions, c.peer.Conn)
-		g.rules.Disconnect(c.peer.Conn)
-		g.unlock()
+		g.locked(func() {
+			delete(g.sessions, c.peer.Conn)
+			g.rules.Disconnect(c.peer.Conn)
+		})
 	}
 }
 
@@ -102,9 +102,7 @@ func (c *Session) Heartbeat(name string, hb groups.Heartbeat, done func()) error
 			return err
 		}
 	}
-	g.mu.Lock()
-	err = g.rules.Heartbeat(&c.peer, hb)
-	g.unlock()
+	g.locked(func() { err = g.rules.Heartbeat(&c.peer, hb) })
 	if err == nil {
 		c.await(g, heartbeatPatience, func(last bool) bool { return last || g.rules.Settled(&c.peer) }, done)
 	}
@@ -182,12 +180,11 @@ func (c *Session) Commit(name, topic string, queue int, offset int64, done func(
 	if _, err := c.service.Topics.Find(topic); err != nil {
 		return err
 	}
-	g, err := c.lock(name)
+	g, err := c.group(name)
 	if err != nil {
 		return err
 	}
-	err = g.rules.Commit(&c.peer, topic, queue, offset, done != nil)
-	g.unlock()
+	g.locked(func() { err = g.rules.Commit(&c.peer, topic, queue, offset, done != nil) })
 	if err != nil || done == nil {
 		return err
 	}

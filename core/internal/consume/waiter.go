@@ -27,11 +27,8 @@ type waiter struct {
 func (c *Session) await(g *group, patience time.Duration, settled func(last bool) bool, done func()) {
 	w := &waiter{session: c, group: g, deadline: time.Now().Add(patience)}
 	w.task = w.run
-	w.try = func(last bool) bool {
-		g.mu.Lock()
-		over := settled(last)
-		w.seen = g.wakes
-		g.unlock()
+	w.try = func(last bool) (over bool) {
+		g.locked(func() { over, w.seen = settled(last), g.wakes })
 		if over {
 			done()
 		}

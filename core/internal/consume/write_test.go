@@ -92,7 +92,7 @@ func TestDeletingATopicEndsItsPullsAndIsRecorded(t *testing.T) {
 	m := r.reader("*")
 	r.want(m.pull(0, -1), Found, 10, 10)
 	d := m.begin(m.request(10, 4))
-	r.must(r.DeleteTopic("T"))
+	r.must(r.DeleteTopic("T", "operator"))
 	if m.await(d); d.err == nil {
 		t.Errorf("got %+v", *d)
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
 // Commit takes p's word that it has handled a queue up to offset. awaited is true
@@ -153,7 +154,7 @@ func (h *holder) gap(offset int64) decision.Range {
 	gap := decision.Range{From: math.MaxInt64, To: offset}
 	for _, l := range h.reading.lanes {
 		// A push consumer never seeks, so what it commits after a restart was served before it.
-		if i := l.index; i != dropped && (q.served[i] != unknown || h.conn.seeks()) {
+		if i := l.index; i != dropped && (q.served[i] != unknown || h.conn.client.Kind != pluginapi.PushConsumer) {
 			gap.From = min(gap.From, max(q.served[i], h.reading.at(q, l)))
 		}
 	}

@@ -30,8 +30,9 @@ func (g *Group) Expire() {
 					passed[l] = true
 				}
 			}
-			g.expire(q)
 		}
+		_, count := g.world.Topic(t.name)
+		g.expireTopic(t, count, "")
 		if len(passed) > 0 && len(passed) < len(t.lanes) {
 			g.abandon(t, passed)
 		}
@@ -48,12 +49,22 @@ func (g *Group) ForgetDeleted(before time.Time) {
 }
 
 // TopicDeleted records what the group had not read of a topic that is gone, and ends its held pulls.
-func (g *Group) TopicDeleted(name string) {
+func (g *Group) TopicDeleted(name string, queues int, by string) {
 	if t := g.topics[name]; t != nil {
-		for q := range t.started {
-			g.expire(q)
-		}
+		g.expireTopic(t, queues, by)
 		g.out.wake = true
+	}
+}
+
+// expireTopic covers the queues that have no start too: the group is owed those from its anchor on.
+func (g *Group) expireTopic(t *topic, queues int, by string) {
+	if t.anchor == nil {
+		return
+	}
+	for id := range max(queues, len(t.queues)) {
+		if lo, _ := g.world.Queue(t.name, id).Range(); lo > 0 {
+			g.expireBy(g.queue(t, id), by)
+		}
 	}
 }
 
@@ -67,19 +78,29 @@ func (g *Group) awaited(t *topic, l *lane) bool {
 	return false
 }
 
-func (g *Group) expire(q *queue) {
+func (g *Group) expire(q *queue) { g.expireBy(q, "") }
+
+// expireBy takes the name of whoever deleted the topic, if that is the cause.
+func (g *Group) expireBy(q *queue, by string) {
 	lo, _ := q.extent.Range()
 	from := q.unreadFrom()
 	if from >= lo {
 		return
 	}
-	facts, position := q.moveFacts(), q.position()
+	facts := q.moveFacts()
+	d := decision.Decision{Kind: decision.Expire, Client: by, Policy: decision.ByCore, Result: decision.Lost, Skipped: &decision.Range{From: from, To: lo}}
 	var behind []string
-	for i, l := range q.topic.lanes {
-		if q.offsets[i] < lo {
-			q.offsets[i] = lo
-			behind = append(behind, l.String())
+	if q.decided() {
+		d.Result, d.From = decision.Moved, new(q.position())
+		for i, l := range q.topic.lanes {
+			if q.offsets[i] < lo {
+				q.offsets[i] = lo
+				behind = append(behind, l.String())
+			}
 		}
+		d.To = new(q.position())
+	} else {
+		q.undecided.lost = lo
 	}
 	cause := "expired"
 	if id, count := g.world.Topic(q.topic.name); count == 0 {
@@ -87,14 +108,11 @@ func (g *Group) expire(q *queue) {
 	} else if id != q.topic.anchor.TopicID && q.topic.anchor.TopicID != 0 {
 		cause = "expired, or were deleted with an earlier topic of this name,"
 	}
-	reason := fmt.Sprintf("offsets %d to %d (%d messages) %s before the group had committed them", from, lo-1, lo-from, cause)
+	d.Reason = fmt.Sprintf("offsets %d to %d (%d messages) %s before the group had committed them", from, lo-1, lo-from, cause)
 	if len(behind) < len(q.offsets) {
-		reason += fmt.Sprintf("; that affects only %s", brief(behind))
+		d.Reason += fmt.Sprintf("; that affects only %s", brief(behind))
 	}
-	g.recordOn(q, decision.Decision{
-		Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Moved,
-		From: new(position), To: new(q.position()), Skipped: &decision.Range{From: from, To: lo}, Reason: reason,
-	}, facts)
+	g.recordOn(q, d, facts)
 }
 
 // abandon ends lanes that nobody has wanted for as long as messages are kept.
@@ -132,9 +150,18 @@ type Risk struct {
 func (g *Group) Risks(horizons map[QueueRef]int64) []Risk {
 	var risks []Risk
 	for _, t := range g.sortedTopics() {
-		for q := range t.started {
-			position := q.position()
-			if to := horizons[QueueRef{t.name, q.id}]; position < to && q.warned < to {
+		_, count := g.world.Topic(t.name)
+		for id := range count {
+			to := horizons[QueueRef{t.name, id}]
+			if to == 0 || t.anchor == nil {
+				continue
+			}
+			q := g.queue(t, id)
+			position := q.unreadFrom()
+			if q.decided() {
+				position = q.position()
+			}
+			if position < to && q.warned < to {
 				q.warned = to
 				risks = append(risks, Risk{Topic: t.name, Queue: q.id, Unread: decision.Range{From: position, To: to}})
 			}

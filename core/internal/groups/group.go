@@ -32,7 +32,13 @@ const (
 	MaxMembers = 10_000
 	MaxTopics  = 4096
 	MaxLanes   = 4096 // per topic, those that nobody wants any more included
+	// MaxText bounds, each by itself, the bytes of the group's filters, of its teams'
+	// subscriptions and of its locks, so that every record fits in the log.
+	MaxText = 2 << 20
 )
+
+// textOverhead is what one more item adds to a record, beside its own text.
+const textOverhead = 64
 
 // Errors that a client can cause.
 var (

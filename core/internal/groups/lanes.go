@@ -104,7 +104,28 @@ func (t *topic) missing(wanted []lane) []lane {
 	return slices.DeleteFunc(wanted, func(l lane) bool { return index[l.laneKey] != nil })
 }
 
+func (k laneKey) size() int { return len(k.Source) + len(k.Tag) + len(k.SQL) + textOverhead }
+
+// roomForLanes says why the group cannot keep positions for w as well, if it cannot.
 func (g *Group) roomForLanes(w *Wants) error {
+	lanes, subscriptions := 0, 0
+	for _, t := range g.topics {
+		for _, l := range t.lanes {
+			lanes += l.size()
+		}
+	}
+	counted := map[string]bool{}
+	count := func(w *Wants) {
+		if !counted[w.key] {
+			counted[w.key], subscriptions = true, subscriptions+w.size
+		}
+	}
+	count(w)
+	for _, c := range g.conns {
+		if c.clustering() {
+			count(c.wants)
+		}
+	}
 	for _, name := range w.topics {
 		wanted, have := g.lanesOf(w, name), 0
 		if t := g.topics[name]; t != nil {
@@ -114,6 +135,12 @@ func (g *Group) roomForLanes(w *Wants) error {
 			return fmt.Errorf("%w: group %s would keep positions for %d tags and filters of %s, and the limit is %d",
 				ErrLimit, g.name, have+len(wanted), name, MaxLanes)
 		}
+		for _, l := range wanted {
+			lanes += l.size()
+		}
+	}
+	if max(lanes, subscriptions) > MaxText {
+		return fmt.Errorf("%w: the subscriptions of group %s would take more than %d MiB", ErrLimit, g.name, MaxText>>20)
 	}
 	return nil
 }

@@ -35,12 +35,20 @@ func (g *Group) Lock(p *Peer, clientID string, queues []QueueRef) (granted []Que
 		g.prompt(c)
 		return nil
 	}
-	now := g.world.Now()
+	now, used := g.world.Now(), -1 // used is counted only if an owner changes
 	for _, key.QueueRef = range queues {
 		held := g.locks[key]
 		if _, count := g.world.Topic(key.Topic); key.Queue < 0 || key.Queue >= count ||
 			held.client != clientID && now.Before(held.until) {
 			continue
+		}
+		if held.client != clientID {
+			if used < 0 {
+				used = g.lockText()
+			}
+			if used += key.size(clientID); used > MaxText {
+				continue
+			}
 		}
 		// Owners are stored, so that a restart gives no queue to a second client.
 		g.out.locks = g.out.locks || held.client != clientID
@@ -48,6 +56,15 @@ func (g *Group) Lock(p *Peer, clientID string, queues []QueueRef) (granted []Que
 		granted = append(granted, key.QueueRef)
 	}
 	return granted
+}
+
+func (k lockKey) size(client string) int { return len(k.Topic) + len(client) + textOverhead }
+
+func (g *Group) lockText() (bytes int) {
+	for key, l := range g.locks {
+		bytes += key.size(l.client)
+	}
+	return bytes
 }
 
 // Unlock frees those of queues that the client holds, in whichever team.
@@ -76,5 +93,12 @@ func (g *Group) freeLocks(free func(lockKey, lock) bool) {
 	}
 }
 
-// HoldsLock reports whether any client has a queue locked: whether the group consumes in order.
-func (g *Group) HoldsLock() bool { return len(g.locks) > 0 }
+// HoldsLock reports whether a team has a queue locked: whether it consumes in order. An empty name stands for any team.
+func (g *Group) HoldsLock(team string) bool {
+	for key := range g.locks {
+		if team == "" || key.Team == team {
+			return true
+		}
+	}
+	return false
+}

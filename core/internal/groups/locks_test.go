@@ -28,8 +28,8 @@ func TestALockLastsUntilItRunsOut(t *testing.T) {
 
 	r.notified = nil
 	r.pass(time.Second)
-	if !slices.Contains(r.notified, b.Conn) || r.HoldsLock() {
-		t.Errorf("once it ran out, %v were told, and a lock is held: %t", r.notified, r.HoldsLock())
+	if !slices.Contains(r.notified, b.Conn) || r.HoldsLock("") {
+		t.Errorf("once it ran out, %v were told, and a lock is held: %t", r.notified, r.HoldsLock(""))
 	}
 	r.wantLock(b, "b", true)
 }

@@ -55,6 +55,7 @@ type queueRecord struct {
 	Fence     *fence  `json:"fence,omitempty"`
 	Held      bool    `json:"held,omitempty"`
 	Waiting   bool    `json:"waiting,omitempty"`
+	Lost      int64   `json:"lost,omitempty"`
 }
 
 type lockRecord struct {
@@ -81,7 +82,7 @@ func (g *Group) takeRecords() []Record {
 		if q.dirty = false; g.topics[q.topic.name] != q.topic {
 			continue
 		}
-		r := queueRecord{Offsets: q.offsets, Fence: q.fence, Held: q.undecided.held, Waiting: q.undecided.waiting}
+		r := queueRecord{Offsets: q.offsets, Fence: q.fence, Held: q.undecided.held, Waiting: q.undecided.waiting, Lost: q.undecided.lost}
 		if q.decided() {
 			r.Start, r.StartedAt, r.MovedAt = q.start, q.startedAt.UnixMilli(), q.movedAt.UnixMilli()
 		}
@@ -198,7 +199,7 @@ func (q *queue) load(value []byte) error {
 	if err := json.Unmarshal(value, &r); err != nil {
 		return err
 	}
-	q.fence, q.undecided = r.Fence, undecided{held: r.Held, waiting: r.Waiting}
+	q.fence, q.undecided = r.Fence, undecided{held: r.Held, waiting: r.Waiting, lost: r.Lost}
 	if r.Offsets == nil {
 		return nil
 	}

@@ -12,6 +12,7 @@ type RecoverCall struct {
 	Facts  pluginapi.RecoverFacts
 	holder *holder
 	epoch  uint32
+	moves  uint32 // the queue's: a holder whose connection has closed hears of none
 }
 
 const commitRequest = pluginapi.CommitRequest
@@ -76,7 +77,7 @@ func (g *Group) recoverFacts(h *holder, request pluginapi.Request, offset int64)
 }
 
 func (g *Group) askRecover(h *holder, request pluginapi.Request, offset int64) *RecoverCall {
-	call := &RecoverCall{Facts: g.recoverFacts(h, request, offset), holder: h, epoch: h.epoch}
+	call := &RecoverCall{Facts: g.recoverFacts(h, request, offset), holder: h, epoch: h.epoch, moves: h.queue.moves}
 	g.out.calls = append(g.out.calls, call)
 	return call
 }
@@ -140,7 +141,7 @@ func (g *Group) judge(h *holder, offset int64) {
 func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Recovery, failure error) {
 	h, facts := call.holder, call.Facts
 	g.out.wake = true
-	current := h.epoch == call.epoch && h.queue.decided()
+	current := h.epoch == call.epoch && h.queue.moves == call.moves && h.queue.decided()
 	ok := failure == nil && current && g.afford()
 	restAt := g.world.Now().Add(retryDelay)
 	d := decision.Decision{Client: h.conn.name(), Policy: policy, Result: decision.Moved, Reason: answer.Reason, Warning: answer.Warning}

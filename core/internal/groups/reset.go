@@ -90,9 +90,9 @@ func (g *Group) Reset(targets []Target, by, reason string) error {
 func (q *queue) unreadFrom() int64 {
 	if !q.decided() {
 		if ends := q.topic.anchor.Ends; q.id < len(ends) {
-			return ends[q.id]
+			return max(ends[q.id], q.undecided.lost)
 		}
-		return 0
+		return q.undecided.lost
 	}
 	lowest := q.offsets[0]
 	for _, offset := range q.offsets {

@@ -32,6 +32,7 @@ type undecided struct {
 	// a placeholder, or a position that has been deleted. It is stored.
 	held     bool
 	waiting  bool   // for an operator; stored
+	lost     int64  // the offset below which its loss is on record; stored
 	choice   choice // the policy's last answer, if that was "the client chooses"
 	choosers int    // connections that have been told so; only one of them can have its way
 	// proposed is true once a client has chosen proposal, or has failed to (unknown).
@@ -151,7 +152,7 @@ func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start
 		}
 		switch u := &q.undecided; {
 		case start.Kind == pluginapi.StartWait:
-			*u = undecided{waiting: true, held: u.held}
+			*u = undecided{waiting: true, held: u.held, lost: u.lost}
 			d.Result, d.To = decision.Waiting, nil
 		case start.Kind != pluginapi.StartClientChoice:
 		case !u.proposed:

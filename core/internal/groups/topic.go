@@ -54,6 +54,7 @@ type queue struct {
 	fence     *fence
 	holders   []*holder
 
+	moves     uint32 // counts starts and resets
 	judging   int    // commits that wait for the policy
 	handOvers int    // holders that are handing over
 	warned    int64  // the offset below which expiry has been announced
@@ -191,6 +192,7 @@ func (g *Group) setPosition(q *queue, offset int64) {
 	if !q.decided() {
 		q.startedAt = q.movedAt
 	}
+	q.moves++
 	q.offsets = slices.Repeat([]int64{offset}, len(t.lanes))
 	q.served = slices.Clone(q.offsets)
 	q.start, q.cursors, q.warned, q.undecided = offset, nil, 0, undecided{}

@@ -18,6 +18,7 @@ type Wants struct {
 	key     string   // equal for equal sets, across restarts too
 	topics  []string // sorted
 	filters map[string]*filter.Filter
+	size    int // about the bytes that it takes in a record
 }
 
 // NewWants takes ownership of filters, which gives each topic's filter.
@@ -29,7 +30,7 @@ func NewWants(filters map[string]*filter.Filter) *Wants {
 		text = fmt.Appendf(text, "%q %q %q\n", name, f.Tags(), f.SQL())
 	}
 	sum := sha256.Sum256(text)
-	w.key = hex.EncodeToString(sum[:8])
+	w.key, w.size = hex.EncodeToString(sum[:8]), len(text)+textOverhead*len(filters)
 	return w
 }
 

@@ -58,7 +58,7 @@ func (h *Handlers) send(s *session, req *transport.Request) error {
 	if group, ok := strings.CutPrefix(send.Topic, message.RetryPrefix); ok {
 		r, limit := req.Read(), fieldsOf(req).maxRetries
 		send.Consumer = produce.Consumer{
-			Team: s.team(group), Orderly: h.Consumers.HoldsLock(group),
+			Team: s.team(group), Orderly: h.Consumers.HoldsLock(group, s.team(group)),
 			MaxRetries: r.OptionalInt(limit, 0), HasLimit: r.Has(limit),
 		}
 		if err := r.Err(); err != nil {

@@ -37,7 +37,7 @@ func (h *Handlers) deleteTopic(_ *session, req *transport.Request) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
-	return h.audit(req, h.Consumers.DeleteTopic(name), "deleted a topic", "topic", name)
+	return h.audit(req, h.Consumers.DeleteTopic(name, h.asker(req)), "deleted a topic", "topic", name)
 }
 
 // changeAttributes applies changes as mqadmin writes them, and reports whether they were well formed.

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -18,8 +17,8 @@ func (n *Node) readAccess(cfg *config.Config) (*access.Settings, error) {
 	s, err := access.Read(cfg, access.Ports{
 		NameServer: bound(n.sockets.nameServer), Broker: bound(n.sockets.broker), Admin: bound(n.sockets.admin),
 	}, n.logger)
-	if old := n.access.Load(); err == nil && old != nil && old.AdminTLS != s.AdminTLS {
-		err = errors.New("switching TLS on or off for the admin port needs a restart")
+	if old := n.access.Load(); err == nil && old != nil {
+		err = s.CheckChange(old)
 	}
 	return s, err
 }

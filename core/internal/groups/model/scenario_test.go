@@ -88,7 +88,7 @@ var troubles = map[string]func(*sim){
 		for _, q := range s.topics[name].queues {
 			q.lo = q.end()
 		}
-		s.broker.rules.TopicDeleted(name)
+		s.broker.rules.TopicDeleted(name, 0, "operator")
 	},
 	"expand": func(s *sim) {
 		if name := pick(s, topicNames...); s.topics[name].count < 5 {

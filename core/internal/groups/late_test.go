@@ -1,0 +1,71 @@
+package groups
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+func TestALateVerdictDoesNotUndoAReset(t *testing.T) {
+	r := newRig(t)
+	r.must(r.Reset([]Target{{Topic: "T", Offset: 50}}, "operator", "to begin"))
+	hb := beat("a", "T", "*")
+	hb.Kind = pluginapi.PullConsumer
+	p := r.join(hb)
+	r.query(p)
+	r.pull(p, 10, 10)
+	r.must(r.Commit(p, "T", 0, 20, false))
+	calls := r.Ready().Calls
+	if len(calls) != 1 {
+		t.Fatalf("the seek made %d calls", len(calls))
+	}
+	r.Disconnect(p.Conn)
+	r.must(r.Reset([]Target{{Topic: "T", Offset: 90}}, "operator", "meanwhile"))
+	r.Recovered(calls[0].(*RecoverCall), "p", pluginapi.Keep("a seek"), nil)
+	if at, _ := r.Position("T", 0); at != 90 {
+		t.Errorf("the group is at %d", at)
+	}
+}
+
+func TestRecordsStayWithinWhatTheLogTakes(t *testing.T) {
+	r := newRig(t)
+	p := r.connect()
+	var err error
+	for i := 0; i < 100 && err == nil; i++ {
+		err = r.Heartbeat(p, beat("a", "T", fmt.Sprint(i, strings.Repeat("x", 60_000))))
+		r.drain()
+	}
+	if !errors.Is(err, ErrLimit) {
+		t.Errorf("6 MB of tags gave %v", err)
+	}
+
+	r = newRig(t)
+	var all []QueueRef
+	for i := range 4000 {
+		r.topics["T"], all = append(r.topics["T"], &extent{}), append(all, QueueRef{"T", i})
+	}
+	granted := r.Lock(r.connect(), strings.Repeat("c", 1024), all)
+	if r.Flush(); len(granted) == 0 || len(granted) == len(all) || len(r.Ready().Records[0].Value) > MaxText {
+		t.Errorf("%d locks were granted", len(granted))
+	}
+}
+
+func TestAQueueWithNoStartIsWarnedOfAndItsLossRecordedOnce(t *testing.T) {
+	r := newRig(t)
+	r.join(beat("a", "T", "*"))
+	r.topics["T"][1].hi = 130
+	if risks := r.Risks(map[QueueRef]int64{{"T", 0}: 100, {"T", 1}: 120}); fmt.Sprint(risks) != "[{T 1 {100 120}}]" {
+		t.Errorf("the risks are %v", risks)
+	}
+	r.topics["T"][1].lo = 120
+	r.Expire()
+	r.restart()
+	r.Expire()
+	r.drain()
+	if len(r.decisions) != 1 || fmt.Sprint(*r.decisions[0].Skipped) != "{100 120}" {
+		t.Errorf("the decisions are %+v", r.decisions)
+	}
+}
