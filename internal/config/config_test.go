@@ -144,7 +144,7 @@ func TestErrorsNameLineKeyAndCure(t *testing.T) {
 		{"[storage]\nretention = '1M'", "could be minutes or months"},
 		{"[storage]\nretention = '9999999999999d'", "is too large"},
 		{"[storage]\nretention = '0s'", "0 is out of range; give 1s to 36500d"},
-		{"[storage]\nsegment_size = 512", "512B is out of range; give 1MiB to 16GiB"},
+		{"[storage]\nsegment_size = 512", "512B is out of range; give 1MiB to 1GiB"},
 		{"[storage]\nsegment_size = '1,5GB'", "is not a size"},
 		{"[journal]\nmax_decisions = 100.000", "a whole number with no point in it"},
 		{"[journal]\nmax_decisions = 100,000", "without commas or spaces"},

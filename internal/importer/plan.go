@@ -9,7 +9,6 @@ import (
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // The kinds of Item.
@@ -112,7 +111,7 @@ func (p *Plan) planGroup(s *Source, to *remoteadmin.Tidemark, g remoteadmin.Grou
 		}
 		p.add(Group, g.Name, Keep, detail, nil)
 	default:
-		changes := map[string]string{"+" + remoting.ImportedAttribute: s.mark()}
+		changes := map[string]string{"+" + message.ImportedAttribute: s.mark()}
 		for name, value := range g.Attributes {
 			changes["+"+name] = value
 		}
@@ -141,7 +140,7 @@ func (p *Plan) planTopic(s *Source, to *remoteadmin.Tidemark, t remoteadmin.Topi
 		}
 		p.add(Topic, t.Name, Keep, detail, anchor)
 	default:
-		set := map[string]string{remoting.ImportedAttribute: s.mark()}
+		set := map[string]string{message.ImportedAttribute: s.mark()}
 		for name, value := range t.Attributes {
 			if name != "" && !strings.ContainsAny(name, ",=") && !strings.Contains(value, ",") { // else the request cannot carry it, nor could Apache's
 				set[name] = value

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // Source is what one or more Apache brokers have.
@@ -124,7 +123,7 @@ func (s *Source) addBroker(ctx context.Context, b *remoteadmin.Broker) error {
 
 func (s *Source) mark() string {
 	if s.readers == nil {
-		return remoting.ImportedBlind
+		return message.ImportedBlind
 	}
-	return remoting.ImportedKnown
+	return message.ImportedKnown
 }

@@ -3,6 +3,7 @@
 //
 //	go run ./bench
 //	go run ./bench -peers tidemark -modes interval -rows send,drain -clients raw
+//	go run ./bench -growth
 //
 // It needs Linux, Java and Maven, and up to 20 GB of disk. Figures vary
 // twofold between machines, so only the ratios from one run count.
@@ -38,8 +39,9 @@ type settings struct {
 	peers, modes, rows, clients []string
 	rounds, javaRounds          int
 	duration, warmUp            time.Duration
-	backlog                     int64
-	heap, dir, jsonFile         string
+	backlog, stored             int64
+	growth                      bool
+	heap, dir, jsonFile, svg    string
 }
 
 func main() {
@@ -89,9 +91,12 @@ func parseFlags(args []string) (*settings, error) {
 	flags.DurationVar(&s.duration, "duration", 1500*time.Millisecond, "the length of a timed run")
 	flags.DurationVar(&s.warmUp, "warm-up", 15*time.Second, "untimed work for each JVM, so that it has compiled its code")
 	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain")
+	flags.BoolVar(&s.growth, "growth", false, "instead, measure Tidemark alone at ten times the usual size, in the first of -modes")
+	flags.Int64Var(&s.stored, "stored", 10, "GiB of messages that -growth stores")
 	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker")
 	flags.StringVar(&s.dir, "dir", "", "where the servers keep their data meanwhile; use a real disk (default: the temporary directory)")
 	flags.StringVar(&s.jsonFile, "json", "", "also write every figure to this `file`")
+	flags.StringVar(&s.svg, "svg", "", "also draw the ratios in this `file`")
 	_ = flags.Parse(args) // it exits on an error
 	switch {
 	case flags.NArg() > 0:
@@ -109,6 +114,9 @@ func (s *settings) run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	r := &runner{settings: s, dir: dir, samples: samples{}, began: time.Now()}
+	if s.growth {
+		return r.runGrowth(ctx)
+	}
 	failed := r.runAll(ctx)
 
 	// What was measured before a failure is still worth showing.
@@ -120,6 +128,9 @@ func (s *settings) run(ctx context.Context) error {
 			err = os.WriteFile(s.jsonFile, append(encoded, '\n'), 0o644)
 		}
 		failed = errors.Join(failed, err)
+	}
+	if s.svg != "" {
+		failed = errors.Join(failed, os.WriteFile(s.svg, report.chart(), 0o644))
 	}
 	if missed := report.missed(); missed > 0 {
 		failed = errors.Join(failed, fmt.Errorf("targets missed: %d", missed))

@@ -28,3 +28,16 @@ func anonymousBytes(pid int) (int64, error) {
 	_, err = fmt.Sscan(rest, &kib)
 	return kib << 10, err
 }
+
+// forget drops a file from the page cache.
+func forget(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED)
+}

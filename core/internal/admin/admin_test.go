@@ -164,6 +164,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		{"GET /messages", "", "topic=%25DLQ%25billing", "", 200},
 		{"GET /policies", "", "", "", 200},
 		{"POST /policies/{policy}/compare", "legacy", "", `{"group":"mixed"}`, 200},
+		{"GET /backup", "", "", "", 200},
 		{"POST /reload", "", "", "", 200},
 		{"POST /groups/{group}/resend", "billing", "", `{}`, 200},
 		{"POST /groups/{group}/delete", "billing", "", `{"execute":true}`, 200},
