@@ -100,7 +100,9 @@ func checkSpans(t *testing.T, sink *consumertest.TracesSink, d decision.Decision
 			t.Errorf("%s is %v, want %q", key, span.Attributes().AsRaw()[key], want)
 		}
 	}
-	if _, ok := find(sink, func(s ptrace.Span) bool { return s.ParentSpanID() == span.SpanID() && s.Name() == "policy.ResolveStart" }); !ok {
+	if _, ok := find(sink, func(s ptrace.Span) bool {
+		return s.ParentSpanID() == span.SpanID() && s.Name() == "policy.ResolveStart"
+	}); !ok {
 		t.Fatalf("decision %s has no child span for the plugin's call", d.ID)
 	}
 }

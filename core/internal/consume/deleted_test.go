@@ -17,7 +17,7 @@ func TestADeletedGroupStaysAwayAndIsForgotten(t *testing.T) {
 		t.Fatalf("a pull that its last member left behind brought back %v", names)
 	}
 
-	m.Session.Close()
+	m.Close()
 	r.ForgetDeleted(time.Now().Add(time.Hour))
 	r.until("the group is dropped", func() bool {
 		r.sweep()

@@ -69,3 +69,23 @@ func TestAQueueWithNoStartIsWarnedOfAndItsLossRecordedOnce(t *testing.T) {
 		t.Errorf("the decisions are %+v", r.decisions)
 	}
 }
+
+// Go's pull consumer pulls in the background, on the connection that its application pulls on.
+func TestASeekWhileTheStartIsBeingDecidedIsServed(t *testing.T) {
+	r := newRig(t)
+	hb := beat("a", "T", "*")
+	hb.Kind = pluginapi.PullConsumer
+	p := r.join(hb)
+	if _, form := r.query(p); form != Choose {
+		t.Fatalf("the answer is %v", form)
+	}
+	pulls := []*Pull{{Topic: "T", Offset: 0, Commit: -1}, {Topic: "T", Offset: 7, Commit: -1}}
+	for _, want := range []Action{Hold, Read} {
+		for _, pull := range pulls {
+			if grant, err := r.Pull(p, pull); err != nil || grant.Action != want || grant.Offset != pull.Offset {
+				t.Fatalf("at %d: %+v, %v", pull.Offset, grant, err)
+			}
+		}
+		r.drain()
+	}
+}

@@ -214,7 +214,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	}
 	q.undecided.fresh = false
 	if p.steered {
-		p.steered, h.lost = false, true
+		p.steered, h.lost = false, h.lost || p.Offset != h.position()
 	}
 	if g.varied && !h.lost && !c.seeks() && p.Offset <= hi && h.ahead(p.Offset) {
 		g.lose(h) // it got there with another filter

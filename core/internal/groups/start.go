@@ -38,6 +38,7 @@ type undecided struct {
 	// proposed is true once a client has chosen proposal, or has failed to (unknown).
 	proposed bool
 	proposal int64
+	proposer *holder
 	// fresh is true from the decision until somebody has been told of it.
 	fresh bool
 }
@@ -205,12 +206,13 @@ func (g *Group) awaitStart(h *holder, p *Pull) Grant {
 	if !u.proposed || u.proposal == unknown {
 		u.proposed, u.proposal = true, unknown
 		if p.Offset >= 0 && !h.lost {
-			u.proposal = p.Offset
+			u.proposal, u.proposer = p.Offset, h
 		}
 	}
 	// Whatever is decided, this pull is then steered to it, which needs no second
 	// decision. A negative offset gets one: that is a fault worth a record.
-	if p.Offset >= 0 {
+	// A pull consumer's further pulls, while its own choice is being decided, are seeks.
+	if seek := h.conn.seeks() && u.proposer == h && u.proposal != p.Offset; p.Offset >= 0 && !seek {
 		p.steered = true
 	}
 	g.askStart(h)

@@ -299,7 +299,7 @@ func (s *sim) auditOffsets(q *queue, offsets []int64, mayFall bool) {
 	for i, lane := range lanes {
 		t := term{q.topic, lane.Tag, lane.SQL}
 		for _, m := range q.messages[min(before[lane], offsets[i]):offsets[i]] {
-			if !m.settled() && m.owedTo(t) && !(t.all() && q.heldElsewhere(m)) {
+			if !m.settled() && m.owedTo(t) && (!t.all() || !q.heldElsewhere(m)) {
 				s.fail(passedUnread, "%v moves from %d to %d, past %s", t, before[lane], offsets[i], m)
 			}
 		}
