@@ -105,7 +105,7 @@ func (c *Session) newPull() *pull {
 	}
 	p := &pull{}
 	p.session, p.try, p.cleanUp, p.want, p.visit = c, p.attempt, p.recycle, p.mayTake, p.take
-	p.task = p.run
+	p.task, p.long = p.run, true
 	return p
 }
 

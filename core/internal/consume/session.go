@@ -44,7 +44,8 @@ func (s *Service) Open(link Link, peer groups.Peer) *Session {
 	return &Session{service: s, link: link, peer: peer, groups: map[string]*group{}, waiters: map[*waiter]struct{}{}}
 }
 
-// Stop answers all that waits. Java 4.x and Go repeat a pull that was cut off only after 30 seconds.
+// Stop answers the held pulls, since Java 4.x and Go repeat one that was cut off only
+// after 30 seconds. Other requests get their decisions, which take moments.
 func (c *Session) Stop() {
 	c.stopping = true
 	for w := range c.waiters {

@@ -16,6 +16,7 @@ type waiter struct {
 	try     func(last bool) bool
 	cleanUp func() // optional; runs when it is released
 
+	long   bool // it is a held pull, which a stop ends at once
 	seen   uint64
 	parked bool
 	timer  *time.Timer
@@ -34,7 +35,7 @@ func (c *Session) await(g *group, patience time.Duration, settled func(last bool
 		}
 		return over
 	}
-	if !w.try(c.stopping) {
+	if !w.try(false) {
 		w.park()
 	}
 }
@@ -73,7 +74,7 @@ func (w *waiter) run() {
 	if !w.parked {
 		return
 	}
-	if w.try(w.session.stopping || !time.Now().Before(w.deadline)) {
+	if w.try(w.long && w.session.stopping || !time.Now().Before(w.deadline)) {
 		w.release()
 	} else {
 		w.park()
