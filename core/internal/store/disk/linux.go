@@ -27,6 +27,9 @@ func SyncData(f *os.File) error {
 	}
 }
 
+// StartWriting begins to write f's changed pages, and does not wait. SyncData reports any failure.
+func StartWriting(f *os.File) { _ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
+
 // CacheID changes whenever the page cache of dir's files may have been lost: at
 // a boot, at a new mount, and in a copy. It is empty if the kernel cannot tell,
 // as before Linux 6.8, which reuses the numbers of mounts.

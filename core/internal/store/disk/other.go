@@ -7,6 +7,9 @@ import "os"
 // SyncData makes f's content durable.
 func SyncData(f *os.File) error { return f.Sync() }
 
+// StartWriting does nothing here.
+func StartWriting(*os.File) {}
+
 // CacheID is unknown here, so every unclean stop counts as a possible power cut.
 func CacheID(string) string { return "" }
 

@@ -31,6 +31,10 @@ func isLog(name string) bool {
 // have moved on to a new log, or turned one into a table, at any moment.
 func (f *files) sync() error {
 	for {
+		// Their writes can overlap: recovery trusts nothing past the last finished sync.
+		for _, log := range f.logs {
+			disk.StartWriting(log)
+		}
 		for _, log := range f.logs {
 			if err := disk.SyncData(log); err != nil {
 				return err
