@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -88,26 +91,9 @@ func newTopicList() *cobra.Command {
 			}
 			ctx := cmd.Context()
 			return server.connect(ctx, func(c *client.Client) error {
-				topics, err := c.Topics(ctx)
+				lines, err := topicLines(ctx, c, all)
 				if err != nil {
 					return err
-				}
-				lines := []topicLine{}
-				for _, topic := range topics {
-					route, err := c.Route(ctx, topic)
-					if remoting.HasCode(err, remoting.TopicNotExist) {
-						continue // deleted meanwhile
-					} else if err != nil {
-						return err
-					}
-					queues := client.Queues(topic, route, remoting.PermRead|remoting.PermWrite)
-					kept, err := c.Count(ctx, queues)
-					if err != nil {
-						return fmt.Errorf("counting the messages of %s: %w", topic, err)
-					}
-					if all || kept > 0 || !isBrokersOwn(topic, route) {
-						lines = append(lines, topicLine{topic, len(queues), kept})
-					}
 				}
 				return o.printTopics(lines)
 			})
@@ -118,6 +104,38 @@ func newTopicList() *cobra.Command {
 	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
 	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
 	return cmd
+}
+
+// topicLines asks about many topics at once, as each takes two calls for every queue.
+func topicLines(ctx context.Context, c *client.Client, all bool) ([]topicLine, error) {
+	topics, err := c.Topics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lines := make([]topicLine, len(topics))
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(128)
+	for i, topic := range topics {
+		asking.Go(func() error {
+			route, err := c.Route(ctx, topic)
+			if remoting.HasCode(err, remoting.TopicNotExist) {
+				return nil // deleted meanwhile
+			} else if err != nil {
+				return err
+			}
+			queues := client.Queues(topic, route, remoting.PermRead|remoting.PermWrite)
+			kept, err := c.Count(ctx, queues)
+			if err != nil {
+				return fmt.Errorf("counting the messages of %s: %w", topic, err)
+			}
+			if all || kept > 0 || !isBrokersOwn(topic, route) {
+				lines[i] = topicLine{topic, len(queues), kept}
+			}
+			return nil
+		})
+	}
+	err = asking.Wait()
+	return slices.DeleteFunc(lines, func(l topicLine) bool { return l == topicLine{} }), err
 }
 
 // isBrokersOwn goes by names, because the protocol does not say.

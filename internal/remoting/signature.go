@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/base64"
@@ -43,9 +44,9 @@ func (s *Signer) Sign(body []byte, fields []Field) []Field {
 		return fields
 	}
 	s.fields = append(append(s.fields[:0], String(AccessKeyField, s.accessKey)), fields...)
-	slices.SortFunc(s.fields, func(a, b Field) int { return strings.Compare(a.name, b.name) })
+	s.arrange(len(s.fields), func(a, b int) int { return strings.Compare(s.fields[a].name, s.fields[b].name) })
 	s.text = s.text[:0]
-	for i := range s.fields {
+	for _, i := range s.order {
 		if f := &s.fields[i]; f.isNumber {
 			s.text = strconv.AppendInt(s.text, f.number, 10)
 		} else {
@@ -58,13 +59,7 @@ func (s *Signer) Sign(body []byte, fields []Field) []Field {
 
 // Verify reports whether c carries the user's signature.
 func (s *Signer) Verify(c *Command) bool {
-	s.order = s.order[:0]
-	for i := range c.Fields {
-		if string(c.Fields[i].Name) != signatureField {
-			s.order = append(s.order, i)
-		}
-	}
-	slices.SortStableFunc(s.order, func(a, b int) int { return bytes.Compare(c.Fields[a].Name, c.Fields[b].Name) })
+	s.arrange(len(c.Fields), func(a, b int) int { return bytes.Compare(c.Fields[a].Name, c.Fields[b].Name) })
 	if s.matches(c, "") {
 		return true
 	}
@@ -77,13 +72,28 @@ func (s *Signer) Verify(c *Command) bool {
 	return false
 }
 
+// arrange leaves in s.order the indexes of n fields, by name and then by place.
+// A client writes its fields in one order, so the last result usually still holds.
+func (s *Signer) arrange(n int, byName func(a, b int) int) {
+	if len(s.order) != n {
+		s.order = s.order[:0]
+		for i := range n {
+			s.order = append(s.order, i)
+		}
+	}
+	compare := func(a, b int) int { return cmp.Or(byName(a, b), a-b) }
+	if !slices.IsSortedFunc(s.order, compare) {
+		slices.SortFunc(s.order, compare)
+	}
+}
+
 func (s *Signer) matches(c *Command, unsigned string) bool {
 	s.text = s.text[:0]
 	for n, i := range s.order {
 		// Java's binary header can hold a field twice. Only the last counts, here as in Field.
 		f := &c.Fields[i]
 		repeated := n+1 < len(s.order) && bytes.Equal(f.Name, c.Fields[s.order[n+1]].Name)
-		if !repeated && (unsigned == "" || string(f.Name) != unsigned) {
+		if !repeated && string(f.Name) != signatureField && (unsigned == "" || string(f.Name) != unsigned) {
 			s.text = append(s.text, f.Value...)
 		}
 	}

@@ -194,13 +194,14 @@ func (b *broker) cpu() (used time.Duration) {
 
 // BenchmarkSend measures what signatures and TLS cost. The sender shares the machine, so its part counts too.
 func BenchmarkSend(b *testing.B) {
-	for _, mode := range []string{"open", "acl", "acl+tls"} {
-		b.Run(mode, func(b *testing.B) {
+	for _, name := range []string{"always/open", "always/acl", "interval/open", "interval/acl", "interval/acl+tls"} {
+		b.Run(name, func(b *testing.B) {
+			fsync, mode, _ := strings.Cut(name, "/")
 			toml, a := strings.Replace(guarded, `publish = ["orders*"]`, `publish = ["orders*", "bench-*"]`, 1), as("shop")
 			if mode == "open" {
 				toml, a = "", client.Access{}
 			}
-			server := start(b, toml+"[storage]\nfsync = \"interval\"\n")
+			server := start(b, toml+"[storage]\nfsync = '"+fsync+"'\n")
 			if mode == "acl+tls" {
 				var err error
 				a.TLS, err = client.Trust(server.path("broker.crt"))
@@ -211,7 +212,7 @@ func BenchmarkSend(b *testing.B) {
 			must(b, err)
 			var result bench.Result
 			for b.Loop() {
-				result, err = run.Send(context.Background(), 3*time.Second)
+				result, err = run.Send(context.Background(), 2*time.Second)
 				must(b, err)
 			}
 			b.ReportMetric(result.PerSecond(), "msgs/s")

@@ -155,7 +155,7 @@ func (g *growth) latency(ctx context.Context, when string) {
 // holdPulls connects members that each wait on a queue of their own, until ctx ends.
 func (g *growth) holdPulls(ctx context.Context) error {
 	const perGroup = grownConnections / grownGroups
-	quiet := g.open(ctx, bench.Options{Queues: perGroup, Size: 1, Connections: 1, InFlight: 1})
+	quiet := g.open(ctx, bench.Options{Queues: perGroup, Size: 128, Connections: 1, InFlight: 1})
 	for i := 0; i < grownConnections && g.err == nil; i++ {
 		conn, err := client.Dial(ctx, g.server.address, client.Options{})
 		if err != nil {
@@ -235,10 +235,10 @@ func (g *growth) matchNothing(ctx context.Context, topic string) error {
 }
 
 func (g *growth) overload(ctx context.Context) {
-	b := g.open(ctx, bench.Options{Queues: 16, Size: 1024, Connections: 64, InFlight: 8192})
+	b := g.open(ctx, bench.Options{Queues: 16, Size: 1024, Connections: 64, InFlight: 4096})
 	for range 2 {
 		g.step(func() error { _, err := b.Send(ctx, 2*g.duration); return err })
-		g.memory("after 64 connections with 8,192 in flight each")
+		g.memory("after 64 connections with 4,096 in flight each")
 	}
 }
 

@@ -125,7 +125,8 @@ func (s *Store) addMessage(b *batch, m *Message) Placement {
 
 // admit returns the batch to add to, once there is room. The caller holds s.mu.
 func (s *Store) admit(mayWait, addsState bool) (*batch, error) {
-	for {
+	// Whoever has waited once gets into the next batch, or a flood would always fill it first.
+	for room := batchTarget; ; room = 3 * batchTarget {
 		if err := s.Err(); err != nil {
 			return nil, err
 		}
@@ -133,7 +134,7 @@ func (s *Store) admit(mayWait, addsState bool) (*batch, error) {
 		switch {
 		case s.closing:
 			return nil, ErrClosed
-		case mayWait && (size >= batchTarget || addsState && s.state.Unsaved() >= unsavedLimit):
+		case mayWait && (size >= room || addsState && s.state.Unsaved() >= unsavedLimit):
 			s.room.Wait()
 		case size >= batchLimit:
 			return nil, fmt.Errorf("%w: %d MiB are waiting", ErrBusy, size>>20)
