@@ -29,7 +29,7 @@ var guards = []struct{ name, file, old, new string }{
 	{"a pull outside the queue is corrected", "pull.go", "if from < lo || from > hi {", "if false {"},
 	{"a backward commit is judged", "commit.go", "\t\tg.judge(h, offset)", "\t\tg.keep(h, min(offset, hi), &decision.Decision{To: new(offset)})\n\t\tg.save(q)"},
 	{"a jump is recorded", "commit.go", "gap := h.gap(offset)\n", "gap := decision.Range{}\n"},
-	{"expiry is recorded", "expire.go", "Skipped: &decision.Range{From: from, To: lo}, ", ""},
+	{"expiry is recorded", "expire.go", ", Skipped: &decision.Range{From: from, To: lo}", ""},
 	{"a reset records what it skips", "reset.go", "if from < t.Offset {", "if false {"},
 	{"a reset fences open connections", "fence.go", "\t\tg.lose(h)\n", "\t\t_ = h\n"},
 	{"a fence holds against new connections", "holder.go", "lost: q.fence != nil || ", "lost: "},
