@@ -22,10 +22,15 @@ type group struct {
 	closed   bool    // the policy is asked nothing more
 	unsent   *unsent // nil unless the log has refused a write
 	lastFail string  // the policy's last failure, so that it is logged once
+	decided  string  // the id of its last decision since the broker started
 }
 
 func (s *Service) newGroup(name string, rules *groups.Group) *group {
 	return &group{service: s, name: name, rules: rules, sessions: map[groups.ConnID]*Session{}, waiters: map[*waiter]struct{}{}}
+}
+
+func (g *group) status() GroupStatus {
+	return GroupStatus{Status: g.rules.Status(), PolicyError: g.lastFail, LastDecision: g.decided}
 }
 
 // locked runs f with the group locked. A panic in f, which closes only its own connection, leaves the group free.

@@ -14,7 +14,7 @@ func (s *Service) Statuses() []GroupStatus {
 	var all []GroupStatus
 	s.each(func(g *group) {
 		if g.rules.Known() {
-			all = append(all, GroupStatus{Status: g.rules.Status(), PolicyError: g.lastFail})
+			all = append(all, g.status())
 		}
 	})
 	slices.SortFunc(all, func(a, b GroupStatus) int { return cmp.Compare(a.Name, b.Name) })

@@ -27,6 +27,8 @@ type GroupStatus struct {
 	groups.Status
 	// PolicyError is why the group's last question to its policy failed, if it did.
 	PolicyError string
+	// LastDecision is the id of the newest decision that Status shows, if there was one since the broker started.
+	LastDecision string
 }
 
 // Status describes a group, or fails with ErrNoGroup.
@@ -34,7 +36,7 @@ func (s *Service) Status(name string) (GroupStatus, error) {
 	if g := s.find(name); g != nil {
 		defer g.unlock()
 		if g.rules.Known() {
-			return GroupStatus{g.rules.Status(), g.lastFail}, nil
+			return g.status(), nil
 		}
 	}
 	return GroupStatus{}, fmt.Errorf("%w: %.150q", ErrNoGroup, name)

@@ -42,6 +42,7 @@ func (g *group) store(op *journal.Operation, ready groups.Ready) {
 			op = g.service.Journal.Begin(ready.Decisions[0].Kind, g.name)
 		}
 		u.entry.Changes = append(u.entry.Changes, op.Record(ready.Decisions)...)
+		g.decided = ready.Decisions[len(ready.Decisions)-1].ID
 	}
 	if op != nil {
 		u.operations = append(u.operations, op)

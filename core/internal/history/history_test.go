@@ -22,7 +22,7 @@ func TestTrimKeepsWhatWasInForce(t *testing.T) {
 		gone: {10: {1}, 20: nil},
 	} {
 		for at, values := range samples {
-			changes = append(changes, store.Change{Key: s.key(time.Unix(at, 0)), Value: []byte(encode(values))})
+			changes = append(changes, store.Change{Key: s.key(time.Unix(at, 0)), Value: sample{values: values}.encode()})
 		}
 	}
 	r := &Recorder{Store: db}
@@ -41,17 +41,17 @@ func TestTrimKeepsWhatWasInForce(t *testing.T) {
 			t.Errorf("%s keeps %v, %v; want %s", s, got, err, want)
 		}
 	}
-	if len(r.latest) != 2 || r.latest[busy] != encode([]int64{4}) {
-		t.Errorf("the latest samples are %q", r.latest)
+	if len(r.latest) != 2 || r.latest[busy].at(0) != 4 {
+		t.Errorf("the latest samples are %v", r.latest)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add([]byte(encode([]int64{none, 0, 1 << 40})))
+	f.Add(sample{values: []int64{none, 0, 1 << 40}, through: "0123456789ab"}.encode())
 	f.Fuzz(func(t *testing.T, value []byte) {
 		key := ranges("t").key(time.Unix(1, 0))
 		if s, err := decode(key, value); err == nil {
-			if again, err := decode(key, []byte(encode(s.values))); err != nil || fmt.Sprint(again) != fmt.Sprint(s) {
+			if again, err := decode(key, s.encode()); err != nil || fmt.Sprint(again) != fmt.Sprint(s) {
 				t.Errorf("%v became %v, %v", s, again, err)
 			}
 		}

@@ -24,9 +24,11 @@ func Moves(d *decision.Decision) bool {
 }
 
 // Stood gives a group's position at a past time, on each queue where it had one.
-// Routine commits of the last Interval before then may be missing, so it errs
-// towards reading a message twice.
+// It leaves out all that happened in t's own millisecond, so a decision's time gives
+// the position before it. Routine commits of the last Interval before then may be
+// missing, so it errs towards reading a message twice.
 func (r *Recorder) Stood(group, topic string, t time.Time) (map[int]int64, error) {
+	t = t.Truncate(time.Millisecond)
 	last, err := positions(group, topic).inForce(r.Store, t)
 	if err != nil {
 		return nil, err
@@ -37,12 +39,7 @@ func (r *Recorder) Stood(group, topic string, t time.Time) (map[int]int64, error
 			stood[queue] = offset
 		}
 	}
-	// A decision made just before the sample was stamped may be missing from it.
-	since := last.time
-	if !since.IsZero() {
-		since = since.Add(-2 * time.Millisecond)
-	}
-	for d, err := range r.Journal.All(journal.Query{Group: group, Topic: topic, Since: since, Until: t}) {
+	for d, err := range r.Journal.All(journal.Query{Group: group, Topic: topic, After: last.through, Until: t}) {
 		switch {
 		case err != nil:
 			return nil, err
@@ -56,7 +53,7 @@ func (r *Recorder) Stood(group, topic string, t time.Time) (map[int]int64, error
 	g, _ := r.Consumers.Status(group) // one that is gone has only its past
 	now, _ := g.Topic(topic)
 	for _, q := range now.Queues {
-		if q.Started && !q.MovedAt.After(t) {
+		if q.Started && q.MovedAt.Before(t) {
 			stood[q.ID] = q.Offset
 		}
 	}

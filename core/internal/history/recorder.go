@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +31,7 @@ type Recorder struct {
 	Logger    *slog.Logger
 
 	mu     sync.Mutex
-	latest map[series]string // of every stored series; nil until loaded
+	latest map[series]sample // of every stored series; nil until loaded
 	stamp  time.Time         // of the last sample
 }
 
@@ -61,18 +62,18 @@ func (r *Recorder) Run(ctx context.Context) {
 
 // Sample stores whatever has changed, durably.
 func (r *Recorder) Sample() error {
-	return r.record(func(now map[series]string) {
+	return r.record(func(now map[series]sample) {
 		for s := range r.latest {
-			now[s] = encode(nil)
+			now[s] = sample{}
 		}
 		for _, t := range r.Topics.All() {
 			if values := rangesOf(t); len(values) > 0 {
-				now[ranges(t.Name)] = encode(values)
+				now[ranges(t.Name)] = sample{values: values}
 			}
 		}
 		for _, g := range r.Consumers.Statuses() {
 			for _, t := range g.Topics {
-				now[positions(g.Name, t.Name)] = encode(positionsOf(t))
+				now[positions(g.Name, t.Name)] = sample{values: positionsOf(t), through: g.LastDecision}
 			}
 		}
 	})
@@ -80,11 +81,11 @@ func (r *Recorder) Sample() error {
 
 // Mark samples one group at once, so that a move shows just where it was made.
 func (r *Recorder) Mark(group string) {
-	err := r.record(func(now map[series]string) {
+	err := r.record(func(now map[series]sample) {
 		g, _ := r.Consumers.Status(group) // one that is gone has no topics
 		for _, t := range g.Topics {
-			now[positions(group, t.Name)] = encode(positionsOf(t))
-			now[ranges(t.Name)] = encode(rangesOf(r.Topics.Get(t.Name)))
+			now[positions(group, t.Name)] = sample{values: positionsOf(t), through: g.LastDecision}
+			now[ranges(t.Name)] = sample{values: rangesOf(r.Topics.Get(t.Name))}
 		}
 	})
 	if err != nil {
@@ -112,13 +113,14 @@ func positionsOf(t groups.TopicStatus) []int64 {
 	return values
 }
 
-func (r *Recorder) record(look func(now map[series]string)) error {
+func (r *Recorder) record(look func(now map[series]sample)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.load(); err != nil {
 		return err
 	}
-	now := map[series]string{}
+	// A group shows whatever was decided before the look, and tells of what it decided since.
+	now, newest := map[series]sample{}, r.Journal.Newest()
 	look(now)
 	// Stamped after looking, and rounded up, a sample never shows a group further on than it was.
 	if t := time.UnixMilli(time.Now().UnixMilli()); t.After(r.stamp) {
@@ -126,19 +128,19 @@ func (r *Recorder) record(look func(now map[series]string)) error {
 	}
 	r.stamp = r.stamp.Add(time.Millisecond)
 	var changes []store.Change
-	for s, value := range now {
-		if was, ok := r.latest[s]; was == value || !ok && value == encode(nil) {
+	for s, next := range now {
+		was := r.latest[s]
+		if slices.Equal(next.values, was.values) && (len(next.values) == 0 || next.through <= was.through) {
 			delete(now, s)
-		} else {
-			changes = append(changes, store.Change{Key: s.key(r.stamp), Value: []byte(value)})
+			continue
 		}
+		next.through = max(next.through, newest)
+		now[s], changes = next, append(changes, store.Change{Key: s.key(r.stamp), Value: next.encode()})
 	}
 	if err := r.write(changes, false); err != nil {
 		return err
 	}
-	for s, value := range now {
-		r.latest[s] = value
-	}
+	maps.Copy(r.latest, now)
 	return nil
 }
 
@@ -156,15 +158,16 @@ func (r *Recorder) load() error {
 	if r.latest != nil {
 		return nil
 	}
-	latest := map[series]string{}
+	latest := map[series]sample{}
 	for below, more := store.PrefixEnd(keyPrefix), true; more; {
 		more = false
+		var damage error
 		err := r.Store.Descend(keyPrefix, below, func(key string, value []byte) bool {
 			below, more = key[:len(key)-timeBytes], true
-			latest[series(below)] = string(value)
+			latest[series(below)], damage = decode(key, value)
 			return false
 		})
-		if err != nil {
+		if err := errors.Join(err, damage); err != nil {
 			return err
 		}
 	}
@@ -198,7 +201,8 @@ func (r *Recorder) trimSeries(s series, before time.Time) error {
 	gone, newer := false, false
 	err := r.Store.Ascend(string(s), store.PrefixEnd(string(s)), func(key string, value []byte) bool {
 		if newer = key >= s.key(before); !newer {
-			old, gone = append(old, store.Change{Key: key}), string(value) == encode(nil)
+			last, _ := decode(key, value) // a damaged one says nothing, and goes too
+			old, gone = append(old, store.Change{Key: key}), len(last.values) == 0
 		}
 		return !newer
 	})

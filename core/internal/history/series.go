@@ -9,7 +9,7 @@ import (
 )
 
 // A series is the samples of one thing. A sample is stored only when it differs
-// from the one before, and an empty one says that the thing is gone.
+// from the one before, or follows a decision. An empty one says that the thing is gone.
 //
 //	history/GROUP/TOPIC/TIME  the group's position on each queue, or none
 //	history//TOPIC/TIME       each queue's min and max
@@ -34,6 +34,8 @@ func (s series) after(t time.Time) string { return s.key(t.Add(time.Millisecond)
 type sample struct {
 	time   time.Time
 	values []int64
+	// through is an id in the journal. The sample shows the group's decisions up to it, and no later one.
+	through string
 }
 
 func (s sample) at(i int) int64 {
@@ -44,20 +46,21 @@ func (s sample) at(i int) int64 {
 }
 
 // encode begins with a format byte, so that an empty sample is still a value.
-func encode(values []int64) string {
-	b := []byte{1}
-	for _, v := range values {
+func (s sample) encode() []byte {
+	b := append([]byte{1, byte(len(s.through))}, s.through...)
+	for _, v := range s.values {
 		b = binary.AppendVarint(b, v)
 	}
-	return string(b)
+	return b
 }
 
 func decode(key string, value []byte) (sample, error) {
-	if len(key) < timeBytes || len(value) == 0 || value[0] != 1 {
+	if len(key) < timeBytes || len(value) < 2 || value[0] != 1 || len(value) < 2+int(value[1]) {
 		return sample{}, fmt.Errorf("history: entry %q is damaged", key)
 	}
 	s := sample{time: time.UnixMilli(int64(binary.BigEndian.Uint64([]byte(key[len(key)-timeBytes:]))))}
-	for value = value[1:]; len(value) > 0; {
+	end := 2 + int(value[1])
+	for s.through, value = string(value[2:end]), value[end:]; len(value) > 0; {
 		v, n := binary.Varint(value)
 		if n <= 0 {
 			return sample{}, fmt.Errorf("history: entry %q is damaged", key)

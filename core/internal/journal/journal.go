@@ -100,6 +100,9 @@ func (j *Journal) reserve(at time.Time, n int) id {
 // horizon is above every id given out so far.
 func (j *Journal) horizon() id { return j.reserve(time.Time{}, 0) }
 
+// Newest is an id that no decision so far is above, and every later one is. Ids sort as text.
+func (j *Journal) Newest() string { return (max(j.horizon(), 1) - 1).String() }
+
 // Label is what decisions are counted by.
 type Label struct {
 	Kind   decision.Kind

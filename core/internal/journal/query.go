@@ -27,6 +27,7 @@ type Query struct {
 	// id, which is its Time to the millisecond unless the clock was set back.
 	Since, Until time.Time
 	Before       string // only older than this id: a Page's Next
+	After        string // only of operations newer than this id: Journal.Newest, or an operation's last
 	Limit        int    // for List
 }
 
@@ -55,6 +56,13 @@ func (q Query) check() (selection, error) {
 			return s, err
 		}
 		s.to = min(s.to, before)
+	}
+	if q.After != "" {
+		after, err := parseID(q.After)
+		if err != nil {
+			return s, err
+		}
+		s.from = max(s.from, after+1)
 	}
 	if q.Operation != "" {
 		operation, err := parseID(q.Operation)
