@@ -16,8 +16,11 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
+// roomy keeps the doctor quiet on a machine with a small disk.
+const roomy = "[storage]\nmin_free = '1MiB'"
+
 func TestExplainGroupsQueuesByReason(t *testing.T) {
-	s := newSite(t, "")
+	s := newSite(t, roomy)
 	s.says("topic create orders --queues 4")
 	s.says("send orders old --count 8")
 	s.says("consume orders --group billing --timeout 200ms")
@@ -37,7 +40,7 @@ func TestExplainGroupsQueuesByReason(t *testing.T) {
 }
 
 func TestStuckCommit(t *testing.T) {
-	s := newSite(t, "")
+	s := newSite(t, roomy)
 	s.says("topic create orders --queues 1")
 	s.says("send orders m --count 500")
 	conn := s.join("billing", "worker", "*")
@@ -52,7 +55,7 @@ func TestStuckCommit(t *testing.T) {
 }
 
 func TestStrandedMessages(t *testing.T) {
-	s := newSite(t, "")
+	s := newSite(t, roomy)
 	s.says("topic create orders --queues 8")
 	s.says("send orders m --count 16")
 	_, err := s.dial().Do(t.Context(), remoting.CreateTopic, nil, remoting.String("topic", "orders"),

@@ -159,13 +159,15 @@ func TestWhereAGroupStood(t *testing.T) {
 }
 
 func TestRetentionWarnsThenRecords(t *testing.T) {
-	s := newSite(t, "[storage]\nretention = '4s'\nfsync = 'interval'")
+	s := newSite(t, "[storage]\nfsync = 'interval'")
 	s.says("topic create orders --queues 1")
 	s.says("reset billing --new --topic orders --to earliest --execute")
 	s.says("reset audit --new --topic orders --to earliest --execute")
 	s.says("send orders m --count 100")
 	skip := decoded[adminapi.Plan](s, "reset audit --topic orders --to latest --execute")
-	s.comesToSay("doctor", "near-expiry, group billing, topic orders", "unread messages expire within 1s")
+	s.configure("[storage]\nretention = '1s'")
+	s.restart()
+	s.awaits(s.log.String, `"unread messages will soon expire" group=billing topic=orders queue=0 from=0`)
 	s.comesToSay("explain billing", "0 messages behind", "to 99 (", "expired")
 	expiries, err := adminapi.Get[adminapi.Decisions](t.Context(), adminapi.NewClient("http://"+s.broker.Admin(), ""), "/decisions?group=billing&kind=expire")
 	must(t, err)

@@ -37,9 +37,7 @@ type stage struct {
 }
 
 func newStage(t *testing.T) *stage {
-	st := &stage{t: t, dir: t.TempDir(), queues: map[string]int{message.RetryPrefix + group: 1}, handles: map[string]int64{}}
-	t.Cleanup(st.stop)
-	return st
+	return &stage{t: t, dir: t.TempDir(), queues: map[string]int{message.RetryPrefix + group: 1}, handles: map[string]int64{}}
 }
 
 func (st *stage) Write(p []byte) (int, error) {

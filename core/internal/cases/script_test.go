@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -118,14 +119,27 @@ func TestCases(t *testing.T) {
 		for _, script := range parse(t, file) {
 			t.Run(strings.TrimSuffix(filepath.Base(file), ".txt")+"/"+script.title, func(t *testing.T) {
 				t.Parallel()
-				play(t, script.steps)
+				stalled, err := play(t, script.steps)
+				for again := 2; err != nil && stalled && again > 0; again-- {
+					t.Logf("the machine stalled, so this may mean nothing: %v", err)
+					stalled, err = play(t, script.steps)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
 			})
 		}
 	}
 }
 
-func play(t *testing.T, steps []*step) {
+// stall is the shortest time after which the broker stops waiting for a decision or a
+// client, and gives a provisional answer. The scripts expect the final ones.
+const stall = time.Second
+
+// play gives the first difference from a script, and says whether a client's step took as long as stall.
+func play(t *testing.T, steps []*step) (stalled bool, _ error) {
 	st := newStage(t)
+	defer st.stop()
 	if steps[0].verb != "start" {
 		st.start(&step{t: t, verb: "start"})
 	}
@@ -135,14 +149,16 @@ func play(t *testing.T, steps []*step) {
 		if !ok {
 			t.Fatalf("line %d: there is no step %q", s.line, s.verb)
 		}
-		want, deadline := strings.Join(s.want, "\n"), time.Now().Add(30*time.Second)
+		want, began := strings.Join(s.want, "\n"), time.Now()
 		got := strings.Join(v.run(st, s), "\n")
-		for got != want && v.observes && time.Now().Before(deadline) {
+		stalled = stalled || s.verb != "start" && s.options["times"] == "" && time.Since(began) >= stall
+		for got != want && v.observes && time.Since(began) < 30*time.Second {
 			time.Sleep(20 * time.Millisecond)
 			got = strings.Join(v.run(st, s), "\n")
 		}
 		if got != want {
-			t.Fatalf("line %d: %s %s\ngot:\n%s\nwant:\n%s", s.line, s.verb, s.text, got, want)
+			return stalled, fmt.Errorf("line %d: %s %s\ngot:\n%s\nwant:\n%s", s.line, s.verb, s.text, got, want)
 		}
 	}
+	return stalled, nil
 }

@@ -1,24 +1,37 @@
 package handlers
 
 import (
+	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/tidemarkmq/tidemark/core/internal/access"
+	mt "github.com/tidemarkmq/tidemark/core/internal/messagingtest"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 func TestEveryCodeHasARuleThatAUserWithoutRightsFails(t *testing.T) {
 	harmless := map[remoting.Code]bool{remoting.GetRoute: true, remoting.GetClusterInfo: true, remoting.CheckClientConfig: true}
+	r := mt.Start(t, mt.Options{})
+	handle := strconv.AppendInt(nil, r.Send(mt.Request("t", "m")).Handle, 10)
+	h := &Handlers{Messaging: Messaging{Store: r.Store}}
 	req := &transport.Request{Command: remoting.Command{
-		Fields: []remoting.Pair{{Name: []byte("consumerGroup"), Value: []byte("g")}},
-		Body:   []byte(`{"clientId":"c","consumerGroup":"g","consumerDataSet":[{"groupName":"g"}]}`),
+		Fields: []remoting.Pair{
+			{Name: []byte("consumerGroup"), Value: []byte("g")},
+			{Name: []byte("offset"), Value: handle}, {Name: []byte("commitLogOffset"), Value: handle},
+		},
+		Body: []byte(`{"clientId":"c","consumerGroup":"g","consumerDataSet":[{"groupName":"g"}]}`),
 	}}
 	for code := range table {
+		want := access.ErrDenied
+		if harmless[code] {
+			want = nil
+		}
 		if req.Code = code; rules[code] == nil {
 			t.Errorf("code %d has no entry in rules", code)
-		} else if err := rules[code](new(Handlers), access.Caller{User: &access.User{Name: "nobody"}}, req); (err == nil) != harmless[code] {
-			t.Errorf("code %d: %v", code, err)
+		} else if err := rules[code](h, access.Caller{User: &access.User{Name: "nobody"}}, req); !errors.Is(err, want) {
+			t.Errorf("code %d: got %v, want %v", code, err, want)
 		}
 	}
 }

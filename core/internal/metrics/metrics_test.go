@@ -55,15 +55,15 @@ func TestValues(t *testing.T) {
 	r.await(2, "rocketmq_consumer_group_number")
 	r.await(1, "tidemark_open_transactions")
 	r.await(1, "tidemark_plugin_up", "policy=maxoffset")
-	scrape := r.scrape()
 	for _, name := range []string{
 		"rocketmq_consumer_lag_latency_milliseconds", "rocketmq_consumer_queueing_latency_milliseconds", "rocketmq_throughput_in_total",
 		"rocketmq_throughput_out_total", "rocketmq_storage_size_bytes", "rocketmq_storage_message_reserve_time_milliseconds",
 		"tidemark_decisions_total", "tidemark_plugin_calls_total", "tidemark_disk_free_bytes", "tidemark_disk_size_bytes",
 	} {
-		if got, _ := sum(scrape, name); got <= 0 {
-			t.Errorf("%s is %v", name, got)
-		}
+		mt.Eventually(t, name+" to be above 0", func() bool { // an age is 0 for its first millisecond
+			got, _ := sum(r.scrape(), name)
+			return got > 0
+		})
 	}
 }
 

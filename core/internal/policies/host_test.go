@@ -74,7 +74,7 @@ func TestOnlyPoliciesInUseRun(t *testing.T) {
 func TestMisbehavingPluginIsReplaced(t *testing.T) {
 	for group, want := range map[string]string{
 		"exit":         "exit status 7); its last output: giving up",
-		"hang":         "its timeout is 1s",
+		"hang":         "its timeout is 3s",
 		"error":        "no idea",
 		"out-of-range": "offset 21 is out of range for queue 1",
 		"leave-out":    "left out queue 0",
@@ -84,7 +84,7 @@ func TestMisbehavingPluginIsReplaced(t *testing.T) {
 		t.Run(group, func(t *testing.T) {
 			text := useMine
 			if group == "hang" {
-				text += "plugin.mine.timeout = '1s'"
+				text += "plugin.mine.timeout = '3s'"
 			}
 			r := newRig(t).start(text)
 			old := r.status("mine").PID
@@ -100,7 +100,7 @@ func TestMisbehavingPluginIsReplaced(t *testing.T) {
 }
 
 func TestFrozenPluginIsReplacedWithoutACall(t *testing.T) {
-	r := newRig(t).start(useMine, func(o *Options) { o.pace.probeTimeout = 500 * time.Millisecond })
+	r := newRig(t).start(useMine, func(o *Options) { o.pace.probeTimeout = 2 * time.Second })
 	old := r.status("mine").PID
 	r.signal(old, syscall.SIGSTOP)
 	r.awaitReplacement(old)

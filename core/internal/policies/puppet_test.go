@@ -114,7 +114,7 @@ func (r *rig) config(text string) *config.Config {
 	if !strings.Contains(text, "plugin.mine.timeout") {
 		text = "plugin.mine.timeout = '30s'\n" + text
 	}
-	cfg, err := config.Parse("plugin.mine.command = ['./mine']\n"+text, r.dir)
+	cfg, err := config.Parse("plugin.mine.command = ['./mine']\nplugin.maxoffset.timeout = '30s'\n"+text, r.dir)
 	if err != nil {
 		r.t.Fatal(err)
 	}

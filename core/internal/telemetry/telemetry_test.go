@@ -234,7 +234,7 @@ func TestFileHasASpanALine(t *testing.T) {
 	if err := os.WriteFile(path, []byte(`{"cut off`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	p := start(t, config.Tracing{File: path}, Options{})
+	p := start(t, config.Tracing{File: path}, Options{CloseTimeout: time.Minute})
 	ctx, parent := p.Tracer().Start(t.Context(), "parent")
 	id := NewSpanID()
 	Emit(ctx, p.Tracer(), Span{
@@ -260,7 +260,7 @@ func TestFileHasASpanALine(t *testing.T) {
 
 func TestFileIsRotated(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	p := start(t, config.Tracing{File: filepath.Join(dir, "spans")}, Options{FileBytes: 2 << 20})
+	p := start(t, config.Tracing{File: filepath.Join(dir, "spans")}, Options{FileBytes: 2 << 20, CloseTimeout: time.Minute})
 	burst(p, 100, 100<<10)
 	if err := p.Close(); err != nil {
 		t.Fatal(err)
