@@ -32,18 +32,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "16") // the cases mostly wait
-	dir, err := os.MkdirTemp("", "access")
-	if err == nil {
-		binary, err = harness.Build(dir)
-	}
-	code := 1
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		code = m.Run()
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
+	harness.Main(m.Run, &binary)
 }
 
 // Every secret of these tests starts with hush, so that one search finds any that gets out.

@@ -33,18 +33,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "16") // the cases mostly wait for the clients' timers
-	dir, err := os.MkdirTemp("", "tidemark-cluster")
-	if err == nil {
-		binary, err = harness.Build(dir)
-	}
-	code := 1
-	if err == nil {
-		code = m.Run()
-	} else {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	os.RemoveAll(dir)
-	os.Exit(code)
+	harness.Main(m.Run, &binary)
 }
 
 type scene struct{ *testing.T }

@@ -41,9 +41,7 @@ func TestFindExplainResetUndo(t *testing.T) {
 			p.sees("dialog", start.Reason, start.ID, start.TraceID, "maxoffset", "anchor 10")
 			p.fits()
 			p.escape()
-			if !p.focused(".mark", "start") {
-				t.Error("the focus did not return to the mark")
-			}
+			p.await("the focus to return to the mark", func() bool { return p.focused(".mark", "start") })
 
 			way.focus(p, ".reset [name=value]", "")
 			p.press("2h", kb.Enter)

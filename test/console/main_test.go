@@ -49,6 +49,7 @@ func run(m *testing.M) error {
 
 	// With the defaults, which turn off background networking and sync, these keep it on loopback.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.DisableGPU,
+		chromedp.WSURLReadTimeout(2*time.Minute), // a first start, beside other suites
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
@@ -74,7 +75,7 @@ func check(t testing.TB, err error) {
 
 // await polls until holds is true, and reports whether that happened in time.
 func await(holds func() bool) bool {
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

@@ -23,7 +23,8 @@ type scene struct {
 }
 
 func newScene(t testing.TB) *scene {
-	b, err := harness.Start(harness.Options{Binary: binary, Dir: t.TempDir()})
+	// A low floor keeps the doctor quiet on a machine with a small disk.
+	b, err := harness.Start(harness.Options{Binary: binary, Dir: t.TempDir(), TOML: "[storage]\nmin_free = '1MiB'"})
 	check(t, err)
 	t.Cleanup(func() { check(t, b.Stop()) })
 	c, err := client.Connect(t.Context(), b.NameServer, client.Options{})

@@ -13,7 +13,8 @@ import (
 // any outgoing connection.
 const firstPort, portCount = 21000, 11000
 
-// handedOut holds the ports that this process has promised to someone.
+// handedOut holds a UDP socket on each port that this process has promised to someone.
+// That keeps other test programs off the port even while its server is down.
 var handedOut sync.Map
 
 // FreeAddress returns a loopback address on which nothing listens.
@@ -37,9 +38,11 @@ func freePorts(n int) (int, error) {
 }
 
 func claim(port int) bool {
-	if _, taken := handedOut.LoadOrStore(port, true); taken {
+	token, err := net.ListenPacket("udp", loopback(port))
+	if err != nil {
 		return false
 	}
+	handedOut.Store(port, token)
 	l, err := net.Listen("tcp", loopback(port))
 	return err == nil && l.Close() == nil
 }

@@ -55,9 +55,10 @@ func TestLookupsEndWithRetention(t *testing.T) {
 	each(t, currentJava, func(s *scene) {
 		s.ownBroker(shortRetention)
 		s.createTopic(1)
-		p := s.producer()
-		old := p.sendKeyed("old", "key")
+		old := s.producer().sendKeyed("old", "key")
 		s.awaitExpiry(1)
+		s.keepFromNowOn()
+		p := s.producer()
 		p.sendKeyed("new", "key")
 		p.awaitLookup("key", "key", "new")
 		if got, err := p.lookup("id", old.OffsetID); err == nil {

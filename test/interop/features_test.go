@@ -59,8 +59,7 @@ func TestBroadcastFromFirstAfterExpiry(t *testing.T) {
 		s.createTopic(1)
 		s.producer().fill("expired", 10)
 		s.awaitExpiry(10)
-		s.tidemark.TOML = ""
-		s.check(s.tidemark.Restart())
+		s.keepFromNowOn()
 		kept := s.producer().fill("kept", 3)
 		s.start(driver.Client{Broadcast: true}).awaitOnly(kept...)
 	})

@@ -12,6 +12,13 @@ import (
 // shortRetention makes messages expire while a case waits.
 const shortRetention = "[storage]\nretention = \"5s\"\n"
 
+// keepFromNowOn ends shortRetention, so that what a case sends next cannot expire under it.
+func (s *scene) keepFromNowOn() {
+	s.Helper()
+	s.tidemark.TOML = ""
+	s.check(s.tidemark.Restart())
+}
+
 // nextSecond waits for a whole second of the clock to begin, and returns it.
 // Clients give their start time in seconds.
 func nextSecond() time.Time {

@@ -2,6 +2,7 @@ package limits
 
 import (
 	"bytes"
+	"context"
 	byteorder "encoding/binary"
 	"errors"
 	"fmt"
@@ -38,7 +39,9 @@ func open(t testing.TB, address string) *client.Conn {
 func send(t testing.TB, conn *client.Conn, code remoting.Code, topic string, body []byte, properties message.Properties) error {
 	fields := client.SendFields(remoting.MessageQueue{Topic: topic}, time.Now(), properties)
 	fields[11] = remoting.Bool("m", code == remoting.SendBatchMessage)
-	_, err := conn.Do(t.Context(), code, body, fields[:]...)
+	ctx, cancel := context.WithTimeout(t.Context(), patience) // the client's own limit is short for a crowded broker
+	defer cancel()
+	_, err := conn.Do(ctx, code, body, fields[:]...)
 	return err
 }
 
@@ -168,7 +171,9 @@ func TestHeldPullsPastTheLimitAreAnsweredAtOnce(t *testing.T) {
 	for range 65536 + 1 {
 		last = conn.Start(remoting.PullMessage, nil, fields[:]...)
 	}
-	if reply, err := last.Wait(t.Context()); err != nil || reply.Code == remoting.Success {
+	ctx, cancel := context.WithTimeout(t.Context(), patience/2) // less than a pull is held
+	defer cancel()
+	if reply, err := last.Wait(ctx); err != nil || reply.Code == remoting.Success {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/test/harness"
@@ -76,7 +77,10 @@ func (s *shell) groups(version string) {
 
 func (s *shell) cluster() {
 	s.check("mqadmin clusterList", `^DefaultCluster broker-a 0 BROKER V5_5_0 \d+\.\d\d\(0,0ms.* 0\.\d{4}`+s.only5(" true"))
-	s.check("mqadmin clusterList -m", "^DefaultCluster broker-a 0 0 4 3$")
+	counts := s.check("mqadmin clusterList -m", "^DefaultCluster broker-a( \\d){4}$")
+	if time.Now().Day() == s.began.Day() { // a midnight parts them into yesterday's and today's
+		must(s.T, s.mismatch(counts, []string{"^DefaultCluster broker-a 0 0 4 3$"}))
+	}
 	s.check("mqadmin brokerStatus -b BROKER", "^putMessageTimesTotal : 4$", "^msgGetTotalTodayNow : 3$")
 	s.check("mqadmin getBrokerConfig -c DefaultCluster", "^flushDiskType = SYNC_FLUSH$", "^fileReservedTime = 72$", "^messageDelayLevel = 1s 5s 10s 30s 1m ")
 }

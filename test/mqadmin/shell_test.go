@@ -20,6 +20,7 @@ type shell struct {
 	*testing.T
 	broker *harness.Broker
 	v5     bool
+	began  time.Time // before any traffic
 	in     *json.Encoder
 	out    *json.Decoder
 }
@@ -57,7 +58,7 @@ func startShell(t *testing.T, binary, version string) *shell {
 		_ = jvm.Process.Kill() // fails only if it has ended
 		_ = jvm.Wait()
 	})
-	return &shell{T: t, broker: broker, v5: version >= "5", in: json.NewEncoder(stdin), out: json.NewDecoder(stdout)}
+	return &shell{T: t, broker: broker, v5: version >= "5", began: time.Now(), in: json.NewEncoder(stdin), out: json.NewDecoder(stdout)}
 }
 
 // run gives what a line for Shell.java printed. BROKER in it stands for the broker's address.

@@ -3,29 +3,21 @@ package product
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
 var binary string
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "tidemark-product")
-	if err == nil {
-		defer os.RemoveAll(dir)
-		binary, err = harness.Build(dir)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	m.Run()
+	harness.Main(m.Run, &binary)
 }
 
 func must[T any](t *testing.T) func(T, error) T {
@@ -77,7 +69,7 @@ func subscribe(t *testing.T, b *harness.Broker, topic, group string) {
 	check(t, cmd.Start())
 	eventually(t, "the group's start", func() bool {
 		decisions, _ := b.Decisions(group, "start")
-		return len(decisions) > 0
+		return slices.ContainsFunc(decisions, func(d decision.Decision) bool { return d.Topic == topic }) // its retry topic's comes first
 	})
 	check(t, cmd.Process.Signal(os.Interrupt))
 	_ = cmd.Wait() // it may have been interrupted before it was reading

@@ -23,8 +23,9 @@ func configured(t *testing.T, toml string) string {
 
 func TestStartUpSaysWhereAndWithWhichPolicy(t *testing.T) {
 	b := start(t, harness.Options{TOML: "\ufeff[policy]\r\nuse = \"timestamp\"\r\n"})
-	eventually(t, "the greeting", func() bool { return strings.Contains(b.Log(), "timestamp") })
-	contains(t, b.Log(), b.NameServer, b.Address, b.Admin)
+	for _, part := range []string{"timestamp", b.NameServer, b.Address, b.Admin} {
+		eventually(t, "a greeting with "+part, func() bool { return strings.Contains(b.Log(), part) })
+	}
 }
 
 func TestABadConfigurationStopsTheStart(t *testing.T) {
