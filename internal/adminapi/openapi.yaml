@@ -3,7 +3,7 @@ info:
   title: Tidemark admin API
   version: "1"
   description: >-
-    A request that changes something only previews, unless it says "execute". Its Tidemark-Actor header,
+    A request that changes something only previews, if it has an "execute" field that is not set. Its Tidemark-Actor header,
     percent-encoded, names the person for the record. Escape names in paths: %DLQ%g is %25DLQ%25g.
     A request's body is at most 64 KiB.
 servers:
@@ -191,6 +191,45 @@ paths:
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Forgotten"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /replication:
+    get:
+      summary: "The nodes of a replicated broker. It is answered without a leader too; a single node answers 404"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /replication/nodes/{node}/add:
+    post:
+      summary: "Make a vacant seat for a new node, at once"
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SeatRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /replication/nodes/{node}/remove:
+    post:
+      summary: "Remove a node, at once. The leader is refused with 409"
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /replication/nodes/{node}/replace:
+    post:
+      summary: "Vacate a seat for an empty node of the same name, at once. The leader is refused with 409"
+      parameters:
+        - {name: node, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SeatRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /replication/handover:
+    post:
+      summary: "Make another node the leader, at once"
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/HandOverRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /reload:
     post:
       summary: "Put the policies of the configuration file in force"
@@ -239,6 +278,54 @@ components:
         lag: {type: integer, format: int64, description: "of all groups"}
         disk_bytes: {type: integer, format: int64}
         free_bytes: {type: integer, format: int64}
+    Replication:
+      description: "Replication is the state of the nodes that make up one broker, as one of them knows it."
+      type: object
+      additionalProperties: false
+      required: [node, id, leader, term, nodes]
+      properties:
+        node: {type: string, description: "the one that answers"}
+        id: {type: string, description: "of the replica set; empty until it has joined"}
+        leader: {type: string, description: "empty if none"}
+        term: {type: integer, format: int64}
+        problem: {type: string, description: "why clients cannot be served now"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/ReplicaNode"}}
+    ReplicaNode:
+      description: "ReplicaNode is one seat of a replica set."
+      type: object
+      additionalProperties: false
+      required: [name, address, role, reachable, version, broker, position, behind_bytes]
+      properties:
+        name: {type: string}
+        address: {type: string, description: "at which the other nodes reach it"}
+        role: {type: string, enum: [leader, follower, learner, vacant]}
+        reachable: {type: boolean}
+        version: {type: string}
+        broker: {type: string, description: "the address that it gives clients"}
+        position: {type: integer, format: int64, description: "bytes of the log applied"}
+        behind_bytes: {type: integer, format: int64}
+        snapshot: {$ref: "#/components/schemas/SnapshotProgress"}
+        problem: {type: string}
+    SnapshotProgress:
+      description: "SnapshotProgress is how far a node has copied the leader's data, in bytes."
+      type: object
+      additionalProperties: false
+      required: [done, total]
+      properties:
+        done: {type: integer, format: int64}
+        total: {type: integer, format: int64}
+    SeatRequest:
+      description: "SeatRequest adds or replaces a node."
+      type: object
+      additionalProperties: false
+      properties:
+        address: {type: string, description: "host:port; to replace a node at its old address, leave it out"}
+    HandOverRequest:
+      description: "HandOverRequest names the next leader."
+      type: object
+      additionalProperties: false
+      properties:
+        to: {type: string, description: "without it, the best follower is chosen"}
     Finding:
       description: "Finding is something that is wrong now."
       type: object

@@ -45,16 +45,21 @@ func listenAddress(dst *string) setter {
 func advertisedAddress(dst *string) setter {
 	return text(dst, optional, func(s string) (string, error) {
 		host, port, err := splitAddress(s)
-		if err == nil && (port == 0 || host == "" || net.ParseIP(host).IsUnspecified()) {
+		if err == nil && (port == 0 || everywhere(host)) {
 			err = fmt.Errorf("clients cannot connect to %q; give the host and port that they reach the broker at", s)
 		}
 		return net.JoinHostPort(host, strconv.Itoa(port)), err
 	})
 }
 
+// byKey pairs each key of [listen] that names a port with its address.
+func (l Listen) byKey() [][2]string {
+	return [][2]string{{"name_server", l.NameServer}, {"broker", l.Broker}, {"admin", l.Admin}}
+}
+
 func (l Listen) check() error {
 	used := map[string]string{}
-	for _, a := range [][2]string{{"name_server", l.NameServer}, {"broker", l.Broker}, {"admin", l.Admin}} {
+	for _, a := range l.byKey() {
 		key, address := a[0], a[1]
 		if other, ok := used[address]; ok && !strings.HasSuffix(address, ":0") {
 			return under(key, fmt.Errorf("listen.%s is %s too; each needs a port of its own", other, address))

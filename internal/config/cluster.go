@@ -28,7 +28,7 @@ func nameServers(dst *[]string) setter {
 				if err != nil {
 					return err
 				}
-				if port == 0 || host == "" || net.ParseIP(host).IsUnspecified() {
+				if port == 0 || everywhere(host) {
 					return fmt.Errorf("%q cannot be dialled; give the name server's host and port", s)
 				}
 				if address := net.JoinHostPort(host, strconv.Itoa(port)); !slices.Contains(*dst, address) {

@@ -26,6 +26,7 @@ type Config struct {
 	Tracing        Tracing
 	Log            Log
 	Cluster        Cluster
+	Replication    *Replication // nil on a single node
 	ACL            ACL
 	TLS            TLS
 	Token          Secret // the admin port's; see ReadToken

@@ -186,7 +186,6 @@ func TestErrorsNameLineKeyAndCure(t *testing.T) {
 		{"[plugin.timestamp.options]\nat = 2026-01-02", "line 2: plugin.timestamp.options.at: give a date, a time and a time zone"},
 		{"[plugin.legacy]\noptions = {a = [nan]}", "line 2: plugin.legacy.options.a: expected a finite number"},
 		{"[plugin.legacy.env]\n'A=B' = 'c'", "a variable's name"},
-		{"\n[replication]\nnode = 'n0'", "line 2: replication: replication is not supported yet"},
 		{"[cluster]\nname_servers = ['a']", `line 2: cluster.name_servers: "a" is not an address`},
 		{"a = " + strings.Repeat("[", 100_000), "nested deeper"},
 		{strings.Repeat("a.", 100_000) + "a = 1", "nested deeper"},

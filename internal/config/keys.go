@@ -74,7 +74,7 @@ func (c *Config) keys() keys {
 		"cluster.name":                name(&c.Cluster.Name),
 		"cluster.broker_name":         name(&c.Cluster.BrokerName),
 		"cluster.name_servers":        nameServers(&c.Cluster.NameServers),
-		"replication":                 unsupported("replication"),
+		"replication":                 c.readReplication,
 	}
 }
 
@@ -172,6 +172,11 @@ func (c *Config) read(tree map[string]any) error {
 	if longest := slices.Max(c.Messages.DelayLevels); longest > c.Messages.MaxDelay && !slices.Equal(c.Messages.DelayLevels, Default().Messages.DelayLevels) {
 		return under("messages", under("delay_levels",
 			fmt.Errorf("%s is longer than messages.max_delay, %s", formatDuration(longest), formatDuration(c.Messages.MaxDelay))))
+	}
+	if c.Replication != nil {
+		if err := c.Replication.check(c.Listen); err != nil {
+			return under("replication", err)
+		}
 	}
 	return under("listen", c.Listen.check())
 }

@@ -182,7 +182,3 @@ func within[T ~int | ~int64](n, least, most T, format func(T) string) error {
 	}
 	return nil
 }
-
-func unsupported(what string) setter {
-	return func(any) error { return fmt.Errorf("%s is not supported yet; remove it to run one broker", what) }
-}

@@ -36,6 +36,8 @@ type API struct {
 	Reload    func(context.Context) error
 	Logger    *slog.Logger
 
+	// Replicas is nil on a single node.
+	Replicas Replicas
 	// Hosts are the names by which the port may be called, beside localhost and any IP address.
 	Hosts []string
 	// Console is served at /, and Metrics at /metrics. Each is optional.
@@ -71,6 +73,11 @@ func (a *API) routes() []route {
 		{get, "/policies", a.policies},
 		{post, "/policies/{policy}/compare", a.compare},
 		{post, "/brokers/{broker}/forget", a.forgetBroker},
+		{get, "/replication", a.replicated(nil)},
+		{post, "/replication/nodes/{node}/add", a.replicated(a.addNode)},
+		{post, "/replication/nodes/{node}/remove", a.replicated(a.removeNode)},
+		{post, "/replication/nodes/{node}/replace", a.replicated(a.replaceNode)},
+		{post, "/replication/handover", a.replicated(a.handOver)},
 		{post, "/reload", a.reload},
 		{get, "/backup", a.backup},
 		{get, "/openapi.yaml", openAPI},

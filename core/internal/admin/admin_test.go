@@ -67,8 +67,10 @@ func startBroker(t *testing.T) *core.Broker {
 	return b
 }
 
+type adminPort interface{ Admin() string }
+
 // call makes a request such as "POST /reload". It reads only the first line of an endless answer.
-func call(t *testing.T, b *core.Broker, request, body string, headers ...string) (int, http.Header, string) {
+func call(t *testing.T, b adminPort, request, body string, headers ...string) (int, http.Header, string) {
 	t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	req, err := http.NewRequestWithContext(t.Context(), method, "http://"+b.Admin()+path, strings.NewReader(body))
@@ -129,6 +131,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		call(t, b, "GET "+adminapi.Prefix+"/groups", "")
 	}
 	var plan adminapi.Plan
+	replicated := startReplicas(t)
 	for _, c := range []struct {
 		route, name, query, body string
 		status                   int
@@ -164,6 +167,12 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		{"GET /messages", "", "topic=%25DLQ%25billing", "", 200},
 		{"GET /policies", "", "", "", 200},
 		{"POST /policies/{policy}/compare", "legacy", "", `{"group":"mixed"}`, 200},
+		{"GET /replication", "", "", "", 404},
+		{"GET /replication", "", "", "", 200},
+		{"POST /replication/nodes/{node}/add", "n4", "", `{"address":"127.0.0.1:4"}`, 200},
+		{"POST /replication/nodes/{node}/remove", "n2", "", "", 200},
+		{"POST /replication/nodes/{node}/replace", "n2", "", `{"address":"127.0.0.1:4"}`, 200},
+		{"POST /replication/handover", "", "", `{"to":"n2"}`, 200},
 		{"GET /backup", "", "", "", 200},
 		{"POST /reload", "", "", "", 200},
 		{"POST /groups/{group}/resend", "billing", "", `{}`, 200},
@@ -183,7 +192,11 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		if c.body != "" {
 			conforms(operation.RequestBody.Value.Content.Get("application/json").Schema, c.body)
 		}
-		status, header, answer := call(t, b, method+" "+adminapi.Prefix+path+"?"+c.query, c.body)
+		var port adminPort = b
+		if strings.HasPrefix(path, "/replication") && c.status != http.StatusNotFound {
+			port = replicated
+		}
+		status, header, answer := call(t, port, method+" "+adminapi.Prefix+path+"?"+c.query, c.body)
 		response := operation.Responses.Default()
 		if status == http.StatusOK {
 			response = operation.Responses.Status(status)

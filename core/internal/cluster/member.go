@@ -38,6 +38,10 @@ type Options struct {
 	Memory        time.Duration  // how long a broker that has gone is expected back
 	Dial          client.Options // for every call to a name server or a broker
 
+	// A replicated broker's leader names its replica set and its term. Both are zero on a single node.
+	ReplicaSet string
+	Term       uint64
+
 	Routes    *routes.Table
 	Store     *store.Store
 	Topics    *topics.Registry

@@ -22,15 +22,17 @@ const DefaultStuck = time.Minute
 // recentFailure is how long a plugin's failure is still news.
 const recentFailure = 5 * time.Minute
 
-// Doctor is safe for concurrent use. All of its fields are required.
+// Doctor is safe for concurrent use. Its fields are required, but for the functions.
 type Doctor struct {
 	Store     *store.Store
 	Topics    *topics.Registry
 	Consumers *consume.Service
 	Policies  *policies.Host
 	Retention time.Duration
-	// Cluster, which alone is optional, gives the findings about name servers and other brokers.
+	// Cluster gives the findings about name servers and other brokers.
 	Cluster func() []adminapi.Finding
+	// Replication is nil on a single node.
+	Replication func() adminapi.Replication
 }
 
 // exam is one look at the broker.

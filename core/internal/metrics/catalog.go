@@ -39,6 +39,15 @@ const (
 	retention
 	openTransactions
 	startTime
+
+	isLeader
+	hasLeader
+	term
+	peerReachable
+	peerVoter
+	peerBehind
+	snapshotDone
+	snapshotSize
 	count
 )
 
@@ -88,4 +97,13 @@ var catalog = [count]struct {
 	retention:        {"tidemark_retention", gauge, "ms", "How long messages are kept."},
 	openTransactions: {"tidemark_open_transactions", gauge, "", "Half messages neither committed nor rolled back."},
 	startTime:        {"tidemark_start_time", gauge, "s", "When the broker started, in Unix time."},
+
+	isLeader:      {"tidemark_replication_is_leader", gauge, "", "1 if this node leads, else 0."},
+	hasLeader:     {"tidemark_replication_has_leader", gauge, "", "1 if this node knows of a leader, else 0."},
+	term:          {"tidemark_replication_term", gauge, "", "The Raft term, which grows with each election."},
+	peerReachable: {"tidemark_replication_peer_reachable", gauge, "", "1 if the peer answers, else 0."},
+	peerVoter:     {"tidemark_replication_peer_voter", gauge, "", "1 if the peer counts towards a majority, else 0."},
+	peerBehind:    {"tidemark_replication_peer_behind", gauge, "By", "How much of the leader's log the peer lacks."},
+	snapshotDone:  {"tidemark_replication_snapshot_done", gauge, "By", "How much of a snapshot the peer has copied."},
+	snapshotSize:  {"tidemark_replication_snapshot_size", gauge, "By", "The size of that snapshot."},
 }

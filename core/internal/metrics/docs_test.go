@@ -26,7 +26,7 @@ func captures(pattern, text string) (found []string) {
 }
 
 func TestTheDocsListEveryMetricWithItsLabels(t *testing.T) {
-	types, scrape := map[string]string{}, busy(t).scrape()
+	types, scrape := map[string]string{}, busy(t).scrape()+scrapeFollower(t)
 	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge) \\|([^|]*)\\|").FindAllStringSubmatch(read(t, "docs/metrics.md"), -1)
 	for _, row := range rows {
 		name := row[1]

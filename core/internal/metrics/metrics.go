@@ -14,10 +14,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
+	"go.opentelemetry.io/otel/sdk/resource"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
@@ -29,6 +31,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transactions"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
@@ -37,7 +40,7 @@ const (
 	closePatience = time.Second
 )
 
-// Sources are what metrics are read from. All are required.
+// Sources are what metrics are read from. All but Replication are required.
 type Sources struct {
 	Config       *config.Config
 	Logger       *slog.Logger
@@ -51,6 +54,7 @@ type Sources struct {
 	Consumers    *consume.Service
 	Journal      *journal.Journal
 	Policies     *policies.Host
+	Replication  func() adminapi.Replication
 }
 
 // Service is the http.Handler of /metrics, and sends to the collector if there is one.
@@ -105,8 +109,12 @@ func (s Sources) newHandler() (http.Handler, error) {
 }
 
 func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider, error) {
+	leads, self := s.Store != nil, resource.NewSchemaless(attribute.String("service.name", "tidemark"))
+	if leads {
+		self = s.Telemetry.Resource()
+	}
 	provider := sdkmetric.NewMeterProvider(
-		sdkmetric.WithReader(reader), sdkmetric.WithResource(s.Telemetry.Resource()),
+		sdkmetric.WithReader(reader), sdkmetric.WithResource(self),
 		// The default folds all but 2,000 series into one. Ours are bounded by the broker's own limits.
 		sdkmetric.WithCardinalityLimit(0), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter))
 	meter := provider.Meter("github.com/tidemarkmq/tidemark")
@@ -126,10 +134,15 @@ func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider,
 	}
 	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		r := reading{Sources: s, observer: o, instruments: &instruments, now: time.Now()}
-		r.broker()
-		r.traffic()
-		r.groups()
-		r.policies()
+		if leads {
+			r.broker()
+			r.traffic()
+			r.groups()
+			r.policies()
+		}
+		if s.Replication != nil {
+			r.replication()
+		}
 		return nil
 	}, all...)
 	return provider, err

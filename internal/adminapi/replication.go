@@ -1,0 +1,53 @@
+package adminapi
+
+// Replication is the state of the nodes that make up one broker, as one of them knows it.
+type Replication struct {
+	Node    string        `json:"node"`   // the one that answers
+	ID      string        `json:"id"`     // of the replica set; empty until it has joined
+	Leader  string        `json:"leader"` // empty if none
+	Term    uint64        `json:"term"`
+	Problem string        `json:"problem,omitempty"` // why clients cannot be served now
+	Nodes   []ReplicaNode `json:"nodes"`
+}
+
+// The values of ReplicaNode.Role. A seat is vacant until an empty node of its name
+// is started, which is a learner while it copies, and then votes.
+const (
+	RoleLeader   = "leader"
+	RoleFollower = "follower"
+	RoleLearner  = "learner"
+	RoleVacant   = "vacant"
+)
+
+// ReplicaNode is one seat of a replica set.
+type ReplicaNode struct {
+	Name        string            `json:"name"`
+	Address     string            `json:"address"` // at which the other nodes reach it
+	Role        string            `json:"role"`
+	Reachable   bool              `json:"reachable"`
+	Version     string            `json:"version"`
+	Broker      string            `json:"broker"`   // the address that it gives clients
+	Position    int64             `json:"position"` // bytes of the log applied
+	BehindBytes int64             `json:"behind_bytes"`
+	Snapshot    *SnapshotProgress `json:"snapshot,omitempty"`
+	Problem     string            `json:"problem,omitempty"`
+}
+
+// Votes reports whether the node counts towards a majority.
+func (n ReplicaNode) Votes() bool { return n.Role == RoleLeader || n.Role == RoleFollower }
+
+// SnapshotProgress is how far a node has copied the leader's data, in bytes.
+type SnapshotProgress struct {
+	Done  int64 `json:"done"`
+	Total int64 `json:"total"`
+}
+
+// SeatRequest adds or replaces a node. To replace one at its old address, leave Address empty.
+type SeatRequest struct {
+	Address string `json:"address,omitempty"`
+}
+
+// HandOverRequest names the next leader. Without a name, the best follower is chosen.
+type HandOverRequest struct {
+	To string `json:"to,omitempty"`
+}
