@@ -7,6 +7,8 @@ require (
 	golang.org/x/sys v0.51.0
 )
 
+require go.etcd.io/raft/v3 v3.7.0
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -34,7 +34,8 @@ type Options struct {
 // Broker is a running name server and broker.
 type Broker struct{ node *node.Node }
 
-// Start returns once clients can be served. ctx bounds only the start: Close stops the broker.
+// Start returns once clients can be served. With replication it does not wait for
+// a leader: /healthz tells. ctx bounds only the start: Close stops the broker.
 func Start(ctx context.Context, o Options) (*Broker, error) {
 	cfg, err := o.config()
 	if err != nil {
@@ -87,6 +88,10 @@ func (b *Broker) String() string { return b.node.Describe() }
 // Reload reads File again, and puts its policies and rules in force with no
 // connection dropped. If it fails, the old ones stay.
 func (b *Broker) Reload(ctx context.Context) error { return b.node.Reload(ctx) }
+
+// Done is closed once the broker serves no more. A replicated node stops by itself
+// when it cannot go on, as when it has been removed; Close then says why.
+func (b *Broker) Done() <-chan struct{} { return b.node.Done() }
 
 // Close answers the requests in progress, stores what is pending and stops the plugins.
 func (b *Broker) Close() error { return b.node.Close() }

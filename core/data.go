@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/replica"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 )
 
@@ -68,6 +69,23 @@ func report(r *store.Report, err error) (Report, error) {
 		out.Lost = append(out.Lost, Loss(l))
 	}
 	return out, nil
+}
+
+// Recovered says how far a stopped node of a replicated broker had got. Of several,
+// the one with the highest Term, and then Index, has the most.
+type Recovered struct {
+	Node   string    `json:"node"`
+	Nodes  []string  `json:"nodes"` // of its set
+	Term   uint64    `json:"term"`
+	Index  uint64    `json:"index"`
+	Latest time.Time `json:"latest"` // when its last agreed entry was stored
+}
+
+// Recover is for the loss of a majority. With execute, it makes a stopped node's data
+// directory a single broker's, whose first start fences every group.
+func Recover(dir string, execute bool) (Recovered, error) {
+	r, err := replica.Recover(dir, execute)
+	return Recovered(r), err
 }
 
 // CheckBackup reads a backup to its end, fails unless it is whole, and says when it was taken.

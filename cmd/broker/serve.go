@@ -50,6 +50,8 @@ func serve(cmd *cobra.Command, file string) error {
 		select {
 		case <-hangUps:
 			_ = broker.Reload(ctx) // it logs its outcome
+		case <-broker.Done():
+			return broker.Close()
 		case <-ctx.Done():
 			return broker.Close()
 		}

@@ -145,10 +145,10 @@ func (r *Replication) check(ports Listen) error {
 		return err
 	}
 	return visit(func(address string) error {
-		if r.Secret == (Secret{}) && r.CertFile == "" && !onLoopback(address) {
+		if r.Secret == (Secret{}) && r.CertFile == "" && !OnLoopback(address) {
 			return fmt.Errorf("%s is not on loopback, so nodes must prove who they are; give secret_file or secret_env, or cert_file, key_file and ca_file", address)
 		}
-		if address != r.Listen && !onLoopback(address) {
+		if address != r.Listen && !OnLoopback(address) {
 			return nil // another machine's
 		}
 		for _, p := range ports.byKey() {
@@ -176,7 +176,8 @@ func (r *Replication) checkProof() error {
 
 func everywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
-func onLoopback(address string) bool {
+// OnLoopback reports whether only this machine can reach a host:port.
+func OnLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }

@@ -28,6 +28,9 @@ func (a *API) backup(c *call) error {
 type download struct{ *call }
 
 func (d download) Write(b []byte) (int, error) {
+	if err := d.Context().Err(); err != nil {
+		return 0, err
+	}
 	if !d.streaming {
 		d.streaming = true
 		d.w.Header().Set("Content-Type", adminapi.BackupType)

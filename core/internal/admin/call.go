@@ -59,7 +59,7 @@ func classify(err error) *adminapi.Error {
 		http.StatusBadRequest:         {journal.ErrInvalid, message.ErrBadName, topics.ErrInvalid},
 		http.StatusNotFound:           {journal.ErrNotFound, topics.ErrNotFound, groups.ErrNoQueue},
 		http.StatusConflict:           {groups.ErrMoved, groups.ErrOutOfRange, groups.ErrLimit, topics.ErrNoPermission, topics.ErrTooMany},
-		http.StatusServiceUnavailable: {journal.ErrBusy, store.ErrBusy, store.ErrClosed, store.ErrDiskFull},
+		http.StatusServiceUnavailable: {journal.ErrBusy, store.ErrBusy, store.ErrClosed, store.ErrDiskFull, store.ErrNotLeader},
 	} {
 		for _, cause := range causes {
 			if errors.Is(err, cause) {

@@ -193,13 +193,14 @@ func (c *Session) Commit(name, topic string, queue int, offset int64, done func(
 	return nil
 }
 
-// Lock takes or renews the locks that it can, and returns them.
+// Lock takes or renews the locks that it can, appends their owners to the log, and returns them.
 func (c *Session) Lock(name, clientID string, queues []groups.QueueRef) ([]groups.QueueRef, error) {
 	g, err := c.lock(name)
 	if err != nil {
 		return nil, err
 	}
 	defer g.unlock()
+	defer g.rules.Flush()
 	return g.rules.Lock(&c.peer, clientID, queues), nil
 }
 

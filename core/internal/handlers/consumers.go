@@ -195,7 +195,12 @@ func (h *Handlers) lockQueues(s *session, req *transport.Request) error {
 	for _, ref := range refs {
 		result.Locked = append(result.Locked, remoting.MessageQueue{BrokerName: h.BrokerName, Topic: ref.Topic, QueueID: ref.Queue})
 	}
-	return replyJSON(req, result)
+	body, err := remoting.Marshal(result)
+	if err == nil {
+		pending := req.Later()
+		h.confirmed(pending, func() { pending.Reply(remoting.Success, body) })
+	}
+	return err
 }
 
 func (h *Handlers) unlockQueues(s *session, req *transport.Request) error {

@@ -51,6 +51,7 @@ var responseCodes = []struct {
 	{transactions.ErrTooMany, remoting.SystemBusy},
 	{lookup.ErrNotFound, remoting.QueryNotFound},
 	{store.ErrDiskFull, remoting.ServiceNotAvailable},
+	{store.ErrNotLeader, remoting.ServiceNotAvailable},
 	{store.ErrBusy, remoting.SystemBusy},
 	{filter.ErrInvalid, remoting.SubscriptionParseFailed},
 	{consume.ErrNoGroup, remoting.GroupNotExist},

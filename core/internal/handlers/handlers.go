@@ -22,15 +22,16 @@ import (
 
 // Handlers holds what requests need. Set every field before the first Open.
 type Handlers struct {
-	Logger    *slog.Logger
-	StoreHost netip.AddrPort // the address that records and offset ids name
-	Routes    *routes.Table
-	Cluster   *cluster.Member
-	Topics    *topics.Registry
-	Consumers *consume.Service
-	Config    *config.Config
-	KV        *kvconfig.Table
-	Users     *access.List
+	Logger     *slog.Logger
+	StoreHost  netip.AddrPort // the address that records and offset ids name
+	Routes     *routes.Table
+	Cluster    *cluster.Member
+	Topics     *topics.Registry
+	Consumers  *consume.Service
+	Config     *config.Config
+	KV         *kvconfig.Table
+	Users      *access.List
+	Replicated bool // another node may have taken over without this one knowing
 	Messaging
 
 	lastDenial atomic.Int64 // the second in which one was last logged

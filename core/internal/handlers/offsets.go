@@ -20,11 +20,13 @@ func (h *Handlers) queryOffset(s *session, req *transport.Request) error {
 	}
 	pending := req.Later()
 	answer := func(offset int64, none bool) {
-		if none {
-			pending.Fail(remoting.QueryNotFound, "the group has no offset on this queue")
-		} else {
-			pending.Reply(remoting.Success, nil, remoting.Int("offset", offset))
-		}
+		h.confirmed(pending, func() {
+			if none {
+				pending.Fail(remoting.QueryNotFound, "the group has no offset on this queue")
+			} else {
+				pending.Reply(remoting.Success, nil, remoting.Int("offset", offset))
+			}
+		})
 	}
 	if onlyStored {
 		offset, ok := h.Consumers.Position(group, topic, queue)

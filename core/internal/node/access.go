@@ -12,60 +12,57 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-func (n *Node) readAccess(cfg *config.Config) (*access.Settings, error) {
+func (p *process) readAccess(cfg *config.Config) (*access.Settings, error) {
 	bound := func(l net.Listener) netip.AddrPort { return l.Addr().(*net.TCPAddr).AddrPort() }
 	s, err := access.Read(cfg, access.Ports{
-		NameServer: bound(n.sockets.nameServer), Broker: bound(n.sockets.broker), Admin: bound(n.sockets.admin),
-	}, n.logger)
-	if old := n.access.Load(); err == nil && old != nil {
+		NameServer: bound(p.sockets.nameServer), Broker: bound(p.sockets.broker), Admin: bound(p.sockets.admin),
+	}, p.logger)
+	if old := p.access.Load(); err == nil && old != nil {
 		err = s.CheckChange(old)
 	}
 	return s, err
 }
 
-func (n *Node) useAccess(s *access.Settings) {
-	n.access.Store(s)
-	if n.users != nil {
-		n.users.Use(s)
-	}
+func (p *process) useAccess(s *access.Settings) {
+	p.access.Store(s)
 	for _, warning := range s.Warnings {
-		n.logger.Warn(warning)
+		p.logger.Warn(warning)
 	}
 }
 
-func (n *Node) readSecrets(context.Context) error {
-	s, err := n.readAccess(n.config)
+func (p *process) readSecrets(context.Context) error {
+	s, err := p.readAccess(p.config)
 	if err != nil {
 		return err
 	}
-	if n.useAccess(s); s.AdminTLS {
-		n.sockets.admin = tls.NewListener(n.sockets.admin, &tls.Config{
-			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return n.access.Load().TLS(), nil },
+	if p.useAccess(s); s.AdminTLS {
+		p.sockets.admin = tls.NewListener(p.sockets.admin, &tls.Config{
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return p.access.Load().TLS(), nil },
 		})
 	}
 	return nil
 }
 
-func (n *Node) openUsers(context.Context) (err error) {
-	n.users, err = access.Open(n.store, n.access.Load())
+func (b *broker) openUsers(context.Context) (err error) {
+	b.users, err = access.Open(b.store, b.access.Load())
 	return err
 }
 
-func (n *Node) clientTLS() (_ *tls.Config, required bool) { return n.access.Load().ClientTLS() }
+func (p *process) clientTLS() (_ *tls.Config, required bool) { return p.access.Load().ClientTLS() }
 
-func (n *Node) adminURL() string {
-	if n.access.Load().AdminTLS {
-		return "https://" + n.Addresses.Admin
+func (p *process) adminURL() string {
+	if p.access.Load().AdminTLS {
+		return "https://" + p.Addresses.Admin
 	}
-	return "http://" + n.Addresses.Admin
+	return "http://" + p.Addresses.Admin
 }
 
 // peerAccess is how this broker gets into other brokers and name servers.
-func (n *Node) peerAccess() (a client.Access, err error) {
-	if a.User = n.config.ACL.PeerUser; a.User != "" {
-		a.Secret = n.users.Find(a.User).Secret // the configuration has that user, or it would not have loaded
+func (b *broker) peerAccess() (a client.Access, err error) {
+	if a.User = b.config.ACL.PeerUser; a.User != "" {
+		a.Secret = b.users.Find(a.User).Secret // the configuration has that user, or it would not have loaded
 	}
-	if file := n.config.TLS.PeerCAFile; file != "" {
+	if file := b.config.TLS.PeerCAFile; file != "" {
 		if a.TLS, err = client.Trust(file); err != nil {
 			return a, fmt.Errorf("tls.peer_ca_file: %w", err)
 		}

@@ -21,43 +21,52 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
 )
 
-func (n *Node) newAPI() *admin.API {
-	cfg := n.config
+func (b *broker) newAPI() *admin.API {
+	cfg := b.config
 	recorder := &history.Recorder{
-		Store: n.store, Topics: n.topics, Consumers: n.consumers, Journal: n.journal, Retention: cfg.Storage.Retention, Logger: n.logger,
+		Store: b.store, Topics: b.topics, Consumers: b.consumers, Journal: b.journal, Retention: cfg.Storage.Retention, Logger: b.logger,
 	}
-	doc := &doctor.Doctor{Store: n.store, Topics: n.topics, Consumers: n.consumers, Policies: n.policies, Retention: cfg.Storage.Retention}
-	doc.Cluster = n.cluster.Findings
+	doc := &doctor.Doctor{Store: b.store, Topics: b.topics, Consumers: b.consumers, Policies: b.policies, Retention: cfg.Storage.Retention}
+	doc.Cluster, doc.Replication = b.cluster.Findings, b.replication()
 	return &admin.API{
-		Store: n.store, Journal: n.journal, Consumers: n.consumers, Replayer: n.replayer, Reload: n.Reload, Logger: n.logger,
-		History: recorder, Doctor: doc, Console: console.Handler(), Metrics: n.metrics,
-		Resets: &resets.Service{Topics: n.topics, Consumers: n.consumers, Journal: n.journal, History: recorder},
+		Store: b.store, Journal: b.journal, Consumers: b.consumers, Replayer: b.replayer, Reload: b.Reload, Logger: b.logger,
+		History: recorder, Doctor: doc, Console: console.Handler(), Metrics: b.metrics,
+		Resets: &resets.Service{Topics: b.topics, Consumers: b.consumers, Journal: b.journal, History: recorder},
 		Messages: &messages.Service{
-			Store: n.store, Topics: n.topics, Consumers: n.consumers, Journal: n.journal,
-			Placer: produce.NewPlacer(n.topics, n.logger), StoreHost: n.sockets.storeHost,
+			Store: b.store, Topics: b.topics, Consumers: b.consumers, Journal: b.journal,
+			Placer: produce.NewPlacer(b.topics, b.logger), StoreHost: b.sockets.storeHost,
 		},
 		Reports: &reports.Reporter{
-			Store: n.store, Topics: n.topics, Consumers: n.consumers, Journal: n.journal, Host: n.policies, Shadow: n.shadow, Doctor: doc,
+			Store: b.store, Topics: b.topics, Consumers: b.consumers, Journal: b.journal, Host: b.policies, Shadow: b.shadow, Doctor: doc,
 			Identity: adminapi.Overview{
 				Version: buildinfo.Version(), Cluster: cfg.Cluster.Name, Broker: cfg.Cluster.BrokerName, Started: time.Now(),
-				NameServer: n.Addresses.NameServer, Address: n.Addresses.Advertised, RetentionSeconds: int64(cfg.Storage.Retention.Seconds()),
+				NameServer: b.Addresses.NameServer, Address: b.Addresses.Advertised, RetentionSeconds: int64(cfg.Storage.Retention.Seconds()),
 			},
 		},
-		Hosts: append([]string{cfg.Listen.Admin, cfg.Listen.Advertise}, cfg.Listen.AdminHosts...),
+		Hosts: b.adminHosts(),
 	}
 }
 
-func (n *Node) serveAdmin(context.Context) error {
-	api := n.spread(n.newAPI())
-	n.run(api.History.Run)
+func (b *broker) makeAPI(context.Context) error {
+	b.api = b.spread(b.newAPI())
+	b.run(b.api.History.Run)
+	return nil
+}
+
+func (p *process) adminHosts() []string {
+	listen := p.config.Listen
+	return append([]string{listen.Admin, listen.Advertise}, listen.AdminHosts...)
+}
+
+func (n *Node) serveHTTP(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
-		Handler: access.RequireToken(n.access.Load, api.Handler()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: access.RequireToken(n.access.Load, handler), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 	}
 	requests, endRequests := context.WithCancel(context.Background())
 	server.BaseContext = func(net.Listener) context.Context { return requests }
 	n.run(func(context.Context) {
-		if err := server.Serve(n.sockets.admin); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			n.logger.Error("the admin port has stopped", "error", err)
 		}
 	})
@@ -70,5 +79,4 @@ func (n *Node) serveAdmin(context.Context) error {
 			_ = server.Close()
 		}
 	})
-	return nil
 }

@@ -11,35 +11,36 @@ import (
 )
 
 // openCluster comes before clients are served, so that no send is accepted until the other brokers' groups are anchored.
-func (n *Node) openCluster(ctx context.Context) (err error) {
-	cfg := n.config.Cluster
-	peer, err := n.peerAccess()
+func (b *broker) openCluster(ctx context.Context) (err error) {
+	cfg := b.config.Cluster
+	peer, err := b.peerAccess()
 	if err != nil {
 		return err
 	}
-	n.routes = routes.New(routes.Broker{Cluster: cfg.Name, Name: cfg.BrokerName, Address: n.Addresses.Advertised}, n.topics)
-	n.cluster, err = cluster.Open(ctx, cluster.Options{
-		NameServers: cfg.NameServers, OwnNameServer: n.Addresses.NameServer, Memory: n.config.Storage.Retention, Dial: client.Options{Access: peer},
-		Routes: n.routes, Store: n.store, Topics: n.topics, Settings: n.settings, Consumers: n.consumers, Logger: n.logger,
+	b.routes = routes.New(routes.Broker{Cluster: cfg.Name, Name: cfg.BrokerName, Address: b.Addresses.Advertised}, b.topics)
+	b.cluster, err = cluster.Open(ctx, cluster.Options{
+		NameServers: cfg.NameServers, OwnNameServer: b.Addresses.NameServer, Memory: b.config.Storage.Retention, Dial: client.Options{Access: peer},
+		Routes: b.routes, Store: b.store, Topics: b.topics, Settings: b.settings, Consumers: b.consumers, Logger: b.logger,
+		ReplicaSet: b.reign.Set, Term: b.reign.Term,
 	})
 	if err == nil {
-		n.onStop(n.cluster.Close)
+		b.onStop(b.cluster.Close)
 	}
 	return err
 }
 
 // spread has api's requests about groups cover the whole cluster.
-func (n *Node) spread(api *admin.API) *admin.API {
+func (b *broker) spread(api *admin.API) *admin.API {
 	api.Cluster = &fanout.Service{
-		Broker: n.config.Cluster.BrokerName, Peers: n.cluster, Store: n.store, Journal: n.journal,
+		Broker: b.config.Cluster.BrokerName, Peers: b.cluster, Store: b.store, Journal: b.journal,
 		Reports: api.Reports, Resets: api.Resets, Classify: admin.Classify,
 	}
-	n.cluster.ServeAdmin(api.Cluster.Serve)
+	b.cluster.ServeAdmin(api.Cluster.Serve)
 	return api
 }
 
 // joinCluster comes after, so that a stopping broker leaves the routes before it stops serving.
-func (n *Node) joinCluster(ctx context.Context) error {
-	n.run(n.cluster.Run)
-	return n.cluster.Joined(ctx)
+func (b *broker) joinCluster(ctx context.Context) error {
+	b.run(b.cluster.Run)
+	return b.cluster.Joined(ctx)
 }

@@ -2,6 +2,8 @@ package node
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
@@ -14,7 +16,12 @@ func (n *Node) Describe() string {
 	line := func(name, format string, args ...any) {
 		fmt.Fprintf(&text, "  %-12s %s\n", name, fmt.Sprintf(format, args...))
 	}
-	fmt.Fprintf(&text, "Tidemark %s is ready\n", buildinfo.Version())
+	if r := cfg.Replication; r == nil {
+		fmt.Fprintf(&text, "Tidemark %s is ready\n", buildinfo.Version())
+	} else {
+		fmt.Fprintf(&text, "Tidemark %s has started, and serves once a majority has elected a leader\n", buildinfo.Version())
+		line("node", "%s of %s, at %s", r.Node, strings.Join(slices.Sorted(maps.Keys(r.Peers)), ", "), r.Listen)
+	}
 	line("name server", "%s", a.NameServer)
 	if a.Advertised == a.Broker {
 		line("broker", "%s", a.Broker)

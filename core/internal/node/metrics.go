@@ -6,14 +6,14 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/metrics"
 )
 
-func (n *Node) startMetrics(context.Context) (err error) {
-	n.metrics, err = metrics.Start(metrics.Sources{
-		Config: n.config, Logger: n.logger, Telemetry: n.telemetry, Store: n.store, Topics: n.topics, Settings: n.settings,
-		Traffic: n.messaging.Traffic, Producers: n.messaging.Producers, Transactions: n.messaging.Transactions,
-		Consumers: n.consumers, Journal: n.journal, Policies: n.policies,
+func (b *broker) startMetrics(context.Context) (err error) {
+	b.metrics, err = metrics.Start(metrics.Sources{
+		Config: b.config, Logger: b.logger, Telemetry: b.telemetry, Store: b.store, Topics: b.topics, Settings: b.settings,
+		Traffic: b.messaging.Traffic, Producers: b.messaging.Producers, Transactions: b.messaging.Transactions,
+		Consumers: b.consumers, Journal: b.journal, Policies: b.policies, Replication: b.replication(),
 	})
 	if err == nil {
-		n.onStop(n.metrics.Close)
+		b.onStop(b.metrics.Close)
 	}
 	return err
 }

@@ -7,108 +7,72 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/clock"
-	"github.com/tidemarkmq/tidemark/core/internal/cluster"
-	"github.com/tidemarkmq/tidemark/core/internal/consume"
-	"github.com/tidemarkmq/tidemark/core/internal/delays"
-	"github.com/tidemarkmq/tidemark/core/internal/handlers"
-	"github.com/tidemarkmq/tidemark/core/internal/journal"
-	"github.com/tidemarkmq/tidemark/core/internal/kvconfig"
-	"github.com/tidemarkmq/tidemark/core/internal/metrics"
 	"github.com/tidemarkmq/tidemark/core/internal/policies"
-	"github.com/tidemarkmq/tidemark/core/internal/produce"
-	"github.com/tidemarkmq/tidemark/core/internal/producers"
-	"github.com/tidemarkmq/tidemark/core/internal/replay"
-	"github.com/tidemarkmq/tidemark/core/internal/retention"
-	"github.com/tidemarkmq/tidemark/core/internal/routes"
-	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/telemetry"
-	"github.com/tidemarkmq/tidemark/core/internal/topics"
-	"github.com/tidemarkmq/tidemark/core/internal/traffic"
-	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-// stopPatience is how long a stopping broker waits for clients to take their last replies.
-const stopPatience = 5 * time.Second
+// How long a stopping broker waits for clients to take their last replies. The next leader waits for a replicated one.
+const (
+	stopPatience     = 5 * time.Second
+	handOverPatience = 500 * time.Millisecond
+)
 
-// Node is a running broker.
+// Node is a running process: a single broker, or one node of a replicated one.
 type Node struct {
-	Addresses Addresses
-
-	config *config.Config // as it was at the start
-	logger *slog.Logger
-	clock  *clock.Clock
-	latest int64 // the latest store time of earlier runs
-
-	sockets   sockets
-	access    atomic.Pointer[access.Settings]
-	users     *access.List
-	telemetry *telemetry.Provider
-	policies  *policies.Host
-	store     *store.Store
-	journal   *journal.Journal
-	topics    *topics.Registry
-	settings  *settings.Registry
-	consumers *consume.Service
-	replayer  *replay.Replayer
-	shadow    *replay.Shadow
-	messaging handlers.Messaging
-	routes    *routes.Table
-	cluster   *cluster.Member
-	metrics   *metrics.Service
-
-	reloading sync.Mutex
-	stops     []func() error
-	stop      func() error
+	process
+	parts
+	close func() error
+	done  <-chan struct{}
 }
 
-// Start returns once clients can be served. ctx bounds only the start.
+// process is what needs no data, and outlasts a change of leader.
+type process struct {
+	Addresses Addresses
+
+	config    *config.Config // as it was at the start
+	logger    *slog.Logger
+	clock     *clock.Clock
+	sockets   sockets
+	access    atomic.Pointer[access.Settings]
+	telemetry *telemetry.Provider
+	policies  *policies.Host
+
+	reloading sync.Mutex
+	current   atomic.Pointer[broker] // nil on a follower
+}
+
+// Start returns once clients can be served or, with replication, once the node looks
+// for the others. ctx bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node, error) {
-	n := &Node{config: cfg, logger: logger, clock: clock.New(clock.System(), logger)}
-	n.stop = sync.OnceValue(func() (err error) {
-		for _, stop := range slices.Backward(n.stops) {
-			err = errors.Join(err, stop())
-		}
-		return err
-	})
+	n := &Node{process: process{config: cfg, logger: logger, clock: clock.New(clock.System(), logger)}}
+	n.close = sync.OnceValue(n.stop)
+	serve := n.serveAlone
+	if cfg.Replication != nil {
+		serve = n.serveReplicated
+	}
 	// Whatever can fail without the data comes first, so that such a failure leaves the data alone.
-	for _, step := range []func(context.Context) error{
-		n.listen, n.readSecrets, n.startTelemetry, n.startPolicies, n.openStore, n.openUsers, n.startMessaging, n.startConsuming, n.openCluster, n.startMetrics, n.serveClients, n.joinCluster, n.serveAdmin,
-	} {
-		if err := step(ctx); err != nil {
-			return nil, errors.Join(err, n.Close())
-		}
+	if err := n.start(ctx, n.listen, n.readSecrets, n.startTelemetry, n.startPolicies, serve); err != nil {
+		return nil, err
 	}
 	return n, nil
 }
 
-// Close stops the broker cleanly. Further calls return the same result.
-func (n *Node) Close() error { return n.stop() }
+// Close stops the node cleanly. Further calls return the same result.
+func (n *Node) Close() error { return n.close() }
 
-func (n *Node) onStop(stop func()) {
-	n.stops = append(n.stops, func() error { stop(); return nil })
-}
-
-// run has work go on until the broker stops.
-func (n *Node) run(work func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var done sync.WaitGroup
-	done.Go(func() { work(ctx) })
-	n.onStop(func() {
-		cancel()
-		done.Wait()
-	})
-}
+// Done is closed once the node serves no more.
+func (n *Node) Done() <-chan struct{} { return n.done }
 
 func (n *Node) startTelemetry(context.Context) (err error) {
 	n.telemetry, err = telemetry.Start(n.config.Tracing, telemetry.Options{
@@ -131,119 +95,67 @@ func (n *Node) startPolicies(ctx context.Context) (err error) {
 	return err
 }
 
-func (n *Node) openStore(context.Context) (err error) {
-	cfg := n.config
-	n.store, err = store.Open(store.Options{
-		Dir: cfg.DataDir, SyncAlways: cfg.Storage.Fsync == config.FsyncAlways, SyncInterval: cfg.Storage.SyncInterval,
-		SegmentBytes: cfg.Storage.SegmentSize, MinFreeBytes: cfg.Storage.MinFree, Logger: n.logger, Now: n.clock.Now,
-	})
+func (n *Node) serveAlone(ctx context.Context) error {
+	st, err := store.Open(n.storeOptions())
 	if err != nil {
 		return err
 	}
-	n.stops = append(n.stops, n.store.Close)
-	n.latest = n.store.Latest()
-	n.journal, err = journal.Open(n.store, journal.Options{
-		Retention: cfg.Journal.Retention, MaxDecisions: cfg.Journal.MaxDecisions, Tracer: n.telemetry.Tracer(), Logger: n.logger,
-		Now: n.clock.Now,
-	})
-	if err != nil {
+	done := make(chan struct{})
+	n.done = done
+	n.onStop(func() { close(done) })
+	b := &broker{process: &n.process, store: st, listeners: []net.Listener{n.sockets.nameServer, n.sockets.broker}}
+	n.stops = append(n.stops, st.Close, b.stop)
+	if err := b.open(ctx); err != nil {
 		return err
 	}
-	n.topics, err = topics.Open(n.store, topics.Options{
-		Cluster: cfg.Cluster.Name, Broker: cfg.Cluster.BrokerName,
-		AutoCreate: cfg.Messages.AutoCreateTopics, DefaultQueues: cfg.Messages.DefaultQueues,
-	})
-	if err != nil {
-		return err
-	}
-	n.settings, err = settings.Open(n.store)
-	return err
-}
-
-func (n *Node) startMessaging(context.Context) (err error) {
-	cfg := n.config
-	m := handlers.Messaging{BrokerName: cfg.Cluster.BrokerName, Store: n.store, Settings: n.settings, Producers: producers.NewRegistry()}
-	m.Traffic = traffic.New(time.Now())
-	placer := produce.NewPlacer(n.topics, n.logger)
-	m.Delays = delays.Start(n.store, placer, delays.Options{Levels: cfg.Messages.DelayLevels, MaxDelay: cfg.Messages.MaxDelay, Logger: n.logger, Now: n.clock.Now})
-	n.onStop(m.Delays.Close)
-	m.Transactions, err = transactions.Start(n.store, placer, m.Producers, transactions.Options{
-		FirstCheck: cfg.Transactions.FirstCheck, CheckInterval: cfg.Transactions.CheckInterval,
-		MaxChecks: cfg.Transactions.MaxChecks, Logger: n.logger, Now: n.clock.Now,
-	})
-	if err != nil {
-		return err
-	}
-	n.onStop(m.Transactions.Close)
-	m.Producer = produce.New(produce.Options{
-		Store: n.store, Topics: n.topics, Settings: n.settings, Delays: m.Delays, Transactions: m.Transactions,
-		Cluster: cfg.Cluster.Name, MaxBody: int(cfg.Messages.MaxBody),
-	})
-	n.messaging = m
+	n.serveHTTP(n.sockets.admin, b.api.Handler())
 	return nil
 }
 
-func (n *Node) startConsuming(context.Context) (err error) {
-	n.replayer = replay.New(n.store, n.journal, n.policies.Trial(), replay.Options{Tracer: n.telemetry.Tracer(), Logger: n.logger})
-	if n.shadow, err = n.replayer.Shadow(n.policies.Shadow()); err != nil {
-		return err
+func (p *process) storeOptions() store.Options {
+	cfg := p.config.Storage
+	return store.Options{
+		Dir: p.config.DataDir, SyncAlways: cfg.Fsync == config.FsyncAlways, SyncInterval: cfg.SyncInterval,
+		SegmentBytes: cfg.SegmentSize, MinFreeBytes: cfg.MinFree, Logger: p.logger, Now: p.clock.Now,
 	}
-	n.onStop(n.shadow.Close)
-	n.consumers, err = consume.Start(consume.Options{
-		Store: n.store, Topics: n.topics, Settings: n.settings, Journal: n.journal, Policies: n.policies, Logger: n.logger, Now: n.clock.Now,
-		Doubt: func(topic string) string { return n.cluster.Doubt(topic) },
-	})
-	if err != nil {
-		return err
-	}
-	n.onStop(n.consumers.Close)
-	n.run(retention.Keeper{
-		Retention: n.config.Storage.Retention, Store: n.store, Consumers: n.consumers, Journal: n.journal, Logger: n.logger,
-		Clock: clock.System(), Latest: n.latest,
-	}.Run)
-	return nil
 }
 
-func (n *Node) serveClients(context.Context) error {
-	h := &handlers.Handlers{
-		Logger: n.logger, StoreHost: n.sockets.storeHost, Routes: n.routes, Topics: n.topics, Consumers: n.consumers, Messaging: n.messaging,
-		Config: n.config, KV: kvconfig.New(n.store), Users: n.users, Cluster: n.cluster,
-	}
-	n.run(n.sampleTraffic)
-	server := transport.NewServer(h.Open, transport.Options{Logger: n.logger, MaxConnections: n.config.MaxConnections, TLS: n.clientTLS})
-	server.Serve(n.sockets.nameServer)
-	server.Serve(n.sockets.broker)
-	n.onStop(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), stopPatience)
+// newServer makes a server for clients, which stops with owner.
+func (p *process) newServer(owner *parts, open func(*transport.Conn) transport.Handler, patience time.Duration) *transport.Server {
+	server := transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS})
+	owner.onStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		if err := server.Shutdown(ctx); err != nil {
-			n.logger.Warn("some clients did not take their last replies", "error", err)
+			p.logger.Warn("some clients did not take their last replies", "error", err)
 		}
 	})
-	return nil
+	return server
 }
 
 // Reload reads the configuration file again, and puts its policies, users, token and certificate in force. If it fails, nothing changes.
-func (n *Node) Reload(ctx context.Context) error {
-	if n.config.File == "" {
+func (p *process) Reload(ctx context.Context) error {
+	if p.config.File == "" {
 		return errors.New("the broker was started without a configuration file")
 	}
-	n.reloading.Lock()
-	defer n.reloading.Unlock()
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
 	var rights *access.Settings
-	cfg, err := config.Load(n.config.File)
+	cfg, err := config.Load(p.config.File)
 	if err == nil {
-		rights, err = n.readAccess(cfg)
+		rights, err = p.readAccess(cfg)
 	}
 	if err == nil {
-		err = n.policies.Reload(ctx, cfg)
+		err = p.policies.Reload(ctx, cfg)
 	}
 	if err != nil {
-		n.logger.Error("the reload failed, and the old policies stay in force", "error", err)
+		p.logger.Error("the reload failed, and the old policies stay in force", "error", err)
 		return fmt.Errorf("the old policies stay in force: %w", err)
 	}
-	n.useAccess(rights)
-	n.shadow.Use(n.policies.Shadow())
-	n.logger.Info("reloaded", "file", cfg.File, "policy", cfg.Policy.Use, "rules", len(cfg.Policy.Rules))
+	p.useAccess(rights)
+	if b := p.current.Load(); b != nil {
+		b.refresh()
+	}
+	p.logger.Info("reloaded", "file", cfg.File, "policy", cfg.Policy.Use, "rules", len(cfg.Policy.Rules))
 	return nil
 }

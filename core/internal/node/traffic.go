@@ -9,7 +9,7 @@ import (
 )
 
 // sampleTraffic keeps the rates current, and drops the meters of what has been deleted.
-func (n *Node) sampleTraffic(ctx context.Context) {
+func (b *broker) sampleTraffic(ctx context.Context) {
 	ticker := time.NewTicker(traffic.SampleInterval)
 	defer ticker.Stop()
 	for round := 1; ; round++ {
@@ -19,12 +19,12 @@ func (n *Node) sampleTraffic(ctx context.Context) {
 		case <-ticker.C:
 		}
 		now := time.Now()
-		n.messaging.Traffic.Sample(now)
+		b.messaging.Traffic.Sample(now)
 		if round%6 == 0 {
-			groups := n.consumers.Groups()
-			n.messaging.Traffic.Prune(now, func(key traffic.Key) bool {
+			groups := b.consumers.Groups()
+			b.messaging.Traffic.Prune(now, func(key traffic.Key) bool {
 				_, known := slices.BinarySearch(groups, key.Group)
-				return (known || key.Group == "") && n.topics.Get(key.Topic) != nil
+				return (known || key.Group == "") && b.topics.Get(key.Topic) != nil
 			})
 		}
 	}

@@ -49,7 +49,8 @@ type batch struct {
 	placed   []Placement
 	waiters  []waiting
 	mustSync bool
-	mustRoll bool // start a new segment afterwards
+	mustRoll bool       // start a new segment afterwards
+	leader   Replicator // Store.leader, when the committer took the batch
 }
 
 type waiting struct {
@@ -134,6 +135,8 @@ func (s *Store) admit(mayWait, addsState bool) (*batch, error) {
 		switch {
 		case s.closing:
 			return nil, ErrClosed
+		case s.opts.Replica && s.leader == nil:
+			return nil, ErrNotLeader
 		case mayWait && (size >= room || addsState && s.state.Unsaved() >= unsavedLimit):
 			s.room.Wait()
 		case size >= batchLimit:

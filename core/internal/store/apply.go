@@ -29,6 +29,7 @@ func withHandle[T string | []byte](prefix T, handle int64) string {
 // applier is the working memory of apply.
 type applier struct {
 	reached state.Point
+	start   int64 // what Store.start will be
 	changes []Change
 	touched []*Queue
 	woken   []Watcher
@@ -54,6 +55,7 @@ func (s *Store) apply(seg *segment, c *format.Commit) error {
 		}
 		a.reached.Position = c.End()
 		s.state.Apply(a.changes, a.reached)
+		s.start.Store(a.start)
 		clear(a.changes)
 		a.changes = a.changes[:0]
 	}
@@ -108,6 +110,13 @@ func (s *Store) changeOf(place format.Place, r *format.Record) Change {
 		q.floor = max(q.floor, r.Number)
 		return Change{Key: floorPrefix + string(r.Name), Value: encodeNumber(q.floor)}
 	case format.Put:
+		if string(r.Name) == logStartKey {
+			// On a replica, the leader's segment may have ended in the middle of one of ours.
+			if seg := s.segments.at(decodeNumber(r.Payload)); seg != nil {
+				s.applier.start = max(s.applier.start, seg.base)
+			}
+			return Change{Key: logStartKey, Value: encodeNumber(s.applier.start)}
+		}
 		return Change{Key: string(r.Name), Value: append([]byte{}, r.Payload...)}
 	default:
 		return Change{Key: string(r.Name)}

@@ -28,6 +28,10 @@ type BackupHead struct {
 // Backup writes the store as it was at one moment, after the call and before
 // the return. Writes go on meanwhile; retention waits.
 func (s *Store) Backup(w io.Writer) error {
+	return s.backUp(w, func() (int64, error) { return s.Applied(), nil })
+}
+
+func (s *Store) backUp(w io.Writer, applied func() (int64, error)) error {
 	if !s.backingUp.CompareAndSwap(false, true) {
 		return ErrBackingUp
 	}
@@ -45,7 +49,10 @@ func (s *Store) Backup(w io.Writer) error {
 		return out.Err == nil
 	})
 	// The walk saw a moment between these two points. The log between them makes it the later one.
-	end := s.state.Applied().Position
+	var end int64
+	if err == nil {
+		end, err = applied()
+	}
 	for _, seg := range s.segments.all() {
 		if err == nil && out.Err == nil && seg.base < end {
 			err = s.backUpSegment(out, seg, min(end, seg.end.Load()))
@@ -122,6 +129,11 @@ func CheckBackup(ctx context.Context, r io.Reader, progress Progress) (*BackupHe
 
 // Restore fills a new or empty directory from a backup. If it fails, it takes back what it wrote.
 func Restore(ctx context.Context, o Options, r io.Reader, progress Progress) (*BackupHead, error) {
+	return restoreInto(ctx, o, r, progress, true)
+}
+
+// restoreInto is Restore. Only with fence does the first start take the data to have gone back in time.
+func restoreInto(ctx context.Context, o Options, r io.Reader, progress Progress, fence bool) (*BackupHead, error) {
 	if err := o.fill(); err != nil {
 		return nil, err
 	}
@@ -136,7 +148,7 @@ func Restore(ctx context.Context, o Options, r io.Reader, progress Progress) (*B
 	if checkUnused(o.Dir) != nil {
 		return nil, fmt.Errorf("data directory %s is not empty; move it away, or choose another", o.Dir)
 	}
-	head, err := restore(ctx, &o, lock, r, progress)
+	head, err := restore(ctx, &o, lock, r, progress, fence)
 	if err != nil {
 		for _, name := range []string{formatFile, statusName, repairsFile, logDir, stateDir} {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(o.Dir, name)))
@@ -146,7 +158,7 @@ func Restore(ctx context.Context, o Options, r io.Reader, progress Progress) (*B
 }
 
 // restore writes FORMAT last, so that no broker takes what an interrupted one leaves.
-func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progress Progress) (*BackupHead, error) {
+func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progress Progress, fence bool) (*BackupHead, error) {
 	checkpoint, err := state.Build(filepath.Join(o.Dir, stateDir), o.Logger)
 	if err != nil {
 		return nil, err
@@ -184,7 +196,11 @@ func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progre
 	if err := errors.Join(err, endSegment(), checkpoint.Finish(cmp.Or(head, new(BackupHead)).State)); err != nil {
 		return nil, err
 	}
-	if err := (repairs{Lost: head.Lost, Pending: &Repaired{BackupAt: head.TakenAt}}).save(o.Dir); err != nil {
+	known := repairs{Lost: head.Lost}
+	if fence {
+		known.Pending = &Repaired{BackupAt: head.TakenAt}
+	}
+	if err := known.save(o.Dir); err != nil {
 		return nil, err
 	}
 	return head, settle(*o, lock, nil)

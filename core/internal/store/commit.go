@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 )
 
 const (
@@ -34,7 +36,9 @@ func (s *Store) commitLoop() {
 			return
 		}
 		err := s.Err()
-		if err == nil {
+		if err == nil && s.opts.Replica {
+			err = s.replicate(b)
+		} else if err == nil {
 			if err = s.commit(b); err != nil {
 				err = s.fail(err)
 			}
@@ -66,6 +70,7 @@ func (s *Store) takeBatch(next *batch) *batch {
 		s.work.Wait()
 	}
 	b := s.pending
+	b.leader = s.leader
 	next.Reset(b.End())
 	*next = batch{Commit: next.Commit, placed: next.placed[:0], waiters: next.waiters[:0]}
 	s.pending = next
@@ -84,10 +89,9 @@ func (s *Store) commit(b *batch) error {
 				return err
 			}
 		}
-		if err := s.active.write(&b.Commit); err != nil {
-			return fmt.Errorf("write to %s: %w", s.active.dir, err)
+		if err := s.write(&b.Commit); err != nil {
+			return err
 		}
-		s.written.Store(b.End())
 	}
 	if b.mustSync {
 		if err := s.sync(); err != nil {
@@ -97,17 +101,33 @@ func (s *Store) commit(b *batch) error {
 		s.unsynced.raise()
 	}
 	if len(b.Bytes) > 0 {
-		s.recent.add(b.Bytes)
-		if err := s.apply(s.active, &b.Commit); err != nil {
+		if err := s.show(&b.Commit); err != nil {
 			return err
-		}
-		s.unsaved.raise()
-		if s.state.Unsaved() >= checkpointAt {
-			s.overfull.raise()
 		}
 	}
 	if b.mustRoll && !s.active.isEmpty() {
 		return s.roll()
+	}
+	return nil
+}
+
+func (s *Store) write(c *format.Commit) error {
+	if err := s.active.write(c); err != nil {
+		return fmt.Errorf("write to %s: %w", s.active.dir, err)
+	}
+	s.written.Store(c.End())
+	return nil
+}
+
+// show applies a commit that has just been written.
+func (s *Store) show(c *format.Commit) error {
+	s.recent.add(c.Bytes)
+	if err := s.apply(s.active, c); err != nil {
+		return err
+	}
+	s.unsaved.raise()
+	if s.state.Unsaved() >= checkpointAt {
+		s.overfull.raise()
 	}
 	return nil
 }
@@ -158,7 +178,7 @@ func (s *Store) syncLoop(ctx context.Context) {
 
 func (s *Store) checkpointLoop(ctx context.Context) {
 	for await(ctx, s.unsaved, checkpointEvery, s.overfull) && s.checkpoint() == nil {
-		if s.compactState(ctx) != nil {
+		if s.followRetention() != nil || s.compactState(ctx) != nil {
 			return
 		}
 	}

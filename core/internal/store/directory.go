@@ -50,6 +50,9 @@ func (s *Store) claim() (err error) {
 	if err != nil {
 		return err
 	}
+	if !s.opts.Replica && IsReplica(dir) {
+		return fmt.Errorf("%w; put [replication] back, or, if the other nodes are lost for good, see `broker cluster recover`", ErrReplica)
+	}
 	if err := disk.Writable(dir); err != nil {
 		return fmt.Errorf("is not writable: %w", err)
 	}
@@ -59,7 +62,7 @@ func (s *Store) claim() (err error) {
 	if fresh {
 		return writeFormat(dir)
 	}
-	return nil
+	return s.finishInstall()
 }
 
 func lockDir(dir string) (*os.File, error) {
@@ -172,7 +175,9 @@ func (f *statusFile) write() error {
 // drop clears flags, durably.
 func (f *statusFile) drop(flags byte) error {
 	f.flags &^= flags
-	return errors.Join(f.write(), disk.SyncData(f.file))
+	return f.save()
 }
+
+func (f *statusFile) save() error { return errors.Join(f.write(), disk.SyncData(f.file)) }
 
 func (f *statusFile) markClean() error { return f.drop(running | acksUnsynced) }

@@ -238,16 +238,51 @@ func (s *Store) retire(segments []*segment) error {
 	if err := s.writeRecords([]format.Record{{Kind: format.Put, Name: []byte(logStartKey), Payload: encodeNumber(start)}}); err != nil {
 		return err
 	}
-	if err := s.checkpoint(); err != nil {
+	return s.removeRetired()
+}
+
+// removeRetired removes the segments before the log's start. The caller holds s.expireMu.
+func (s *Store) removeRetired() error {
+	start := s.start.Load()
+	err := s.checkpoint()
+	if err != nil {
 		return err
 	}
 	for _, q := range s.queues.all() {
 		q.dropSpans(start)
 	}
-	var err error
-	for _, seg := range segments {
-		err = errors.Join(err, s.remove(seg))
+	for _, seg := range s.segments.all() {
+		if seg.base < start {
+			<-seg.settled
+			err = errors.Join(err, s.remove(seg))
+		}
 	}
 	s.measureFree()
 	return err
+}
+
+// retires reports whether a follower must take the first of retire's two checkpoints before it writes c.
+func (s *Store) retires(c *format.Commit) bool {
+	for _, r := range c.Records() {
+		if r.Kind == format.Put && string(r.Name) == logStartKey && decodeNumber(r.Payload) > s.state.Saved() {
+			return true
+		}
+	}
+	return false
+}
+
+// followRetention has a replica remove what its leader has retired.
+func (s *Store) followRetention() error {
+	if !s.opts.Replica || s.segments.first() >= s.start.Load() {
+		return nil
+	}
+	if !s.expireMu.TryLock() {
+		s.unsaved.raise()
+		return nil
+	}
+	defer s.expireMu.Unlock()
+	if err := s.removeRetired(); err != nil {
+		return s.fail(err)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,14 +29,27 @@ type Recovery struct {
 }
 
 // Recovery tells how the last run ended.
-func (s *Store) Recovery() Recovery { return s.recovery }
+func (s *Store) Recovery() Recovery {
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	return s.recovery
+}
+
+// Suspect sets MayHaveLost: what other replicas have lost, consumers may have seen too.
+func (s *Store) Suspect() error {
+	s.syncMu.Lock()
+	defer s.syncMu.Unlock()
+	s.recovery.MayHaveLost = true
+	s.status.flags |= afterLoss
+	return s.status.save()
+}
 
 // Latest is the latest store time in the log, in Unix milliseconds; 0 if it is empty.
 func (s *Store) Latest() int64 { return s.state.Applied().Time }
 
 // Acknowledge says that all that follows from Recovery has been written.
 func (s *Store) Acknowledge() error {
-	if !s.recovery.MayHaveLost {
+	if !s.Recovery().MayHaveLost {
 		return nil
 	}
 	if err := s.sync(); err != nil {
@@ -48,6 +62,7 @@ func (s *Store) Acknowledge() error {
 			return err
 		}
 	}
+	s.recovery.MayHaveLost, s.recovery.Repair = false, nil
 	return s.status.drop(afterLoss)
 }
 
@@ -94,10 +109,9 @@ func (s *Store) open() (err error) {
 
 	for _, q := range s.queues.all() {
 		q.publish(nil)
-		q.next = q.max.Load()
 	}
-	s.clock = s.applier.reached.Time
-	s.pending = &batch{Commit: format.Commit{Start: end}}
+	s.pending = new(batch)
+	s.continueAt(end)
 	s.recent.from, s.recent.to, s.synced = end, end, end
 	s.written.Store(end)
 	if s.recovery.Unclean { // or a broker that keeps crashing would replay more each time
@@ -106,7 +120,19 @@ func (s *Store) open() (err error) {
 	}
 	s.ballast.allowed.Store(!s.offline)
 	s.measureFree()
-	return s.startSegment(end)
+	if err := s.startSegment(end); err != nil {
+		return err
+	}
+	return s.takeUp()
+}
+
+// continueAt has Append go on from what has been applied, which ends at end.
+func (s *Store) continueAt(end int64) {
+	for _, q := range s.queues.all() {
+		q.next = q.max.Load()
+	}
+	s.clock = s.Latest()
+	s.pending.Reset(end)
 }
 
 func (s *Store) loadFloors() error {
@@ -125,6 +151,8 @@ func (s *Store) loadLog(durable int64) (end int64, cut bool, err error) {
 	} else if !errors.Is(err, ErrNotFound) {
 		return 0, false, err
 	}
+	s.applier.start = end
+	s.start.Store(end)
 	if saved := s.applier.reached.Position; saved < end {
 		return 0, false, format.Damaged("the checkpoint ends at position %d, but the log begins at %d", saved, end)
 	}
@@ -136,19 +164,19 @@ func (s *Store) loadLog(durable int64) (end int64, cut bool, err error) {
 		if base != end {
 			return 0, false, format.Damaged("the log from position %d to %d is missing", end, base)
 		}
-		mustReach := durable
-		if i+1 < len(bases) {
+		mustReach, last := durable, i+1 == len(bases)
+		if !last {
 			mustReach = bases[i+1]
 		}
 		seg := s.newSegment(base)
 		close(seg.settled)
 		s.segments.add(seg)
-		if cut, err = s.loadSegment(seg, mustReach); err != nil {
+		if cut, err = s.loadSegment(seg, mustReach, last); err != nil {
 			return 0, false, fmt.Errorf("segment %s: %w", filepath.Base(seg.dir), err)
 		}
 		end = seg.end.Load()
 	}
-	if end < durable {
+	if end < durable && s.held == nil {
 		return 0, false, format.Damaged("the log from position %d to %d is missing", end, durable)
 	}
 	for _, dir := range leftovers {
@@ -181,12 +209,12 @@ func (s *Store) listSegments(start int64) (bases []int64, leftovers []string, er
 	return bases, leftovers, nil
 }
 
-func (s *Store) loadSegment(seg *segment, mustReach int64) (cut bool, err error) {
+func (s *Store) loadSegment(seg *segment, mustReach int64, last bool) (cut bool, err error) {
 	summary, err := readSummary(seg.dir, seg.base)
 	if err != nil {
 		return false, err
 	} else if summary == nil {
-		return s.recoverSegment(seg, mustReach)
+		return s.recoverSegment(seg, mustReach, last)
 	}
 	seg.adopt(summary)
 	for _, sp := range summary.Queues {
@@ -194,26 +222,30 @@ func (s *Store) loadSegment(seg *segment, mustReach int64) (cut bool, err error)
 		q.spans = append(q.spans, span{seg: seg, first: sp.First, end: sp.First + sp.Count, newest: sp.Newest})
 	}
 	if from := s.applier.reached.Position; from < summary.End {
-		_, err = s.replay(seg, from, summary.End)
+		_, err = s.replay(seg, from, summary.End, false)
 	}
 	return summary.Cut, err
 }
 
 // recoverSegment indexes and seals a segment that a crash left open. Its tail is
 // cut by the summary, which says where the segment ends.
-func (s *Store) recoverSegment(seg *segment, mustReach int64) (cut bool, err error) {
+func (s *Store) recoverSegment(seg *segment, mustReach int64, last bool) (cut bool, err error) {
 	if err := s.openForWriting(seg); err != nil {
 		return false, err
 	}
-	if seg.cut, err = s.replay(seg, seg.base, mustReach); err != nil {
+	if seg.cut, err = s.replay(seg, seg.base, mustReach, last); err != nil {
+		return false, err
+	}
+	if err := s.setAside(); err != nil {
 		return false, err
 	}
 	return seg.cut, s.sealOrDiscard(seg)
 }
 
-// replay applies seg's commits from a position on, as far as they are whole. It
-// is damage if they end before mustReach. It reports whether a torn commit follows.
-func (s *Store) replay(seg *segment, from, mustReach int64) (torn bool, err error) {
+// replay applies seg's commits from a position up to mustReach; it is damage if they
+// end before. At the log's tail it goes on as far as they are whole, and reports
+// whether a torn commit follows.
+func (s *Store) replay(seg *segment, from, mustReach int64, tail bool) (torn bool, err error) {
 	db, err := s.acquire(seg)
 	if err != nil {
 		return false, err
@@ -223,7 +255,7 @@ func (s *Store) replay(seg *segment, from, mustReach int64) (torn bool, err erro
 	defer cursor.Close()
 	c := format.Commit{Start: from}
 	for err = cursor.Seek(blockKey(from)); err == nil && cursor.Valid && cursor.Key[0] == blockPrefix; err = cursor.Next() {
-		if seg.sealed.Load() && c.Start >= mustReach {
+		if !tail && c.Start >= mustReach {
 			break
 		}
 		var last bool
@@ -231,7 +263,7 @@ func (s *Store) replay(seg *segment, from, mustReach int64) (torn bool, err erro
 			break
 		}
 		if last {
-			if err := s.apply(seg, &c); err != nil {
+			if err := s.replayCommit(seg, &c, tail); err != nil {
 				return false, err
 			}
 			c.Reset(c.End())
@@ -245,4 +277,19 @@ func (s *Store) replay(seg *segment, from, mustReach int64) (torn bool, err erro
 	default:
 		return false, err
 	}
+}
+
+// replayCommit applies c. At a replica's tail it holds c instead, since only a commit that another follows is known to be agreed.
+func (s *Store) replayCommit(seg *segment, c *format.Commit, tail bool) error {
+	if held := s.held; held != nil {
+		s.held = nil
+		if err := s.apply(seg, held); err != nil {
+			return err
+		}
+	}
+	if stamp, _, _, _ := format.StampOf(c.Bytes); tail && s.opts.Replica && stamp.Index != 0 && c.Start >= s.applier.reached.Position {
+		s.held = &format.Commit{Start: c.Start, Bytes: bytes.Clone(c.Bytes)}
+		return nil
+	}
+	return s.apply(seg, c)
 }

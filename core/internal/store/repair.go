@@ -29,6 +29,9 @@ func Repair(ctx context.Context, o Options, progress Progress) (*Report, error) 
 		return nil, err
 	}
 	defer v.lock.Close()
+	if IsReplica(o.Dir) {
+		return nil, fmt.Errorf("data directory %s %w, and a repair would set it apart from the others; %s", o.Dir, ErrReplica, cureOf(o.Dir))
+	}
 	if err := v.run(ctx, progress); err != nil || len(v.Problems) == 0 {
 		return &v.Report, err
 	}

@@ -50,6 +50,7 @@ type Options struct {
 	SegmentBytes int64         // 256 MiB; at most 1 GiB
 	SegmentAge   time.Duration // a segment takes writes for this long; 1 h
 	MinFreeBytes int64         // messages are refused below this much free space; 256 MiB, and never under 32 MiB
+	Replica      bool          // commits come through Raft: see replica.go
 	Logger       *slog.Logger
 	Now          func() time.Time
 }
@@ -98,10 +99,17 @@ type Store struct {
 	work    sync.Cond // the pending batch is no longer empty
 	room    sync.Cond // back-pressure may have eased
 	pending *batch
-	clock   int64  // the latest store time given out
-	scratch []byte // for encoding names and keys
+	clock   int64      // the latest store time given out
+	scratch []byte     // for encoding names and keys
+	leader  Replicator // of a replica, while it leads
 	closing bool
 
+	// A replica's tail. Only the goroutine that drives Raft changes these.
+	tailMu   sync.Mutex     // also held to write to the active segment, or to end it
+	held     *format.Commit // written, but not yet agreed
+	owesSync bool
+
+	start   atomic.Int64 // the position before which retention has retired all segments
 	applier applier      // the committer's own
 	written atomic.Int64 // the position up to which the active segment has the log
 
@@ -137,7 +145,7 @@ func openLocked(o Options, held *os.File) (*Store, error) {
 	s.closeOnce = sync.OnceValue(s.close)
 	if err := s.open(); err != nil {
 		if errors.Is(err, ErrDamaged) && !s.offline {
-			err = fmt.Errorf("%w; `broker verify` lists all damage, and `broker repair` shows what can be kept", err)
+			err = fmt.Errorf("%w; %s", err, cureOf(o.Dir))
 		}
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w", o.Dir, err), s.release())
 	}
@@ -167,6 +175,9 @@ func (s *Store) close() error {
 	defer s.expireMu.Unlock()
 
 	err := errors.Join(s.checkpoint(), s.sync())
+	if err == nil {
+		err = s.setAside()
+	}
 	if err == nil {
 		err = s.sealOrDiscard(s.active)
 	}

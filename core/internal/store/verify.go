@@ -125,7 +125,9 @@ func (v *survey) run(ctx context.Context, progress Progress) (err error) {
 		err = errUnfinished
 	}
 	last, statusErr := readStatus(v.opts.Dir)
-	if err := errors.Join(v.note(err), v.note(statusErr)); err != nil {
+	_, raftErr := readRaft(v.opts.Dir)
+	_, heldErr := readHeld(v.opts.Dir)
+	if err := errors.Join(v.note(err), v.note(statusErr), v.note(raftErr), v.note(heldErr)); err != nil {
 		return err
 	}
 	v.checkpoint = state.Examine(newest(v.path(stateDir)), func(key string) bool { return key < firstKey })

@@ -160,7 +160,7 @@ func (s *Server) accept(listener net.Listener) {
 			case <-time.After(50 * time.Millisecond):
 			}
 		default:
-			if err := s.admit(socket); err != nil {
+			if err := s.Admit(socket); err != nil {
 				socket.Close()
 				warn(err)
 			}
@@ -168,7 +168,8 @@ func (s *Server) accept(listener net.Listener) {
 	}
 }
 
-func (s *Server) admit(socket net.Conn) error {
+// Admit serves a connection that was accepted elsewhere. With an error, it is still the caller's.
+func (s *Server) Admit(socket net.Conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopped {

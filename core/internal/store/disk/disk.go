@@ -81,6 +81,11 @@ func WriteFile(path string, data []byte) error {
 	return SyncDir(filepath.Dir(path))
 }
 
+// Remove deletes path, with all that is under it, durably. It need not exist.
+func Remove(path string) error {
+	return errors.Join(os.RemoveAll(path), SyncDir(filepath.Dir(path)))
+}
+
 // Map shows a file's content to use, without reading more of it than use does. It
 // leaves out most of a hole at the end: that of an open log is hundreds of megabytes.
 func Map(path string, use func([]byte) error) error {

@@ -10,8 +10,11 @@ const (
 	// BlockTarget is the most that a block holds, unless it has only one record.
 	BlockTarget = 32 << 10
 
-	lastBlock = 1 // flag: this block completes its commit
-	gapBlock  = 2 // flag: it is only a header, and its size is that of a stretch that repair gave up
+	lastBlock  = 1 // flag: this block completes its commit
+	gapBlock   = 2 // flag: it is only a header, and its size is that of a stretch that repair gave up
+	syncBlock  = 4 // flag: Stamp.Sync
+	firstBlock = 8 // flag: Stamp.Begins
+	allFlags   = lastBlock | gapBlock | syncBlock | firstBlock
 )
 
 // Place is where a record is: the position of its block, and how far into it.
@@ -84,14 +87,21 @@ func (c *Commit) AddBlock(b []byte) (last bool, err error) {
 		c.gap = h.size
 		return true, nil
 	}
-	var r Record
-	for at := BlockHeader; at < len(b); at += r.Size() {
-		if err := r.Decode(b[at:], position+int64(at)); err != nil {
-			return false, err
-		}
+	if err := checkRecords(b, position); err != nil {
+		return false, err
 	}
 	c.Bytes = append(c.Bytes, b...)
 	return b[8]&lastBlock != 0, nil
+}
+
+func checkRecords(block []byte, position int64) error {
+	var r Record
+	for at := BlockHeader; at < len(block); at += r.Size() {
+		if err := r.Decode(block[at:], position+int64(at)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Blocks yields each block of a finished commit with its position.

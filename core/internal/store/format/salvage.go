@@ -15,7 +15,7 @@ type header struct {
 }
 
 func readHeader(b []byte) (h header, ok bool) {
-	if len(b) < BlockHeader || b[8] > lastBlock|gapBlock {
+	if len(b) < BlockHeader || b[8] > allFlags {
 		return h, false
 	}
 	h = header{int64(be.Uint64(b[9:])), int64(be.Uint32(b[4:])), b[8]}

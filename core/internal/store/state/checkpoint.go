@@ -125,6 +125,7 @@ func Open(dir string, log *slog.Logger) (*State, error) {
 		return nil, fmt.Errorf("read the checkpoint in %s: %w", s.base.dir, err)
 	}
 	s.applied = s.base.header.Point
+	s.saved.Store(s.applied.Position)
 	for _, e := range entries {
 		if n, err := strconv.Atoi(e.Name()); err == nil && n != number { // left by an interrupted Compact
 			if err := os.RemoveAll(filepath.Join(dir, e.Name())); err != nil {
@@ -177,6 +178,7 @@ func (s *State) Checkpoint(syncLog func() error) error {
 	s.saving = newOverlay()
 	s.mu.Unlock()
 	s.unsaved.Add(-weight)
+	s.saved.Store(point.Position)
 	return nil
 }
 

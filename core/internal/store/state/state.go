@@ -60,6 +60,7 @@ type State struct {
 
 	unsaved atomic.Int64 // the weight of both overlays
 	deletes atomic.Int64
+	saved   atomic.Int64
 }
 
 // Applied is how far the state has got.
@@ -68,6 +69,9 @@ func (s *State) Applied() Point {
 	defer s.mu.RUnlock()
 	return s.applied
 }
+
+// Saved is the position of the last finished checkpoint.
+func (s *State) Saved() int64 { return s.saved.Load() }
 
 // Unsaved is about the memory that a checkpoint would release.
 func (s *State) Unsaved() int64 { return s.unsaved.Load() }

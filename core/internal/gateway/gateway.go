@@ -1,0 +1,122 @@
+// Package gateway takes the clients' connections to a node of a replicated broker.
+// The leader serves them, a follower passes their bytes on to the leader, and a
+// node without a leader has them refused. So any node's address is the broker's.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/replica"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+)
+
+const (
+	// patience is how long a new connection waits for a leader. Java gives a send 3 seconds.
+	patience = time.Second
+	poll     = 20 * time.Millisecond
+)
+
+// Gateway is safe for concurrent use. Set its fields before Run.
+type Gateway struct {
+	Node           *replica.Node
+	Leading        func() *transport.Server // nil unless this node serves
+	Refusing       *transport.Server
+	MaxConnections int
+
+	open atomic.Int64 // that wait, or are passed on
+}
+
+// Run takes connections from the listeners, and closes them all when ctx ends.
+func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
+	var all sync.WaitGroup
+	defer all.Wait()
+	for _, listener := range listeners {
+		defer listener.Close()
+		all.Go(func() {
+			for {
+				conn, err := listener.Accept()
+				if errors.Is(err, net.ErrClosed) {
+					return
+				} else if err != nil { // most likely out of file descriptors, which passes
+					pause(ctx, poll)
+				} else {
+					all.Go(func() { g.take(ctx, conn, true) })
+				}
+			}
+		})
+	}
+	for pause(ctx, 5*poll) {
+		// Taken first, so that none is closed which was refused after the look.
+		if refused := g.Refusing.Conns(); len(refused) > 0 && g.Node.Problem() == "" {
+			for _, c := range refused {
+				c.Close() // its client comes back, and is served
+			}
+		}
+	}
+}
+
+// Take takes a connection that a follower has passed on. It is not passed on again.
+func (g *Gateway) Take(ctx context.Context, conn net.Conn) { g.take(ctx, conn, false) }
+
+func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
+	defer g.open.Add(-1)
+	if g.open.Add(1) > int64(g.MaxConnections) {
+		conn.Close()
+		return
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		if server := g.Leading(); server != nil && server.Admit(conn) == nil {
+			return
+		}
+		if mayForward && g.Node.Problem() == "" {
+			if leader, err := g.Node.Forward(waiting, replica.ClientPort, conn.RemoteAddr().(*net.TCPAddr).AddrPort()); err == nil {
+				splice(ctx, conn, leader)
+				return
+			}
+		}
+		if !pause(waiting, poll) {
+			break
+		}
+	}
+	if !mayForward || g.Refusing.Admit(conn) != nil {
+		conn.Close()
+	}
+}
+
+// splice copies both ways until either side ends. The client gets all that the leader sent before it did.
+func splice(ctx context.Context, client, leader net.Conn) {
+	end := func() {
+		client.Close()
+		leader.Close()
+	}
+	defer context.AfterFunc(ctx, end)()
+	var up sync.WaitGroup
+	up.Go(func() {
+		if _, err := io.Copy(leader, client); err == nil {
+			end()
+		} else { // the other direction fails by itself, unless a client that does not read holds it up
+			_ = client.SetWriteDeadline(time.Now().Add(patience))
+			_ = leader.SetReadDeadline(time.Now().Add(patience))
+		}
+	})
+	_, _ = io.Copy(client, leader)
+	end()
+	up.Wait()
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,115 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/tidemarkmq/tidemark/core/internal/admin"
+	"github.com/tidemarkmq/tidemark/core/internal/console"
+	"github.com/tidemarkmq/tidemark/core/internal/gateway"
+	"github.com/tidemarkmq/tidemark/core/internal/handlers"
+	"github.com/tidemarkmq/tidemark/core/internal/metrics"
+	"github.com/tidemarkmq/tidemark/core/internal/replica"
+	"github.com/tidemarkmq/tidemark/core/internal/replica/peer"
+	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/buildinfo"
+	"github.com/tidemarkmq/tidemark/internal/config"
+)
+
+// replicated is a node's part in a replicated broker.
+type replicated struct {
+	*process
+	replica   *replica.Node
+	gateway   gateway.Gateway
+	front     admin.Front
+	forwarded *handedListener // admin requests from followers
+}
+
+func (n *Node) serveReplicated(ctx context.Context) error {
+	cfg := n.config.Replication
+	trust, err := peerTrust(cfg)
+	if err != nil {
+		return fmt.Errorf("replication: %w", err)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("replication.listen: %w", err)
+	}
+	n.onStop(func() { _ = listener.Close() }) // the replica has closed it already, unless the start failed
+
+	r := &replicated{process: &n.process, forwarded: newHandedListener(listener.Addr())}
+	r.replica = replica.New(replica.Options{
+		Name: cfg.Node, Peers: cfg.Peers, Listener: listener, TLS: trust, ElectionTimeout: cfg.ElectionTimeout,
+		Store: n.storeOptions(), Broker: n.Addresses.Advertised, Version: buildinfo.Version(), Logger: n.logger,
+		Lead: r.lead, Forwarded: r.take,
+	})
+	own := &admin.API{Replicas: r.replica, Logger: n.logger, Hosts: n.adminHosts(), Console: console.Handler()}
+	if own.Metrics, err = metrics.Follower(n.config, r.replica.Status); err != nil {
+		return err
+	}
+	r.front = admin.Front{Own: own, Problem: r.replica.Problem, Leads: r.replica.Leads, Dial: r.dialAdmin}
+	r.gateway = gateway.Gateway{
+		Node: r.replica, Leading: r.leading, MaxConnections: n.config.MaxConnections,
+		Refusing: n.newServer(&n.parts, handlers.Leaderless(r.replica.Problem), handOverPatience),
+	}
+	n.serveHTTP(r.forwarded, r.front.Handler(true))
+	if err := r.replica.Start(ctx); err != nil {
+		return err
+	}
+	n.done = r.replica.Done()
+	n.run(func(ctx context.Context) { r.gateway.Run(ctx, n.sockets.nameServer, n.sockets.broker) })
+	n.serveHTTP(n.sockets.admin, r.front.Handler(false))
+	n.stops = append(n.stops, r.replica.Close) // first, so that clients get their last replies through the gateway
+	return nil
+}
+
+func peerTrust(cfg *config.Replication) (*tls.Config, error) {
+	if cfg.CertFile != "" {
+		return peer.TrustAuthority(cfg.CertFile, cfg.KeyFile, cfg.CAFile)
+	}
+	secret, err := cfg.Secret.Read()
+	if secret == "" {
+		return nil, err
+	}
+	return peer.TrustSecret(secret)
+}
+
+func (r *replicated) lead(ctx context.Context, reign replica.Reign) (stop func(), err error) {
+	b := &broker{process: r.process, store: reign.Store, replica: r.replica, reign: reign}
+	if err := b.open(ctx); err != nil {
+		return nil, err
+	}
+	b.onStop(r.front.Lead(b.api))
+	return func() { _ = b.stop() }, nil // only closing a store can fail, and this one stays open
+}
+
+func (r *replicated) leading() *transport.Server {
+	if b := r.current.Load(); b != nil {
+		return b.server
+	}
+	return nil
+}
+
+func (r *replicated) take(ctx context.Context, port replica.Port, conn net.Conn) {
+	if port == replica.ClientPort {
+		r.gateway.Take(ctx, conn)
+	} else {
+		r.forwarded.hand(ctx, conn)
+	}
+}
+
+func (r *replicated) dialAdmin(ctx context.Context, client netip.AddrPort) (net.Conn, error) {
+	return r.replica.Forward(ctx, replica.AdminPort, client)
+}
+
+// replication is the status of the nodes, or nil on a single one.
+func (b *broker) replication() func() adminapi.Replication {
+	if b.replica == nil {
+		return nil
+	}
+	return b.replica.Status
+}

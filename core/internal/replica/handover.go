@@ -1,0 +1,98 @@
+package replica
+
+import (
+	"context"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+)
+
+// handOver is a change of leader in progress. The reign ends first, so that the next leader finds every commit.
+type handOver struct {
+	to      uint64
+	until   time.Time // zero until Raft has been told
+	waiters []chan error
+}
+
+// HandOver makes another node the leader: the one named, or else the one that is furthest on.
+func (n *Node) HandOver(ctx context.Context, to string) error {
+	var handed <-chan error
+	err := n.call(ctx, func() error {
+		if err := n.mustLead(); err != nil || to == n.Name {
+			return err
+		}
+		id := n.successor()
+		if to != "" {
+			s, err := n.seatNamed(to)
+			if err != nil {
+				return err
+			}
+			if id = s.ID; !s.Voter || !n.answers(s) {
+				return adminapi.Conflict("%s cannot lead now: it is not a voter that answers", to)
+			}
+		}
+		if id == raft.None {
+			return adminapi.Conflict("no other voter answers")
+		}
+		handed = n.handOver(id)
+		return nil
+	})
+	if err != nil || handed == nil {
+		return err
+	}
+	select {
+	case err = <-handed:
+	case <-n.ctx.Done():
+		return errStopped
+	}
+	n.await(ctx, 5, func() bool { return n.Problem() == "" })
+	return err
+}
+
+// successor is the voter that is furthest on among those that answer, or raft.None.
+func (n *Node) successor() (id uint64) {
+	var best uint64
+	n.raft.WithProgress(func(other uint64, _ raft.ProgressType, p tracker.Progress) {
+		if s, _ := n.log.Roster.heldBy(other); other != n.id && s.Voter && n.answers(s) && p.Match >= best {
+			id, best = other, p.Match
+		}
+	})
+	return id
+}
+
+// handOver begins one, unless one is in progress. With raft.None, it only ends the reign.
+func (n *Node) handOver(to uint64) <-chan error {
+	if n.handing == nil {
+		n.handing = &handOver{to: to}
+	}
+	done := make(chan error, 1)
+	n.handing.waiters = append(n.handing.waiters, done)
+	return done
+}
+
+// continueHandOver is called while there is no reign.
+func (n *Node) continueHandOver() {
+	h := n.handing
+	var err error
+	switch leader := n.raft.BasicStatus().Lead; {
+	case leader == h.to || h.to == raft.None:
+	case leader != n.id && leader != raft.None:
+		s, _ := n.log.Roster.heldBy(leader)
+		err = adminapi.Conflict("%s was elected instead", s.Name)
+	case h.until.IsZero():
+		h.until = time.Now().Add(2 * n.ElectionTimeout) // Raft gives up after one
+		n.raft.TransferLeader(h.to)
+		return
+	case time.Now().Before(h.until):
+		return
+	default:
+		err = adminapi.Conflict("the other node did not take over in time; see whether it is far behind")
+	}
+	for _, done := range h.waiters {
+		done <- err
+	}
+	n.handing = nil
+}

@@ -1,0 +1,186 @@
+package replica
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/config"
+	"github.com/tidemarkmq/tidemark/internal/suggest"
+)
+
+// change is a step from one roster to the next: all the seats, and what Raft must do about one node.
+type change struct {
+	seats []seat
+	kind  pb.ConfChangeType
+	id    uint64 // raft.None if only vacant seats change
+}
+
+// Add makes a vacant seat.
+func (n *Node) Add(ctx context.Context, name, address string) error {
+	return n.change(ctx, func(r roster) (change, error) {
+		if err := n.checkAddress(name, address); err != nil {
+			return change{}, err
+		}
+		if _, taken := r.named(name); taken {
+			return change{}, adminapi.Conflict("there is a node %s already; choose another name, or see `broker cluster replace`", name)
+		}
+		if len(r.Seats) >= config.MaxNodes {
+			return change{}, adminapi.Conflict("there are %d nodes, which is the limit; remove one first", len(r.Seats))
+		}
+		return change{r.with(seat{Name: name, Address: address, Given: true}), pb.ConfChangeUpdateNode, raft.None}, nil
+	})
+}
+
+// Remove takes a seat away.
+func (n *Node) Remove(ctx context.Context, name string) error {
+	return n.change(ctx, func(r roster) (change, error) {
+		s, err := n.dispensable(name)
+		return change{r.without(s.Name), pb.ConfChangeRemoveNode, s.ID}, err
+	})
+}
+
+// Replace vacates a seat, and moves it unless address is empty.
+func (n *Node) Replace(ctx context.Context, name, address string) error {
+	return n.change(ctx, func(r roster) (change, error) {
+		old, err := n.dispensable(name)
+		vacant := seat{Name: old.Name, Address: old.Address, Given: old.Given}
+		if err == nil && address != "" {
+			vacant.Address, vacant.Given, err = address, true, n.checkAddress(name, address)
+		}
+		return change{r.with(vacant), pb.ConfChangeRemoveNode, old.ID}, err
+	})
+}
+
+func (n *Node) checkAddress(name, address string) error {
+	if n.TLS == nil && !config.OnLoopback(address) {
+		return adminapi.Invalid("%s is not on loopback, so the nodes must authenticate each other; set replication.secret_file on each first", address)
+	}
+	for other, known := range n.addresses() {
+		if _, seated := n.log.Roster.named(other); seated && other != name && known == address {
+			return adminapi.Conflict("%s is the address of %s", address, other)
+		}
+	}
+	return nil
+}
+
+func (n *Node) seatNamed(name string) (seat, error) {
+	s, ok := n.log.Roster.named(name)
+	if !ok {
+		var names []string
+		for _, s := range n.log.Roster.Seats {
+			names = append(names, s.Name)
+		}
+		slices.Sort(names)
+		return s, adminapi.NotFound("there is no node %.80q; %s", name, suggest.Hint(name, names))
+	}
+	return s, nil
+}
+
+// dispensable returns a seat without whose node a majority would still answer.
+func (n *Node) dispensable(name string) (seat, error) {
+	s, err := n.seatNamed(name)
+	if err != nil {
+		return s, err
+	}
+	if s.ID == n.id {
+		return s, adminapi.Conflict("%s is the leader; hand over first", name)
+	}
+	left, live := roster{Seats: n.log.Roster.without(name)}.voters(), 0
+	for _, other := range left {
+		if n.answers(other) {
+			live++
+		}
+	}
+	if live < majority(len(left)) {
+		return s, adminapi.Conflict("without %s, only %d of %d voters would answer, which is no majority; bring the others back, or remove those first", name, live, len(left))
+	}
+	return s, nil
+}
+
+func (n *Node) mustLead() error {
+	if !n.leads() {
+		return unavailable("this node does not lead at the moment; try again")
+	}
+	return nil
+}
+
+func unavailable(text string) error {
+	return &adminapi.Error{Status: http.StatusServiceUnavailable, Message: text}
+}
+
+var errUnsettled = unavailable("another change of the nodes is in progress; try again")
+
+// change proposes what plan makes of the roster, and waits until that is in force.
+func (n *Node) change(ctx context.Context, plan func(roster) (change, error)) (err error) {
+	var at point
+	n.await(ctx, 3, func() bool {
+		err = n.call(ctx, func() error {
+			if err := n.mustLead(); err != nil {
+				return err
+			}
+			if !n.log.settled() || n.handing != nil {
+				return errUnsettled
+			}
+			c, err := plan(n.log.Roster)
+			if err != nil {
+				return err
+			}
+			at = point{n.log.saved.Term, n.log.last + 1}
+			return n.proposeChange(c)
+		})
+		return !errors.Is(err, errUnsettled)
+	})
+	if err != nil {
+		return err
+	}
+	var now *report
+	agreed := n.await(ctx, 5, func() bool {
+		now = n.report.Load()
+		return now.Term != at.Term || now.Roster.Index >= at.Index
+	})
+	if !agreed || now.Term != at.Term {
+		return unavailable("no majority has confirmed the change yet; `broker cluster status` shows whether it was made")
+	}
+	return nil
+}
+
+func (n *Node) proposeChange(c change) error {
+	seats, err := json.Marshal(c.seats)
+	if err != nil {
+		return err
+	}
+	return n.raft.ProposeConfChange(&pb.ConfChange{Type: c.kind.Enum(), NodeId: new(c.id), Context: seats})
+}
+
+// tend has the leader give a vacant seat to the empty node that has appeared, and a vote to the learner that has caught up.
+func (n *Node) tend() {
+	l, since := n.log, n.tended
+	if n.tended = l.applied; !n.leads() || !l.settled() || l.pointAt(l.applied).Term != n.raft.BasicStatus().GetTerm() {
+		return
+	}
+	caughtUp := map[uint64]bool{}
+	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		caughtUp[id] = p.State == tracker.StateReplicate && p.Match >= max(since, 1)
+	})
+	for _, s := range l.Roster.Seats {
+		kind := pb.ConfChangeAddNode
+		switch r := n.heard.from(s.Name); {
+		case s.ID == 0 && r != nil && r.Set == "" && r.Position == 0 && r.ID != 0:
+			s.ID, kind = r.ID, pb.ConfChangeAddLearnerNode
+		case !s.Voter && caughtUp[s.ID] && n.answers(s):
+			s.Voter = true
+		default:
+			continue
+		}
+		_ = n.proposeChange(change{l.Roster.with(s), kind, s.ID}) // if Raft drops it, the next tick tries again
+		return
+	}
+}
