@@ -248,14 +248,15 @@ func (s *Store) removeRetired() error {
 	if err != nil {
 		return err
 	}
+	retired := slices.DeleteFunc(slices.Clone(s.segments.all()), func(seg *segment) bool { return seg.base >= start })
+	for _, seg := range retired {
+		<-seg.settled // a follower may still be sealing it
+	}
 	for _, q := range s.queues.all() {
 		q.dropSpans(start)
 	}
-	for _, seg := range s.segments.all() {
-		if seg.base < start {
-			<-seg.settled
-			err = errors.Join(err, s.remove(seg))
-		}
+	for _, seg := range retired {
+		err = errors.Join(err, s.remove(seg))
 	}
 	s.measureFree()
 	return err
