@@ -30,13 +30,16 @@ const (
 // TidemarkField is "true" in a Tidemark's registration, and in a Tidemark's answer to any.
 const TidemarkField = "tidemark"
 
+// ReplicaSetField names a replicated Tidemark's replica set, in the same two places. Its term is DataVersion.State.
+const ReplicaSetField = "replicaSet"
+
 // maxInflated bounds what a compressed registration may unpack to.
 const maxInflated = 4 * MaxFrameSize
 
 // DataVersion tells one state of a broker's topics from another.
 type DataVersion struct {
 	Counter int64 `json:"counter"`
-	// State rises when a controller elects another master.
+	// State rises when another master is elected.
 	State     int64 `json:"stateVersion"`
 	Timestamp int64 `json:"timestamp"`
 }

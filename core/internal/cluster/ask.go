@@ -22,8 +22,10 @@ type Question struct {
 
 // Answer answers a Question.
 type Answer struct {
-	Broker  string          `json:"broker"`
-	Readers []groups.Reader `json:"readers"`
+	Broker     string          `json:"broker"`
+	ReplicaSet string          `json:"replica_set,omitempty"`
+	Term       uint64          `json:"term,omitempty"`
+	Readers    []groups.Reader `json:"readers"`
 }
 
 // ask learns which groups read some topics on p.

@@ -88,7 +88,7 @@ func (m *Member) settleDoubts(ctx context.Context, sighted bool) {
 		}
 	})
 	for topic, d := range doubts {
-		left := doubt{Since: d.Since, Blind: d.Blind && !sighted && len(m.links) > 0}
+		left := doubt{Since: d.Since, Blind: d.Blind && !sighted && len(m.outside()) > 0}
 		for i, p := range peers {
 			if owes(d, p) && !answered[i] {
 				left.Brokers = append(left.Brokers, p.Name)

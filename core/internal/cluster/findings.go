@@ -14,7 +14,7 @@ import (
 // Findings names what is wrong with the broker's place in the cluster.
 func (m *Member) Findings() []adminapi.Finding {
 	var list []adminapi.Finding
-	for _, l := range m.links {
+	for _, l := range m.outside() {
 		s := l.status()
 		if s.Err == nil {
 			continue

@@ -62,7 +62,7 @@ func (m *Member) learn(ctx context.Context, topic string) error {
 	if err := errors.Join(refusals...); err != nil {
 		return err
 	}
-	d := doubt{Since: time.Now(), Blind: len(m.links) > 0 && len(views) == 0}
+	d := doubt{Since: time.Now(), Blind: len(m.outside()) > 0 && len(views) == 0}
 	for i, err := range failures {
 		if err != nil {
 			d.Brokers = append(d.Brokers, peers[i].Name)
@@ -158,7 +158,7 @@ const lateHeartbeat = 90 * time.Second
 // Heard comes before a heartbeat is admitted. Apache's name server routes no retry topic that does not exist,
 // so a consumer that waits for its topic reports to nobody. Its subVersion then shows that it was there first.
 func (m *Member) Heard(data remoting.ConsumerData) {
-	if m == nil || len(m.links) == 0 || data.Model == remoting.Broadcasting {
+	if m == nil || len(m.outside()) == 0 || data.Model == remoting.Broadcasting {
 		return
 	}
 	for _, sub := range data.Subscriptions {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/routes"
@@ -33,6 +34,10 @@ type link struct {
 	*Member
 	address string
 	wake    chan struct{}
+	sibling atomic.Bool // the name server is another node of this broker
+	// recheck is set when the name server seems not to list this leader. Apache's lets a former
+	// leader that wakes take the name back, and then drops it when that one steps down.
+	recheck atomic.Bool
 
 	// Only run uses these.
 	conn     *client.Conn
@@ -47,6 +52,13 @@ type link struct {
 
 func newLink(m *Member, address string) *link {
 	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{}), state: Registration{NameServer: address}}
+}
+
+func (l *link) nudge() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
 }
 
 func (l *link) status() Registration {
@@ -108,6 +120,7 @@ func (l *link) round(ctx context.Context, all bool) error {
 	l.stateMu.Lock()
 	defer l.stateMu.Unlock()
 	switch was := l.state.Err; {
+	case l.sibling.Load(): // replication reports on those
 	case err != nil && was == nil:
 		l.state.Since = time.Now()
 		l.Logger.Warn("cannot register with a name server, and will keep trying", "name_server", l.address, "error", err)
@@ -118,24 +131,30 @@ func (l *link) round(ctx context.Context, all bool) error {
 	return err
 }
 
-func (l *link) connect(ctx context.Context) (err error) {
+// claim connects if need be, and fails if the name is another broker's.
+func (l *link) claim(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	if l.conn, err = client.Dial(ctx, l.address, l.Dial); err != nil {
-		return err
+	if l.conn == nil {
+		if l.conn, err = client.Dial(ctx, l.address, l.Dial); err != nil {
+			return err
+		}
 	}
 	// Apache's name server would let this broker displace another of its name.
 	var info remoting.ClusterInfo
 	if err := l.conn.DoJSON(ctx, remoting.GetClusterInfo, nil, &info); err != nil {
 		return err
 	}
+	if l.holder(info) != l.self.Address {
+		l.version.Timestamp = 0 // the topics that it has are not this broker's
+	}
 	return l.checkName(ctx, info)
 }
 
 // register tells the name server of all topics, or of those that have changed.
 func (l *link) register(ctx context.Context, all bool) error {
-	if l.conn == nil {
-		if err := l.connect(ctx); err != nil {
+	if l.recheck.Swap(false) || l.conn == nil {
+		if err := l.claim(ctx); err != nil {
 			return err
 		}
 		all = true
@@ -175,14 +194,18 @@ func (l *link) send(ctx context.Context, list []remoting.RegisteredTopic) error 
 		r.Table.Topics[t.Name], changed = t, changed || l.told[t.Name] != t
 	}
 	if changed {
-		l.version = remoting.DataVersion{Counter: l.version.Counter + 1, Timestamp: time.Now().UnixMilli()}
+		l.version = remoting.DataVersion{Counter: l.version.Counter + 1, State: int64(l.Term), Timestamp: time.Now().UnixMilli()}
 	}
 	r.Table.Version = l.version
 	body, err := remoting.Marshal(r)
 	if err != nil {
 		return err
 	}
-	response, err := l.conn.Do(ctx, remoting.RegisterBroker, body,
+	var set remoting.Field
+	if l.replicated() {
+		set = remoting.String(remoting.ReplicaSetField, l.ReplicaSet)
+	}
+	response, err := l.conn.Do(ctx, remoting.RegisterBroker, body, set,
 		remoting.String("clusterName", l.self.Cluster), remoting.String("brokerName", l.self.Name),
 		remoting.String("brokerAddr", l.self.Address), remoting.String("haServerAddr", l.self.Address),
 		remoting.Int("brokerId", remoting.MasterID), remoting.Bool("compressed", false),
@@ -193,6 +216,9 @@ func (l *link) send(ctx context.Context, list []remoting.RegisteredTopic) error 
 		return err
 	}
 	l.tidemark = response.Field(remoting.TidemarkField) != nil
+	if is := l.replicated() && string(response.Field(remoting.ReplicaSetField)) == l.ReplicaSet; l.sibling.Swap(is) != is {
+		l.noteSibling(l.address, is)
+	}
 	return nil
 }
 

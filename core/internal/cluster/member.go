@@ -64,22 +64,31 @@ type Member struct {
 	learning map[string]*lesson // likewise
 }
 
-// Open fails if a live broker has this one's name. Otherwise it anchors the groups
-// that subscribed elsewhere while this broker was down, as far as the others answer.
+// Open anchors the groups that subscribed elsewhere while this broker was down, as far as the others answer.
+// A single node fails if a live broker has its name. A leader serves all the same, and stays out of that name server.
 func Open(ctx context.Context, o Options) (*Member, error) {
 	m := &Member{
 		Options: o, self: o.Routes.Self(), pool: newPool(o.Dial),
 		peers: map[string]*Peer{}, doubts: map[string]*doubt{}, learning: map[string]*lesson{},
 	}
-	if err := errors.Join(load(o.Store, peerPrefix, m.peers), load(o.Store, doubtPrefix, m.doubts)); err != nil {
+	siblings := map[string]*bool{}
+	if err := errors.Join(load(o.Store, siblingPrefix, siblings), load(o.Store, peerPrefix, m.peers), load(o.Store, doubtPrefix, m.doubts)); err != nil {
 		return nil, fmt.Errorf("load what is known of the cluster: %w", err)
 	}
 	for _, address := range o.NameServers {
-		if !isOwn(ctx, address, o.OwnNameServer) {
-			m.links = append(m.links, newLink(m, address))
+		switch noted := siblings[address] != nil; {
+		case !isOwn(ctx, address, o.OwnNameServer):
+			l := newLink(m, address)
+			l.sibling.Store(noted && m.replicated())
+			m.links = append(m.links, l)
+		case !noted && m.replicated():
+			m.noteSibling(address, true)
 		}
 	}
 	for _, view := range m.survey(ctx) {
+		if m.replicated() {
+			break
+		}
 		if err := m.checkName(ctx, view.info); err != nil {
 			m.Close()
 			return nil, fmt.Errorf("name server %s: %w", view.address, err)
@@ -116,7 +125,11 @@ func (m *Member) Run(ctx context.Context) {
 }
 
 // Joined waits a moment for the first registrations. Only a name that is taken is an error.
+// A leader waits for nothing, as clients are waiting for it.
 func (m *Member) Joined(ctx context.Context) error {
+	if m.replicated() {
+		return nil
+	}
 	m.publish(ctx, joinPatience)
 	for _, l := range m.links {
 		if err := l.status().Err; errors.Is(err, routes.ErrNameTaken) {
@@ -137,7 +150,7 @@ func (m *Member) publish(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var rounds []<-chan struct{}
-	for _, l := range m.links {
+	for _, l := range m.outside() {
 		if round := l.nextRound(); l.status().Err == nil {
 			rounds = append(rounds, round)
 		}
@@ -153,10 +166,7 @@ func (m *Member) publish(ctx context.Context, patience time.Duration) {
 
 func (m *Member) changed() {
 	for _, l := range m.links {
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		l.nudge()
 	}
 }
 

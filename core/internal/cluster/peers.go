@@ -57,11 +57,16 @@ type view struct {
 func (m *Member) survey(ctx context.Context) []view {
 	ctx, cancel := context.WithTimeout(ctx, directoryPatience)
 	defer cancel()
-	views := make([]view, len(m.links))
-	each(m.links, func(i int, l *link) {
+	links := m.outside()
+	views := make([]view, len(links))
+	each(links, func(i int, l *link) {
 		// A link reports its own name server's failures.
 		if m.pool.call(ctx, l.address, remoting.GetClusterInfo, nil, &views[i].info) == nil {
 			views[i].address = l.address
+			if m.replicated() && m.holder(views[i].info) != m.self.Address {
+				l.recheck.Store(true)
+				l.nudge()
+			}
 		}
 	})
 	views = slices.DeleteFunc(views, func(v view) bool { return v.address == "" })
@@ -133,11 +138,19 @@ func (m *Member) forget(name string) {
 	_ = m.Store.Append(store.Entry{Changes: []store.Change{{Key: peerPrefix + name}}}, nil)
 }
 
+// holder is the address under which a name server lists this broker's name, if it does.
+func (m *Member) holder(info remoting.ClusterInfo) string {
+	return info.Brokers[m.self.Name].Addresses[remoting.MasterID]
+}
+
 // checkName fails if a name server lists this broker's name at another address, and something answers there.
 func (m *Member) checkName(ctx context.Context, info remoting.ClusterInfo) error {
-	holder := info.Brokers[m.self.Name].Addresses[remoting.MasterID]
-	if holder == "" || holder == m.self.Address {
+	holder := m.holder(info)
+	switch {
+	case holder == "" || holder == m.self.Address:
 		return nil
+	case m.replicated():
+		return m.checkSuccession(ctx, holder)
 	}
 	ctx, cancel := context.WithTimeout(ctx, peerPatience)
 	defer cancel()

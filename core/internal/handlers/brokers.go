@@ -16,7 +16,8 @@ func (h *Handlers) registerBroker(s *session, req *transport.Request) error {
 	reg := routes.Registration{
 		Cluster: r.String("clusterName"), Name: r.String("brokerName"), Address: r.String("brokerAddr"), ID: r.Int64("brokerId"),
 		Replication: r.OptionalString("haServerAddr"), Conn: s.conn.ID(), Tidemark: r.OptionalBool(remoting.TidemarkField, false),
-		Lease: time.Duration(min(r.OptionalInt64("heartbeatTimeoutMillis", 0), math.MaxInt32)) * time.Millisecond,
+		ReplicaSet: r.OptionalString(remoting.ReplicaSetField),
+		Lease:      time.Duration(min(r.OptionalInt64("heartbeatTimeoutMillis", 0), math.MaxInt32)) * time.Millisecond,
 	}
 	compressed, crc := r.OptionalBool("compressed", false), r.OptionalInt32("bodyCrc32", 0)
 	if err := r.Err(); err != nil {
@@ -44,11 +45,14 @@ func (h *Handlers) registerBroker(s *session, req *transport.Request) error {
 		s.isBroker = true
 		s.conn.OnClose(func() { h.Routes.Disconnect(reg.Conn) })
 	}
-	var masterField, replicationField remoting.Field
+	var masterField, replicationField, setField remoting.Field
+	if set, _ := h.Cluster.Leadership(); set != "" { // a leader learns from this that it has reached itself
+		setField = remoting.String(remoting.ReplicaSetField, set)
+	}
 	if reg.ID != remoting.MasterID && master.Address != "" { // this is how Apache's slaves find their master
 		masterField, replicationField = remoting.String("masterAddr", master.Address), remoting.String("haServerAddr", master.Replication)
 	}
-	req.Reply(remoting.Success, nil, remoting.Bool(remoting.TidemarkField, true), masterField, replicationField)
+	req.Reply(remoting.Success, nil, remoting.Bool(remoting.TidemarkField, true), masterField, replicationField, setField)
 	return nil
 }
 
@@ -111,7 +115,8 @@ func (h *Handlers) getPeerReaders(_ *session, req *transport.Request) error {
 	if err := remoting.Unmarshal(req.Body, &q); err != nil {
 		return err
 	}
-	return replyJSON(req, cluster.Answer{Broker: h.BrokerName, Readers: h.Consumers.Readers(q.Topics)})
+	set, term := h.Cluster.Leadership()
+	return replyJSON(req, cluster.Answer{Broker: h.BrokerName, ReplicaSet: set, Term: term, Readers: h.Consumers.Readers(q.Topics)})
 }
 
 func (h *Handlers) callPeerAdmin(_ *session, req *transport.Request) error {

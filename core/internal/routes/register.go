@@ -35,7 +35,7 @@ var (
 // Version tells one state of a broker's topics from another.
 type Version struct {
 	Counter   int64
-	State     int64 // rises when a controller elects another master
+	State     int64 // rises when another master is elected
 	Timestamp int64
 }
 
@@ -47,6 +47,7 @@ type Registration struct {
 	ID                     int64  // 0 for a master
 	Conn                   uint64 // its connection: the registration ends with it
 	Tidemark               bool
+	ReplicaSet             string // of a replicated Tidemark, whose term is Version.State
 	Lease                  time.Duration
 	Version                Version
 	Topics                 map[string]Queues
@@ -63,6 +64,7 @@ type other struct {
 type replica struct {
 	address     string
 	replication string
+	set         string
 	conn        uint64
 	lease       time.Duration
 	seen        time.Time
@@ -80,7 +82,7 @@ func (r *Registration) check() error {
 		}
 	}
 	// The Go client cuts the addresses of a route as raw text.
-	if _, _, err := net.SplitHostPort(r.Address); err != nil || strings.ContainsAny(r.Address, `,"{} \`) || r.ID < 0 || len(r.Replication) > maxName {
+	if _, _, err := net.SplitHostPort(r.Address); err != nil || strings.ContainsAny(r.Address, `,"{} \`) || r.ID < 0 || max(len(r.Replication), len(r.ReplicaSet)) > maxName {
 		return fmt.Errorf("%w: address %q with id %d", ErrInvalid, r.Address, r.ID)
 	}
 	for name, q := range r.Topics {
@@ -94,6 +96,23 @@ func (r *Registration) check() error {
 // NameTaken is the refusal of a broker whose name another has.
 func NameTaken(name, holder string) error {
 	return fmt.Errorf("%w: %s is the live broker at %s; give each broker a cluster.broker_name of its own", ErrNameTaken, name, holder)
+}
+
+// Superseded is the refusal of a replicated broker's former leader.
+func Superseded(name, holder string) error {
+	return fmt.Errorf("%w: %s has elected a later leader, at %s", ErrNameTaken, name, holder)
+}
+
+// yield says why r may not take p's place, if that is so. Only the elections of one replica set, or of Apache's controller, are comparable.
+func (p *replica) yield(r *Registration, now time.Time) error {
+	switch related := p.set == r.ReplicaSet; {
+	case p.expired(now):
+	case related && p.set != "" && r.Version.State < p.version.State: // even if they advertise one address
+		return Superseded(r.Name, p.address)
+	case p.address != r.Address && (!related || r.Version.State <= p.version.State):
+		return NameTaken(r.Name, p.address)
+	}
+	return nil
 }
 
 // Master is where a slave finds its master.
@@ -124,6 +143,11 @@ func (t *Table) Register(r Registration) (master Master, err error) {
 		o = t.others[at]
 	}
 	old, now := o.replicas[r.ID], t.now()
+	if old != nil {
+		if err := old.yield(&r, now); err != nil {
+			return master, err
+		}
+	}
 	// A Tidemark begins each connection with all of its topics.
 	afresh := len(o.topics) == 0 || r.Tidemark && (old == nil || old.conn != r.Conn)
 	growth := len(shares) - len(o.topics)
@@ -136,8 +160,6 @@ func (t *Table) Register(r Registration) (master Master, err error) {
 		}
 	}
 	switch {
-	case old != nil && old.address != r.Address && !old.expired(now) && r.Version.State <= old.version.State:
-		return master, NameTaken(r.Name, old.address)
 	case !known && len(t.others) >= MaxBrokers:
 		return master, fmt.Errorf("%w: it has %d brokers", ErrFull, MaxBrokers)
 	case old == nil && len(o.replicas) >= MaxReplicas:
@@ -157,7 +179,7 @@ func (t *Table) Register(r Registration) (master Master, err error) {
 		r.Lease = Lease
 	}
 	maps.DeleteFunc(o.replicas, func(_ int64, p *replica) bool { return p.address == r.Address }) // a slave may have become master
-	o.replicas[r.ID] = &replica{address: r.Address, replication: r.Replication, conn: r.Conn, lease: r.Lease, seen: now, version: r.Version}
+	o.replicas[r.ID] = &replica{address: r.Address, replication: r.Replication, set: r.ReplicaSet, conn: r.Conn, lease: r.Lease, seen: now, version: r.Version}
 	o.Cluster, o.tidemark = r.Cluster, r.Tidemark
 	o.list()
 	if p := o.replicas[0]; p != nil {

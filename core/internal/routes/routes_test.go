@@ -109,6 +109,31 @@ func TestANameHasOneMaster(t *testing.T) {
 	r.routes("t", "")
 }
 
+func TestOnlyALaterLeaderOfTheSameSetTakesTheName(t *testing.T) {
+	r := newRig(t)
+	leader := func(set string, term int64, address string, conn uint64) Registration {
+		reg := offer("a", address, conn, "t")
+		reg.Tidemark, reg.ReplicaSet, reg.Version.State = true, set, term
+		return reg
+	}
+	r.register(leader("s", 2, "n1:1", 1), nil)
+	r.register(leader("other", 9, "twin:1", 9), ErrNameTaken)
+	r.register(leader("", 9, "twin:1", 9), ErrNameTaken)
+	r.register(leader("s", 3, "n2:1", 2), nil)
+	r.register(leader("s", 2, "n1:1", 1), ErrNameTaken)
+	r.Disconnect(1)
+	r.routes("t", "n2:1/6")
+
+	r.register(leader("s", 4, "n2:1", 3), nil) // nodes may advertise one address
+	r.register(leader("s", 3, "n2:1", 2), ErrNameTaken)
+	r.Disconnect(2)
+	r.routes("t", "n2:1/6")
+
+	r.Disconnect(3)
+	r.register(leader("", 0, "single:1", 4), nil)
+	r.register(leader("s", 5, "n1:1", 5), ErrNameTaken)
+}
+
 func TestOnlyTidemarksArePromisedARetryTopic(t *testing.T) {
 	r := newRig(t)
 	r.register(offer("apache", "apache:1", 1), nil)
