@@ -15,7 +15,8 @@ func newCluster() *cobra.Command {
 			showUnreached(p, f.Unreached)
 		})
 	})
-	return commandGroup("cluster", "Look after a cluster of brokers", forget)
+	return commandGroup("cluster", "Look after a replicated broker's nodes, and a cluster of brokers",
+		newClusterStatus(), newClusterAdd(), newClusterRemove(), newClusterReplace(), newClusterHandOver(), forget)
 }
 
 func showUnreached(p *page, list []adminapi.Unreached) {

@@ -52,6 +52,11 @@ func (o *operator) complete(what, typed string) ([]string, cobra.ShellCompDirect
 		for _, p := range list.Policies {
 			values = append(values, p.Name)
 		}
+	case "NODE":
+		status, _ := adminapi.Get[adminapi.Replication](ctx, o.api, "/replication")
+		for _, n := range status.Nodes {
+			values = append(values, n.Name)
+		}
 	case "KIND":
 		for _, kind := range decision.Kinds {
 			values = append(values, string(kind))

@@ -82,3 +82,17 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Spans are not reaching {{ $labels.destination }}; the journal still has every decision"
+
+      - alert: NoLeader
+        expr: max by (cluster, node_id) (tidemark_replication_is_leader) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node_id }} has no leader, so clients cannot be served"
+
+      - alert: NodeUnreachable
+        expr: tidemark_replication_peer_reachable == 0 and on (cluster, node_id, node) tidemark_replication_is_leader == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The leader of {{ $labels.node_id }} cannot reach node {{ $labels.peer }}"

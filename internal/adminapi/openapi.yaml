@@ -194,6 +194,8 @@ paths:
   /replication:
     get:
       summary: "The nodes of a replicated broker. It is answered without a leader too; a single node answers 404"
+      parameters:
+        - {name: optional, in: query, schema: {type: boolean}, description: "Has a single node answer with an empty \"node\" instead"}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Replication"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -332,7 +334,7 @@ components:
       additionalProperties: false
       required: [check, severity, problem, cure]
       properties:
-        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, disk or storage"}
+        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, replication, disk or storage"}
         severity: {type: string, enum: [critical, warning]}
         group: {type: string}
         topic: {type: string}

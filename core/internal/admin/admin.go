@@ -73,7 +73,7 @@ func (a *API) routes() []route {
 		{get, "/policies", a.policies},
 		{post, "/policies/{policy}/compare", a.compare},
 		{post, "/brokers/{broker}/forget", a.forgetBroker},
-		{get, "/replication", a.replicated(nil)},
+		{get, "/replication", a.replication},
 		{post, "/replication/nodes/{node}/add", a.replicated(a.addNode)},
 		{post, "/replication/nodes/{node}/remove", a.replicated(a.removeNode)},
 		{post, "/replication/nodes/{node}/replace", a.replicated(a.replaceNode)},

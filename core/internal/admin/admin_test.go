@@ -168,7 +168,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		{"GET /policies", "", "", "", 200},
 		{"POST /policies/{policy}/compare", "legacy", "", `{"group":"mixed"}`, 200},
 		{"GET /replication", "", "", "", 404},
-		{"GET /replication", "", "", "", 200},
+		{"GET /replication", "", "optional=true", "", 200},
 		{"POST /replication/nodes/{node}/add", "n4", "", `{"address":"127.0.0.1:4"}`, 200},
 		{"POST /replication/nodes/{node}/remove", "n2", "", "", 200},
 		{"POST /replication/nodes/{node}/replace", "n2", "", `{"address":"127.0.0.1:4"}`, 200},
@@ -242,6 +242,8 @@ func TestGuards(t *testing.T) {
 		{reset, strings.Repeat(" ", 65<<10) + move, nil, 413, "at most"},
 		{"GET /api/v1/decisions?kind=reset", "", nil, 200, `{"decisions":[]}`}, // none of those moved it
 
+		{"GET /api/v1/replication?optional=true", "", nil, 200, `"node":""`},
+		{"POST /api/v1/replication/handover", "", nil, 404, "not replicated"},
 		{"GET /healthz", "", []string{"Host", "any.example"}, 200, "ok"},
 		{"GET /api/v1/groups", "", []string{"Host", "mq.example.com.:80"}, 200, "billing"},
 		{"GET /api/v1/groups", "", []string{"Host", "[::1]"}, 200, "billing"},

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
@@ -20,23 +21,36 @@ type Replicas interface {
 	HandOver(ctx context.Context, to string) error
 }
 
-// replicated wraps a route that changes the replica set, or only reads it if change is nil.
-// Such a route uses no more of the API than Replicas and Logger, as a follower has no more.
+// The routes of this file use no more of the API than Replicas and Logger, as a follower has no more.
+
+var errSingle = adminapi.NotFound("this broker is not replicated: its configuration has no [replication]")
+
+func (a *API) replication(c *call) error {
+	var status adminapi.Replication
+	switch optional := param(c, "optional", strconv.ParseBool, false); {
+	case c.bad != nil:
+		return c.bad
+	case a.Replicas != nil:
+		status = a.Replicas.Status()
+	case !optional:
+		return errSingle
+	}
+	if status.Nodes == nil {
+		status.Nodes = []adminapi.ReplicaNode{}
+	}
+	return c.reply(status, nil)
+}
+
+// replicated makes a route of a change to the replica set.
 func (a *API) replicated(change func(*call) error) func(*call) error {
 	return func(c *call) error {
 		if a.Replicas == nil {
-			return adminapi.NotFound("this broker is not replicated: its configuration has no [replication]")
+			return errSingle
 		}
-		if change != nil {
-			if err := change(c); err != nil {
-				return err
-			}
+		if err := change(c); err != nil {
+			return err
 		}
-		status := a.Replicas.Status()
-		if status.Nodes == nil {
-			status.Nodes = []adminapi.ReplicaNode{}
-		}
-		return c.reply(status, nil)
+		return a.replication(c)
 	}
 }
 

@@ -65,6 +65,9 @@ func (d *Doctor) Examine(stuck time.Duration) []adminapi.Finding {
 	if d.Cluster != nil {
 		e.findings = append(e.findings, d.Cluster()...)
 	}
+	if d.Replication != nil {
+		e.replication(d.Replication())
+	}
 	for _, p := range d.Policies.List() {
 		e.plugin(p)
 	}

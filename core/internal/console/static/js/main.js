@@ -3,12 +3,14 @@
 // A page is a function of {name, parameters, refresh} that returns {nodes, load}.
 // It builds its nodes once, and load fetches data into them. If load returns
 // false, the page is not loaded again unasked.
+import { get } from "./api.js";
 import { fill } from "./dom.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
 import { messagesPage } from "./pages/messages.js";
 import { overviewPage } from "./pages/overview.js";
 import { policiesPage } from "./pages/policies.js";
+import { replicationPage } from "./pages/replication.js";
 import { topicPage } from "./pages/topic.js";
 import { topicsPage } from "./pages/topics.js";
 import { closeDialogs } from "./ui/dialog.js";
@@ -17,13 +19,13 @@ import { heading, notice } from "./ui/parts.js";
 const refreshMs = 5000;
 const pages = new Map([
   ["", overviewPage], ["topics", topicsPage], ["topics/", topicPage], ["groups", groupsPage],
-  ["groups/", groupPage], ["messages", messagesPage], ["policies", policiesPage],
+  ["groups/", groupPage], ["messages", messagesPage], ["policies", policiesPage], ["replication", replicationPage],
 ]);
 const missingPage = () => ({ nodes: heading("No such page"), load: () => false });
 
 const main = document.querySelector("main");
 const trouble = document.querySelector("#trouble");
-let current;
+let current, offering;
 
 function parse(hash) {
   const [, section, name, search] = hash.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)$/);
@@ -54,6 +56,7 @@ function navigate() {
 
 async function load(visit) {
   let failure;
+  offering ??= offerNodes();
   try {
     visit.live = (await visit.page.load()) !== false;
   } catch (error) {
@@ -67,6 +70,15 @@ async function load(visit) {
   visit.shown = true;
   scrollTo(0, 0);
   main.focus({ preventScroll: true });
+}
+
+// Only a replicated broker has the page of nodes.
+async function offerNodes() {
+  try {
+    document.querySelector(".bar [href='#/replication']").hidden = !(await get("/replication", { optional: true })).node;
+  } catch {
+    offering = null; // the next load asks again
+  }
 }
 
 async function keepFresh() {
