@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,6 +30,16 @@ func SyncData(f *os.File) error {
 
 // StartWriting begins to write f's changed pages, and does not wait. SyncData reports any failure.
 func StartWriting(f *os.File) { _ = unix.SyncFileRange(int(f.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE) }
+
+// Unmap takes the pages that lie within b out of the page tables. b must be part
+// of a shared mapping of a file: then nothing is lost, and a use maps them again.
+func Unmap(b []byte) {
+	page := os.Getpagesize()
+	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))) % uintptr(page))
+	if size := (len(b) - skip) / page * page; size > 0 {
+		_ = unix.Madvise(b[skip:skip+size], unix.MADV_DONTNEED) // only advice
+	}
+}
 
 // CacheID changes whenever the page cache of dir's files may have been lost: at
 // a boot, at a new mount, and in a copy. It is empty if the kernel cannot tell,

@@ -10,6 +10,9 @@ func SyncData(f *os.File) error { return f.Sync() }
 // StartWriting does nothing here.
 func StartWriting(*os.File) {}
 
+// Unmap does nothing here.
+func Unmap([]byte) {}
+
 // CacheID is unknown here, so every unclean stop counts as a possible power cut.
 func CacheID(string) string { return "" }
 

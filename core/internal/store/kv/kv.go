@@ -53,6 +53,8 @@ type DB struct {
 	version atomic.Uint64
 	writes  *badger.Txn // what Commit will write
 	files   files
+	mode    Mode
+	dirty   dirtyTail
 	wedged  atomic.Bool // a panic left one of Badger's locks held
 }
 
@@ -73,7 +75,7 @@ func Open(dir string, o Options) (*DB, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
-	d := &DB{db: db, reads: db.NewTransactionAt(math.MaxUint64, false), files: files{dir: dir, advise: o.SmallSyncs}}
+	d := &DB{db: db, mode: o.Mode, reads: db.NewTransactionAt(math.MaxUint64, false), files: files{dir: dir, advise: o.SmallSyncs}}
 	d.version.Store(db.MaxVersion())
 	if o.Mode != ReadOnly {
 		if err := d.Sync(); err != nil {
@@ -89,6 +91,10 @@ func systemRefused(err error) bool {
 		return strings.Contains(err.Error(), cause.Error())
 	})
 }
+
+// appendThreshold is the size from which an AppendOnly database keeps a value in
+// the value log. Badger's own end-of-transaction marks must stay below it.
+const appendThreshold = 32
 
 func badgerOptions(dir string, o Options) badger.Options {
 	b := badger.DefaultOptions(dir)
@@ -109,7 +115,7 @@ func badgerOptions(dir string, o Options) badger.Options {
 		return b
 	}
 	b.ReadOnly = o.Mode == ReadOnly
-	b.ValueThreshold = 32 // Badger's own end-of-transaction marks must stay below it
+	b.ValueThreshold = appendThreshold
 	b.NumCompactors = 0
 	b.NumLevelZeroTables = 1 << 20
 	b.NumLevelZeroTablesStall = 1 << 21
@@ -158,7 +164,11 @@ func prepare(dir string, mode Mode) error {
 // Set stages a write. Key and value must stay unchanged until Commit. A long
 // run of writes is split over transactions, so a crash may keep only its start.
 func (d *DB) Set(key, value []byte) error {
-	return d.stage(func(txn *badger.Txn) error { return txn.Set(key, value) })
+	err := d.stage(func(txn *badger.Txn) error { return txn.Set(key, value) })
+	if d.mode == AppendOnly && len(value) >= appendThreshold {
+		d.dirty.staged.extend(tail{key, len(value)})
+	}
+	return err
 }
 
 // Delete stages a removal, as Set does a write.
@@ -190,6 +200,7 @@ func (d *DB) Commit() error {
 		return err
 	}
 	d.version.Add(1)
+	d.dirty.commit()
 	return nil
 }
 
@@ -198,7 +209,10 @@ func (d *DB) DropHistory() { d.db.SetDiscardTs(d.version.Load()) }
 
 // Sync makes all that is committed durable. It may run beside the writer, but
 // not beside itself.
-func (d *DB) Sync() error { return d.files.sync() }
+func (d *DB) Sync() error {
+	d.unmapTail()
+	return d.files.sync()
+}
 
 // Close closes the database. No other call may be running.
 func (d *DB) Close() error {

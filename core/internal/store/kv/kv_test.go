@@ -1,6 +1,8 @@
 package kv
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -40,5 +42,37 @@ func TestSyncFollowsBadgerToNewFiles(t *testing.T) {
 	db.files.logs[0].Close()
 	if db.Sync() == nil {
 		t.Error("a failed sync passed")
+	}
+}
+
+func TestUnmappingLosesNothing(t *testing.T) {
+	const logBytes = 4 << 20
+	db, err := Open(t.TempDir(), Options{ValueLogBytes: logBytes, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	value := func(i int) []byte { return bytes.Repeat([]byte{byte(i + 1)}, unmapAt+i) }
+	for i := range 8 {
+		if err := errors.Join(db.Set([]byte{byte(i)}, value(i)), db.Commit(), db.Sync()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range 8 {
+		item, err := db.Get([]byte{byte(i)})
+		if err == nil {
+			err = item.Read(func(got []byte) error {
+				if !bytes.Equal(got, value(i)) {
+					t.Errorf("value %d has changed", i)
+				}
+				if cap(got) < logBytes {
+					t.Errorf("value %d does not reach to the end of a mapping, so unmapTail does nothing", i)
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
