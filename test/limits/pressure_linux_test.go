@@ -74,22 +74,22 @@ func nuisances() []nuisance {
 	}
 }
 
-// begin sets n on a new broker until the test ends. It returns the round trip of a client that behaves.
-func (n nuisance) begin(t testing.TB) (b *harness.Broker, felt func() bool, roundTrip func()) {
+// begin sets n on a new broker until the test ends. It returns how much n has written, and the round trip of a client that behaves.
+func (n nuisance) begin(t testing.TB) (b *harness.Broker, wrote *atomic.Int64, roundTrip func()) {
 	b = capped(t)
 	conn := open(t, b.Address)
 	for range 8 {
 		must(t, send(t, conn, remoting.SendMessageV2, "big", make([]byte, 200<<10), nil))
 	}
-	var wrote atomic.Int64
+	wrote = new(atomic.Int64)
 	var crowd sync.WaitGroup
 	t.Cleanup(crowd.Wait)
 	for range n.clients {
 		socket := dial(t, b.Address)
-		crowd.Go(func() { n.act(socket, &wrote) })
+		crowd.Go(func() { n.act(socket, wrote) })
 	}
 	var offset int64
-	return b, func() bool { return n.felt(b.Log(), wrote.Load()) }, func() {
+	return b, wrote, func() {
 		must(t, send(t, conn, remoting.SendMessageV2, "calm", []byte("x"), nil))
 		pulled, err := conn.Pull(t.Context(), client.Pull{Group: "calm", Queue: remoting.MessageQueue{Topic: "calm"}, Offset: offset, Max: 1, Filter: "*"})
 		if offset++; err != nil || len(pulled.Messages) != 1 {
@@ -101,10 +101,10 @@ func (n nuisance) begin(t testing.TB) (b *harness.Broker, felt func() bool, roun
 func TestOthersAreServedMeanwhile(t *testing.T) {
 	for _, n := range nuisances() {
 		t.Run(n.name, func(t *testing.T) {
-			b, felt, roundTrip := n.begin(t)
+			b, wrote, roundTrip := n.begin(t)
 			var peak float64
 			await(t, "the worst", func() bool {
-				done := felt()
+				done := n.felt(b.Log(), wrote.Load())
 				roundTrip()
 				now, err := memory(b.Pid())
 				must(t, err)
@@ -137,7 +137,8 @@ func TestManyLargeSendsAtOnceAllSucceed(t *testing.T) {
 func BenchmarkLatencyMeanwhile(b *testing.B) {
 	for _, n := range append([]nuisance{{name: "alone"}}, nuisances()...) {
 		b.Run(n.name, func(b *testing.B) {
-			_, _, roundTrip := n.begin(b)
+			_, wrote, roundTrip := n.begin(b)
+			before := wrote.Load()
 			var took []time.Duration
 			for b.Loop() {
 				start := time.Now()
@@ -147,6 +148,7 @@ func BenchmarkLatencyMeanwhile(b *testing.B) {
 			slices.Sort(took)
 			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+			b.ReportMetric(float64(wrote.Load()-before)/1e6/b.Elapsed().Seconds(), "crowd-MB/s")
 		})
 	}
 }

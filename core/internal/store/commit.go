@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
@@ -50,6 +51,7 @@ func (s *Store) commitLoop() {
 				w.waiter.Stored(b.placed[w.from:w.to:w.to], nil)
 			}
 		}
+		runtime.Gosched() // or those it woke wait up to 10 ms, while it and Badger pass one processor to and fro
 		clear(b.waiters)
 		spare = b
 		if cap(b.Bytes) > 4*batchTarget {

@@ -31,8 +31,10 @@ type Conn struct {
 	in         inbox
 	request    Request
 	stopping   bool
-	greeted    bool // its first input has been looked at
-	mustUseTLS bool // and does not
+	streak     int   // requests put off since it was last at ease
+	turn       *turn // if it has one
+	greeted    bool  // its first input has been looked at
+	mustUseTLS bool  // and does not
 
 	quietRounds     atomic.Int64 // sweeps since the last read
 	stuckRounds     atomic.Int64 // sweeps since the last write ended, while there was more to write

@@ -74,6 +74,7 @@ func (c *Conn) serve() {
 // handleFrames serves the whole frames that have arrived. It reports whether it
 // ran out of them, as opposed to having to pause.
 func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
+	defer c.endTurn()
 	request := &c.request
 	for !c.stopping && !c.saturated() && !c.closed.Load() {
 		frame, err := c.in.next()
@@ -90,9 +91,16 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 		if c.binary.Load() != request.Binary {
 			c.binary.Store(request.Binary)
 		}
+		if !c.awaitTurn() {
+			break
+		}
 		request.begin(c, len(frame))
 		handle(request)
+		if request.pending.kind == later {
+			c.charge()
+		}
 		if c.unwritten.Load() >= flushAt {
+			c.endTurn()
 			c.flush()
 		}
 	}
@@ -137,6 +145,7 @@ func (c *Conn) read() {
 	if n > 0 {
 		c.in.filled(n)
 		c.noteArrival(n)
+		c.notePace(n)
 		c.quietRounds.Store(0)
 	}
 

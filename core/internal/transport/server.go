@@ -63,6 +63,7 @@ type Server struct {
 	options  Options
 	open     func(*Conn) Handler
 	slow     atomic.Int64
+	turns    chan *turn // those that are free
 	stopping chan struct{}
 	running  sync.WaitGroup // every goroutine but those that a Conn waits for itself
 
@@ -82,7 +83,7 @@ func NewServer(open func(*Conn) Handler, options Options) *Server {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 120*time.Second)
 	options.MaxConnections = cmp.Or(options.MaxConnections, 50_000)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{options: options, open: open, stopping: make(chan struct{}), conns: map[uint64]*Conn{}}
+	s := &Server{options: options, open: open, turns: newTurns(), stopping: make(chan struct{}), conns: map[uint64]*Conn{}}
 	s.largeFrames = semaphore.NewWeighted(largeFrameBudget)
 	s.running.Go(s.sweep)
 	return s
@@ -136,6 +137,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		}
 	}
 	s.running.Wait()
+	closeTurns(s.turns)
 	return err
 }
 
