@@ -63,6 +63,31 @@ func (b *Bench) drainOnce(ctx context.Context, ends []int64, result *Result) (er
 	return err
 }
 
+// Browse reads one queue after another, with one pull in flight, round and round, until ctx ends.
+func (b *Bench) Browse(ctx context.Context) (result Result, err error) {
+	b.progress.Store(0)
+	ends, err := b.ends(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	err = b.measure(&result, func() error {
+		for id := 0; ; id = (id + 1) % len(ends) {
+			r, err := b.newReader(ctx, b.newGroup(), remoting.FromFirst, map[int]int64{id: 0})
+			if err != nil {
+				return err
+			}
+			err = r.run(ends)
+			if r.close(); err != nil {
+				return err
+			}
+		}
+	})
+	if result.Messages = b.Progress(); ctx.Err() == nil {
+		return Result{}, fmt.Errorf("browsing: %w", err)
+	}
+	return result, nil
+}
+
 func (b *Bench) newGroup() string {
 	b.groups = append(b.groups, fmt.Sprintf("%s-%d", b.topic, len(b.groups)))
 	return b.groups[len(b.groups)-1]

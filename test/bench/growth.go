@@ -21,6 +21,7 @@ const (
 	grownTopics      = 10 // of 1,000 queues each
 	grownGroups      = 1000
 	grownConnections = 5000
+	overloadRounds   = 8
 	coldShare        = 4 // one part in this many of what is stored is the cold backlog
 )
 
@@ -193,29 +194,15 @@ func (g *growth) besideColdReader(ctx context.Context, cold *bench.Bench) {
 	}
 	reading, stop := context.WithCancel(ctx)
 	var reader errgroup.Group
-	began, read := time.Now(), 0
-	reader.Go(func() error {
-		conn, err := client.Dial(ctx, g.server.address, client.Options{})
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		pull := client.Pull{Group: "cold", Queue: remoting.MessageQueue{Topic: cold.Topic()}, Max: 32, Filter: "*"}
-		for reading.Err() == nil {
-			pulled, err := conn.Pull(ctx, pull)
-			if err != nil {
-				return err
-			}
-			if read, pull.Offset = read+len(pulled.Messages), pulled.Next; len(pulled.Messages) == 0 {
-				pull.Queue.QueueID, pull.Offset = (pull.Queue.QueueID+1)%usual.Queues, 0
-			}
-		}
-		return nil
+	var read bench.Result
+	reader.Go(func() (err error) {
+		read, err = cold.Browse(reading)
+		return err
 	})
 	g.latency(ctx, "beside a cold reader")
 	stop()
 	g.err = errors.Join(g.err, reader.Wait())
-	g.print("The cold reader", float64(read)/time.Since(began).Seconds(), "/s")
+	g.print("The cold reader", read.PerSecond(), "/s")
 }
 
 func (g *growth) matchNothing(ctx context.Context, topic string) error {
@@ -236,9 +223,9 @@ func (g *growth) matchNothing(ctx context.Context, topic string) error {
 
 func (g *growth) overload(ctx context.Context) {
 	b := g.open(ctx, bench.Options{Queues: 16, Size: 1024, Connections: 64, InFlight: 4096})
-	for range 2 {
-		g.step(func() error { _, err := b.Send(ctx, 2*g.duration); return err })
-		g.memory("after 64 connections with 4,096 in flight each")
+	for round := 1; round <= overloadRounds; round++ {
+		g.step(func() error { _, err := b.Send(ctx, g.duration); return err })
+		g.memory(fmt.Sprintf("64 x 4,096 in flight, round %d", round))
 	}
 }
 
