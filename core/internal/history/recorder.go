@@ -54,7 +54,7 @@ func (r *Recorder) Run(ctx context.Context) {
 		if now := time.Now(); now.Sub(trimmed) > min(r.Retention/12, time.Hour) {
 			trimmed, err = now, errors.Join(err, r.trim(ctx, now.Add(-r.Retention)))
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, store.ErrNotLeader) {
 			r.Logger.Error("cannot keep the history of positions", "error", err)
 		}
 	}

@@ -108,9 +108,9 @@ type entry struct {
 
 func (s *Service) read(q Query) ([]entry, error) {
 	// A client's id can look like an offset id, so an offset id is only a first guess.
-	if host, handle, err := remoting.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || host == s.StoreHost) {
+	if host, handle, err := remoting.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || s.isOwn(host)) {
 		m, err := lookup.ByHandle(s.Store, handle)
-		if err == nil && (host == s.StoreHost || host.Port() == s.StoreHost.Port()) {
+		if err == nil && (s.isOwn(host) || host.Port() == s.StoreHost.Port()) {
 			return []entry{s.show(m)}, nil
 		} else if err != nil && !errors.Is(err, lookup.ErrNotFound) {
 			return nil, err

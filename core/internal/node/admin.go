@@ -50,7 +50,16 @@ func (b *broker) newAPI() *admin.API {
 func (b *broker) makeAPI(context.Context) error {
 	b.api = b.spread(b.newAPI())
 	b.run(b.api.History.Run)
-	return nil
+	if b.replica == nil {
+		return nil
+	}
+	b.api.Reload = func(ctx context.Context) error {
+		if err := b.Reload(ctx); err != nil {
+			return err
+		}
+		return b.replica.ReloadOthers(ctx)
+	}
+	return b.api.Messages.RememberHost()
 }
 
 func (p *process) adminHosts() []string {

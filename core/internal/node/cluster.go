@@ -42,5 +42,8 @@ func (b *broker) spread(api *admin.API) *admin.API {
 // joinCluster comes after, so that a stopping broker leaves the routes before it stops serving.
 func (b *broker) joinCluster(ctx context.Context) error {
 	b.run(b.cluster.Run)
+	if b.replica != nil { // clients are waiting, and a name server may have died with the last leader
+		return nil
+	}
 	return b.cluster.Joined(ctx)
 }

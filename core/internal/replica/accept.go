@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -24,6 +25,7 @@ const (
 	forReport   = "report"
 	forRaft     = "raft"
 	forSnapshot = "snapshot"
+	forReload   = "reload"
 )
 
 // maxGreetings bounds the connections that have not yet said who they are.
@@ -64,6 +66,8 @@ func (n *Node) accept() {
 				n.listen(conn, &h.From)
 			case h.Purpose == forSnapshot:
 				n.receiveSnapshot(conn, &h.From)
+			case h.Purpose == forReload:
+				writeReceipt(conn, n.Reload(n.ctx))
 			case h.Purpose != forReport:
 				n.Forwarded(n.ctx, Port(h.Purpose), tunnel(conn, h.Client, nil))
 				return
@@ -85,7 +89,7 @@ func (n *Node) greet(conn *peer.Conn) (h hello, err error) {
 	case h.Protocol != protocol:
 		answer.Refusal = fmt.Sprintf("node %s speaks version %d of the nodes' protocol, not %d", n.Name, protocol, h.Protocol)
 	case h.Purpose == forRaft || h.Purpose == forReport:
-	case h.Purpose != forSnapshot && h.Purpose != string(ClientPort) && h.Purpose != string(AdminPort):
+	case !slices.Contains([]string{forSnapshot, forReload, string(ClientPort), string(AdminPort)}, h.Purpose):
 		answer.Refusal = fmt.Sprintf("node %s does not know connections for %.40q", n.Name, h.Purpose)
 	case !n.isFellow(&h.From):
 		answer.Refusal = fmt.Sprintf("node %s is not of the same set", n.Name)
@@ -145,4 +149,25 @@ func (n *Node) readMessage(content []byte, sender *report) (*pb.Message, error) 
 		return nil, err
 	}
 	return m, nil
+}
+
+// receipt ends a connection that had a task.
+type receipt struct {
+	Refusal string `json:"refusal,omitempty"`
+}
+
+func writeReceipt(conn *peer.Conn, err error) {
+	var r receipt
+	if err != nil {
+		r.Refusal = err.Error()
+	}
+	_ = conn.WriteJSON(r) // it fails only if whoever asked has gone
+}
+
+func readReceipt(conn *peer.Conn) error {
+	var r receipt
+	if err := conn.ReadJSON(&r); err != nil || r.Refusal == "" {
+		return err
+	}
+	return errors.New(r.Refusal)
 }

@@ -50,6 +50,15 @@ func (n *Node) abstains(m *pb.Message) bool {
 	return false
 }
 
+// distrustLearners has their seats vacated. They have no say in elections, so one may have shown an entry that every voter has lost.
+func (n *Node) distrustLearners() {
+	for _, s := range n.log.Roster.Seats {
+		if !s.Voter && s.ID != 0 {
+			n.distrusted = append(n.distrusted, s.ID)
+		}
+	}
+}
+
 // endDoubt waits for a leader that serves, since only then has it set any fences.
 func (n *Node) endDoubt() error {
 	if n.doubt == nil || n.Problem() != "" || n.log.pointAt(n.log.applied).Term < n.doubt.term {

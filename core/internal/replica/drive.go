@@ -84,6 +84,9 @@ func (n *Node) tick() error {
 	if err := n.examine(); err != nil || n.raft == nil {
 		return err
 	}
+	if n.unagreed++; n.log.applied == n.log.last || !n.leads() {
+		n.unagreed = 0
+	}
 	n.raft.Tick()
 	n.tend()
 	if err := n.endDoubt(); err != nil {
@@ -189,6 +192,7 @@ func (n *Node) handle(rd raft.Ready) error {
 }
 
 func (n *Node) apply(e *pb.Entry) error {
+	n.unagreed = 0
 	if err := n.log.apply(e); err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ type proposal struct {
 }
 
 var (
-	errLost       = fmt.Errorf("%w any more: it has lost touch with the majority, or another has been elected; try again", store.ErrNotLeader)
+	errLost       = fmt.Errorf("%w any more: no majority stores what it sends, or another has been elected; try again", store.ErrNotLeader)
 	errHandedOver = errors.New("leadership is being handed over")
 )
 
@@ -49,7 +49,7 @@ var (
 func (n *Node) steer() error {
 	leads, term := n.leads(), n.raft.BasicStatus().GetTerm()
 	if r := n.reign; r != nil {
-		if !leads || term != r.Term {
+		if !leads || term != r.Term || n.stalled() {
 			r.lose()
 		} else if n.handing != nil {
 			r.end(errHandedOver)
@@ -76,6 +76,9 @@ func (n *Node) beginReign(term uint64) error {
 		if err := st.Suspect(); err != nil {
 			return err
 		}
+	}
+	if st.Recovery().MayHaveLost {
+		n.distrustLearners()
 	}
 	r := &reign{Reign: Reign{st, n.log.Set, term}, node: n, lost: make(chan struct{})}
 	r.ctx, r.end = context.WithCancelCause(n.ctx)
@@ -110,6 +113,15 @@ func (r *reign) run() error {
 	_, _ = r.Store.Write(store.Entry{}) // waits for the last commits, unless the lead is lost
 	n.Logger.Info("this node has stopped leading", "node", n.Name, "cause", context.Cause(r.ctx))
 	return nil
+}
+
+// stallTimeouts is how many election timeouts an entry may wait for a majority.
+const stallTimeouts = 3
+
+// stalled reports whether this node leads, and is answered, but cannot have entries
+// stored: too many followers are out of space, or still copying.
+func (n *Node) stalled() bool {
+	return n.leads() && n.unagreed > stallTimeouts*electionTicks
 }
 
 // lose fails the reign's writes, present and future. Only the driver calls it.

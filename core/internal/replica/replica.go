@@ -38,6 +38,8 @@ type Options struct {
 	Lead func(ctx context.Context, r Reign) (stop func(), err error)
 	// Forwarded takes over a connection that a follower has passed on with Forward.
 	Forwarded func(context.Context, Port, net.Conn)
+	// Reload is what ReloadOthers has a node do.
+	Reload func(context.Context) error
 }
 
 // Node is one of the nodes of a replicated broker.
@@ -60,20 +62,23 @@ type Node struct {
 	heard     hearsay
 	sending   chan struct{} // has room for one snapshot
 	receiving atomic.Pointer[transfer]
+	refused   atomic.Pointer[error] // why the last snapshot did not fit
 
 	// Only the driver uses these.
-	log       *raftLog
-	raft      *raft.RawNode // nil until the node has joined
-	links     map[string]*link
-	reign     *reign
-	questions uint64 // how often a majority has been asked whether this node leads
-	handing   *handOver
-	doubt     *doubt
-	fenceIn   uint64 // a term in which a node in doubt voted for this one
-	damage    error  // found while reading for another node
-	retiring  bool   // it will not lead again
-	tended    uint64 // what had been applied when learners were last looked at
-	said      map[string]time.Time
+	log        *raftLog
+	raft       *raft.RawNode // nil until the node has joined
+	links      map[string]*link
+	reign      *reign
+	questions  uint64 // how often a majority has been asked whether this node leads
+	unagreed   int    // ticks for which this leader has had an entry waiting, and none agreed
+	handing    *handOver
+	doubt      *doubt
+	distrusted []uint64 // learners
+	fenceIn    uint64   // a term in which a node in doubt voted for this one
+	damage     error    // found while reading for another node
+	retiring   bool     // it will not lead again
+	tended     uint64   // what had been applied when learners were last looked at
+	said       map[string]time.Time
 }
 
 var errStopped = errors.New("the node is stopping")

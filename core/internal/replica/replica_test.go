@@ -3,6 +3,7 @@ package replica
 import (
 	"encoding/json"
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -45,9 +46,28 @@ func TestANodeBehindRetentionGetsASnapshot(t *testing.T) {
 	s := three(t)
 	s.stop("c")
 	s.send(30, 200<<10)
+	s.stop("a", "b") // so that nothing comes from memory
+	s.start("a", "b")
+	s.makeLeader("a")
 	s.onLeader("all has expired", func(_ *member, st *store.Store) error { return st.Expire(time.Now().Add(time.Hour)) })
-	s.send(1, 0)
+	eventually(t, "a has removed it", func() bool {
+		left, _ := filepath.Glob(filepath.Join(s.members["a"].dir, "log", "00000000000000000000"))
+		return len(left) == 0
+	})
+
+	// While c has not taken it, the leader is answered by a majority that can store nothing.
+	c := s.members["c"]
+	c.busy = true
 	s.start("c")
+	s.stop("b")
+	if st := s.members["a"].reign.Load(); st != nil {
+		if _, err := st.Write(store.Entry{Changes: []store.Change{{Key: "k", Value: []byte{}}}}); !errors.Is(err, store.ErrNotLeader) {
+			t.Fatalf("a write gave %v", err)
+		}
+	}
+	eventually(t, "the cause is named", func() bool { return strings.Contains(c.Problem(), "no majority can store") })
+	c.receiving.Store(nil)
+	s.send(1, 0)
 	s.makeLeader("c")
 	s.onLeader("c has only the last message", func(_ *member, st *store.Store) error {
 		if lowest, end := st.Queue("t", 0).Range(); lowest < 33 || end <= lowest || st.Stats().FirstHandle == 0 {

@@ -28,6 +28,7 @@ type report struct {
 	Term     uint64                     `json:"term"`
 	Leader   uint64                     `json:"leader"`
 	Serving  bool                       `json:"serving"`
+	Stalled  bool                       `json:"stalled"`
 	Doubt    bool                       `json:"doubt"`
 	Last     point                      `json:"last"`
 	Position int64                      `json:"position"`
@@ -49,7 +50,7 @@ func (n *Node) publish() {
 	l := n.log
 	r := &report{
 		Name: n.Name, ID: n.id, Run: n.run, Set: l.Set, Peers: slices.Sorted(maps.Keys(n.Peers)), Roster: l.Roster, Version: n.Version, Broker: n.Broker,
-		Term: l.saved.Term, Serving: n.reign != nil && n.reign.serving.Load() && n.reign.ctx.Err() == nil, Doubt: n.doubt != nil,
+		Term: l.saved.Term, Serving: n.reign != nil && n.reign.serving.Load() && n.reign.ctx.Err() == nil, Stalled: n.stalled(), Doubt: n.doubt != nil,
 		Last: l.pointAt(l.last), Position: l.store.Applied(), addresses: n.addresses(),
 	}
 	if n.raft != nil {
@@ -60,6 +61,8 @@ func (n *Node) publish() {
 	}
 	if err := cmp.Or(n.damage, l.store.Room(0)); err != nil {
 		r.Problem = err.Error()
+	} else if refusal := n.refused.Load(); refusal != nil {
+		r.Problem = (*refusal).Error()
 	} else if r.Doubt {
 		r.Problem = "it may have lost the end of its log, and votes only once it has caught up or has heard from every voter"
 	}

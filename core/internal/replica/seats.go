@@ -171,16 +171,18 @@ func (n *Node) tend() {
 		caughtUp[id] = p.State == tracker.StateReplicate && p.Match >= max(since, 1)
 	})
 	for _, s := range l.Roster.Seats {
-		kind := pb.ConfChangeAddNode
+		kind, id := pb.ConfChangeAddNode, s.ID
 		switch r := n.heard.from(s.Name); {
 		case s.ID == 0 && r != nil && r.Set == "" && r.Position == 0 && r.ID != 0:
-			s.ID, kind = r.ID, pb.ConfChangeAddLearnerNode
+			s.ID, id, kind = r.ID, r.ID, pb.ConfChangeAddLearnerNode
+		case !s.Voter && slices.Contains(n.distrusted, s.ID):
+			s.ID, kind = 0, pb.ConfChangeRemoveNode
 		case !s.Voter && caughtUp[s.ID] && n.answers(s):
 			s.Voter = true
 		default:
 			continue
 		}
-		_ = n.proposeChange(change{l.Roster.with(s), kind, s.ID}) // if Raft drops it, the next tick tries again
+		_ = n.proposeChange(change{l.Roster.with(s), kind, id}) // if Raft drops it, the next tick tries again
 		return
 	}
 }

@@ -48,6 +48,7 @@ type member struct {
 	dir, address string
 	door         atomic.Pointer[door]
 	reign        atomic.Pointer[store.Store]
+	busy         bool // it starts unable to take a snapshot
 	fenced       atomic.Int32
 }
 
@@ -131,6 +132,9 @@ func (s *set) launch(name string, m *member) error {
 			return func() { m.reign.Store(nil) }, r.Store.Acknowledge()
 		},
 	})
+	if m.busy {
+		n.receiving.Store(new(transfer))
+	}
 	err := n.Start(s.Context())
 	if m.Node = n; err != nil {
 		m.Node = nil

@@ -25,11 +25,6 @@ const snapshotPatience = 30 * time.Second
 // transfer is how far a snapshot has been received, in bytes.
 type transfer struct{ done, total atomic.Int64 }
 
-// receipt ends a snapshot's connection.
-type receipt struct {
-	Refusal string `json:"refusal,omitempty"`
-}
-
 func (n *Node) sendSnapshot(to *link, m *pb.Message) {
 	if to == nil || !n.leads() {
 		n.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFailure)
@@ -38,10 +33,13 @@ func (n *Node) sendSnapshot(to *link, m *pb.Message) {
 	n.publish()
 	ctx, st := n.route.Load().ctx, n.log.store
 	n.workers.Go(func() {
-		result := raft.SnapshotFinish
+		result, began := raft.SnapshotFinish, time.Now()
 		err := n.streamSnapshot(ctx, st, to, m)
 		if err != nil && ctx.Err() == nil {
 			n.Logger.Warn("could not send a snapshot, and will try again", "to", to.name, "error", err)
+			if !errors.Is(err, store.ErrDamaged) {
+				pause(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
+			}
 			pause(ctx, n.ElectionTimeout)
 			result = raft.SnapshotFailure
 		}
@@ -96,11 +94,7 @@ func (n *Node) streamSnapshot(ctx context.Context, st *store.Store, to *link, m 
 	// The other node now indexes all that it got, which takes as long as it takes.
 	conn.Patience = 0
 	_ = conn.SetReadDeadline(time.Time{}) // fails only if closed, as the read will
-	var r receipt
-	if err := conn.ReadJSON(&r); err != nil || r.Refusal == "" {
-		return err
-	}
-	return errors.New(r.Refusal)
+	return readReceipt(conn)
 }
 
 func (n *Node) receiveSnapshot(conn *peer.Conn, leader *report) {
@@ -110,12 +104,17 @@ func (n *Node) receiveSnapshot(conn *peer.Conn, leader *report) {
 	}
 	defer n.receiving.Store(nil)
 	conn.Patience = snapshotPatience
-	var r receipt
-	if err := errors.Join(n.takeSnapshot(conn, leader, t), n.discardSnapshot()); err != nil {
-		n.Logger.Warn("could not take a snapshot", "from", leader.Name, "error", err)
-		r.Refusal = err.Error()
+	err := errors.Join(n.takeSnapshot(conn, leader, t), n.discardSnapshot())
+	if errors.Is(err, store.ErrDiskFull) {
+		err = fmt.Errorf("a snapshot needs room beside this node's old data: %w; free some space, or %s", err, replaceCure(n.Name))
 	}
-	_ = conn.WriteJSON(r) // if the leader has gone, the next one asks anew
+	if n.refused.Store(nil); err != nil {
+		n.Logger.Warn("could not take a snapshot", "from", leader.Name, "error", err)
+		if errors.Is(err, store.ErrDiskFull) {
+			n.refused.Store(&err)
+		}
+	}
+	writeReceipt(conn, err)
 }
 
 // discardSnapshot leaves one that a stopping driver may be installing to the next start.

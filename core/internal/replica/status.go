@@ -15,6 +15,8 @@ func (n *Node) Problem() string {
 		switch r := n.reportOf(leader); {
 		case r == nil:
 			return fmt.Sprintf("node %s cannot reach the leader, %s", n.Name, leader)
+		case r.Stalled:
+			return "no majority can store messages: too many nodes are down, out of space or still copying; see `broker cluster status`"
 		case !r.Serving:
 			return "the leader is changing; try again"
 		}

@@ -4,6 +4,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -44,8 +45,9 @@ func (k Keeper) Run(ctx context.Context) {
 		}
 		now := cautious.now()
 		if interval <= time.Minute || time.Since(last) >= interval {
-			last = time.Now()
-			k.expire(now)
+			if began := time.Now(); k.expire(now) {
+				last = began
+			}
 		}
 		if err := k.Journal.Trim(now); err != nil {
 			k.Logger.Error("cannot remove old decisions", "error", err)
@@ -53,12 +55,16 @@ func (k Keeper) Run(ctx context.Context) {
 	}
 }
 
-func (k Keeper) expire(now time.Time) {
+// expire reports whether it had its turn.
+func (k Keeper) expire(now time.Time) bool {
 	before := now.Add(-k.Retention)
 	k.Consumers.WarnOfExpiry(before.Add(Notice(k.Retention)))
-	if err := k.Store.Expire(before); err != nil {
+	if err := k.Store.Expire(before); errors.Is(err, store.ErrBackingUp) {
+		return false
+	} else if err != nil && !errors.Is(err, store.ErrNotLeader) {
 		k.Logger.Error("cannot remove expired messages", "error", err)
 	}
 	k.Consumers.RecordExpiry()
 	k.Consumers.ForgetDeleted(before) // every message that they had been served is past retention too
+	return true
 }

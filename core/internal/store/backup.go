@@ -170,9 +170,14 @@ func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progre
 		}
 		return err
 	}
-	head, err := readBackup(ctx, r, progress, func(kind format.FrameKind, content []byte, at int64) error {
-		if free, err := disk.Free(lock); err == nil && free < lastReserve+int64(len(content)) {
-			return fmt.Errorf("%w: the backup does not fit", ErrDiskFull)
+	var toCome int64
+	counted := func(done, total int64) {
+		toCome = total - done
+		progress(done, total)
+	}
+	head, err := readBackup(ctx, r, counted, func(kind format.FrameKind, content []byte, at int64) error {
+		if free, err := disk.Free(lock); err == nil && free < lastReserve+int64(len(content))+toCome {
+			return fmt.Errorf("%w: about %d MiB are yet to come, and %d MiB are free", ErrDiskFull, toCome>>20, free>>20)
 		}
 		switch kind {
 		case format.StateFrame:

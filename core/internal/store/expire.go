@@ -10,10 +10,11 @@ import (
 
 // Expire applies retention. It raises each queue's min past the messages stored
 // before the given time, and removes the segments that hold nothing newer.
-// Parked messages in those are first copied to the end of the log.
+// Parked messages in those are first copied to the end of the log. While a backup is
+// being taken, it does nothing, and returns ErrBackingUp.
 func (s *Store) Expire(before time.Time) error {
 	if s.backingUp.Load() {
-		return nil // the next round catches up
+		return ErrBackingUp
 	}
 	s.expireMu.Lock()
 	defer s.expireMu.Unlock()

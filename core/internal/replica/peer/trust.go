@@ -43,7 +43,7 @@ func TrustSecret(secret string) (*tls.Config, error) {
 }
 
 // TrustAuthority is mutual TLS among those whose certificates an authority has
-// signed. The files are read for each connection, so they can be renewed in place.
+// signed, so that authority must sign no others. The files are read for each connection, so they can be renewed in place.
 func TrustAuthority(certFile, keyFile, caFile string) (*tls.Config, error) {
 	own := func() (*tls.Certificate, error) {
 		c, err := tls.LoadX509KeyPair(certFile, keyFile)
