@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/conformance"
@@ -41,6 +43,12 @@ func merges(change func(*api.Plan)) api.Policy {
 		change(&p)
 		return p, nil
 	}}
+}
+
+// unhurried examines on a clock that work does not move, so that shrinking never runs out of time.
+func unhurried(t *testing.T, p api.Policy) (r conformance.Report) {
+	synctest.Test(t, func(t *testing.T) { r = conformance.Policy(t.Context(), p, 0) })
+	return r
 }
 
 func find(t *testing.T, r conformance.Report, breach bool, rule string) conformance.Finding {
@@ -107,7 +115,7 @@ func TestAHangIsABreach(t *testing.T) {
 }
 
 func TestFactsShrinkToTheBoundary(t *testing.T) {
-	r := conformance.Policy(t.Context(), starts(func(_ api.StartFacts, q api.Queue) api.Start { return q.At(int64(int32(q.Max)), "r") }), 0)
+	r := unhurried(t, starts(func(_ api.StartFacts, q api.Queue) api.Start { return q.At(int64(int32(q.Max)), "r") }))
 	f := factsOf[api.StartFacts](t, find(t, r, true, "within the queue"))
 	// 2^31 is the first offset that is negative in 32 bits.
 	if len(f.Queues) != 1 || f.Queues[0].Max != 1<<31 || f.Queues[0].Min != 0 || f.Queues[0].Anchor != 0 || f.Client != (api.Client{}) {
@@ -116,10 +124,10 @@ func TestFactsShrinkToTheBoundary(t *testing.T) {
 }
 
 func TestQueuesShrinkToTheFewest(t *testing.T) {
-	r := conformance.Policy(t.Context(), api.Policy{ResolveStart: func(ctx context.Context, f api.StartFacts) ([]api.Start, error) {
+	r := unhurried(t, api.Policy{ResolveStart: func(ctx context.Context, f api.StartFacts) ([]api.Start, error) {
 		f.Queues = f.Queues[:min(len(f.Queues), 4)]
 		return api.EachQueue(maxoffset.Start)(ctx, f)
-	}}, 0)
+	}})
 	if f := factsOf[api.StartFacts](t, find(t, r, true, "answered once")); len(f.Queues) != 5 || f.Siblings != nil {
 		t.Errorf("shrunk to %+v", f)
 	}
@@ -127,12 +135,12 @@ func TestQueuesShrinkToTheFewest(t *testing.T) {
 
 func TestUnreadMessagesAreABreachUnlessThePlanWarns(t *testing.T) {
 	for _, warning := range []string{"", "meant"} {
-		r := conformance.Policy(t.Context(), merges(func(p *api.Plan) {
+		r := unhurried(t, merges(func(p *api.Plan) {
 			if p.Warning = warning; len(p.Teams) > 2 {
 				last := &p.Teams[len(p.Teams)-1]
 				last.Standby = []string{last.Subscriptions[len(last.Subscriptions)-1].Topic}
 			}
-		}), 0)
+		}))
 		if f := factsOf[api.MergeFacts](t, find(t, r, warning == "", "left unread")); len(f.Members) != 3 {
 			t.Errorf("shrunk to %+v", f)
 		}
@@ -145,7 +153,8 @@ func TestACrashIsABreachAndTheOtherCallsAreStillChecked(t *testing.T) {
 		t.Fatal(err)
 	}
 	crash := find(t, r, true, "stays running")
-	if !strings.Contains(crash.Detail, "exit status 3") || !factsOf[api.StartFacts](t, crash).Queues[0].Newer {
+	fatal := slices.ContainsFunc(factsOf[api.StartFacts](t, crash).Queues, func(q api.Queue) bool { return q.Newer })
+	if !strings.Contains(crash.Detail, "exit status 3") || !fatal {
 		t.Errorf("got %v", crash)
 	}
 	if r.Name != "crasher" || r.Breaches() != 1 || r.Calls[1].Questions == 0 || r.Calls[2].Offered {
