@@ -16,7 +16,7 @@ func newCluster() *cobra.Command {
 		})
 	})
 	return commandGroup("cluster", "Look after a replicated broker's nodes, and a cluster of brokers",
-		newClusterStatus(), newClusterAdd(), newClusterRemove(), newClusterReplace(), newClusterHandOver(), forget)
+		newClusterStatus(), newClusterAdd(), newClusterRemove(), newClusterReplace(), newClusterHandOver(), newClusterRecover(), forget)
 }
 
 func showUnreached(p *page, list []adminapi.Unreached) {

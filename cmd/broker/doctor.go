@@ -19,6 +19,11 @@ func newDoctor() *cobra.Command {
 	stuck := cmd.Flags().String("stuck", "1m", "how long a commit must have stood still to be reported")
 	return operates(cmd, func(o *operator, _ []string) error {
 		report, err := adminapi.Get[adminapi.Findings](cmd.Context(), o.api, adminapi.Route("/doctor").With("stuck", *stuck))
+		if unavailable(err) { // the doctor runs on the leader, and there may be none
+			if r, failure := o.replicas(); failure == nil && outage(r) != "" {
+				report.Findings, err = []adminapi.Finding{adminapi.Outage(outage(r))}, nil
+			}
+		}
 		if err != nil {
 			return err
 		}

@@ -49,6 +49,11 @@ func (o *operator) replicas() (adminapi.Replication, error) {
 	return adminapi.Get[adminapi.Replication](o.cmd.Context(), o.api, "/replication")
 }
 
+func unavailable(err error) bool {
+	refusal, ok := errors.AsType[*adminapi.Error](err)
+	return ok && refusal.Status == http.StatusServiceUnavailable
+}
+
 // outage says why clients cannot be served, if that is so.
 func outage(r adminapi.Replication) string {
 	if r.Leader == "" {
@@ -95,14 +100,13 @@ func (o *operator) awaitReplicas(timeout time.Duration, lacks func(adminapi.Repl
 	state, printed, printedAt := "no answer yet", "", time.Time{}
 	for {
 		r, err := adminapi.Get[adminapi.Replication](ctx, o.api, "/replication")
-		refusal, _ := errors.AsType[*adminapi.Error](err)
 		switch silence, silent := errors.AsType[*url.Error](err); {
 		case ctx.Err() != nil:
 			return r, errors.New("stopped waiting; " + state)
 		case silent:
 			state = fmt.Sprint("no answer: ", silence.Err)
-		case refusal != nil && refusal.Status == http.StatusServiceUnavailable:
-			state = refusal.Message
+		case unavailable(err):
+			state = err.Error()
 		case err != nil:
 			return r, err
 		default:
@@ -129,6 +133,8 @@ func byteSize(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 func nodeState(n adminapi.ReplicaNode) string {
 	var state string
 	switch s := n.Snapshot; {
+	case n.Role == adminapi.RoleVacant && n.Reachable:
+		state = "yet to join"
 	case n.Role == adminapi.RoleVacant:
 		state = "not started yet"
 	case !n.Reachable:

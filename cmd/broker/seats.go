@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -177,8 +179,11 @@ func (e *eviction) execute(o *operator, verb string) (err error) {
 			return fmt.Errorf("%s leads, and could not hand over: %w", e.Node, err)
 		}
 	}
-	route := adminapi.Path("replication", "nodes", e.Node, verb)
+	route, asked := adminapi.Path("replication", "nodes", e.Node, verb), e.Replication.Node
 	e.Replication, err = adminapi.Post[adminapi.Replication](o.cmd.Context(), o.api, route, adminapi.SeatRequest{Address: e.Address})
+	if _, silent := errors.AsType[*url.Error](err); asked == e.Node && (silent || unavailable(err)) {
+		return fmt.Errorf("%s stops once it has lost its seat, so it could not confirm that; run \"broker cluster status\" at another node (%s)", asked, err.Error())
+	}
 	return err
 }
 

@@ -10,6 +10,14 @@ type Replication struct {
 	Nodes   []ReplicaNode `json:"nodes"`
 }
 
+// Outage is the finding about a replicated broker that cannot serve clients.
+func Outage(why string) Finding {
+	return Finding{
+		Check: "replication", Severity: Critical, Problem: "clients cannot be served: " + why,
+		Cure: "bring a majority of the nodes back; if they are lost for good, see: broker cluster recover --help",
+	}
+}
+
 // The values of ReplicaNode.Role. A seat is vacant until an empty node of its name
 // is started, which is a learner while it copies, and then votes.
 const (

@@ -13,13 +13,13 @@ import (
 const farBehind = 64 << 20
 
 func (e *exam) replication(r adminapi.Replication) {
-	report := func(severity adminapi.Severity, problem, cure string) {
-		e.report(adminapi.Finding{Check: "replication", Severity: severity, Problem: problem, Cure: cure})
+	report := func(problem, cure string) {
+		e.report(adminapi.Finding{Check: "replication", Problem: problem, Cure: cure})
 	}
 	var voters, up int
 	for _, n := range r.Nodes {
 		if problem, cure := diagnoseNode(n); problem != "" {
-			report(adminapi.Warning, problem, cure)
+			report(problem, cure)
 		}
 		if n.Votes() {
 			voters++
@@ -31,17 +31,16 @@ func (e *exam) replication(r adminapi.Replication) {
 	const grow = "run: broker cluster add NAME ADDRESS"
 	switch majority := voters/2 + 1; {
 	case r.Leader == "" || r.Problem != "":
-		report(adminapi.Critical, "clients cannot be served: "+cmp.Or(r.Problem, "there is no leader"),
-			"bring a majority of the nodes back; if they are lost for good, see: broker cluster recover --help")
+		e.report(adminapi.Outage(cmp.Or(r.Problem, "there is no leader")))
 	case up <= majority:
 		cure := "bring the other nodes up, and stop none meanwhile"
 		if len(r.Nodes) < 3 {
 			cure = "it takes three nodes to survive the loss of one; " + grow
 		}
-		report(adminapi.Warning, fmt.Sprintf("there is no failure to spare: %d of %d voters are up, and it takes %d to serve clients", up, voters, majority), cure)
+		report(fmt.Sprintf("there is no failure to spare: %d of %d voters are up, and it takes %d to serve clients", up, voters, majority), cure)
 	}
 	if voters > 2 && voters%2 == 0 && voters == len(r.Nodes) {
-		report(adminapi.Warning, fmt.Sprintf("%d voters survive no more failures than %d do, and a split into halves stops both", voters, voters-1),
+		report(fmt.Sprintf("%d voters survive no more failures than %d do, and a split into halves stops both", voters, voters-1),
 			grow+", or: broker cluster remove NODE")
 	}
 }

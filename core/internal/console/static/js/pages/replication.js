@@ -47,7 +47,7 @@ function summary({ id, node, leader, term, problem, voters, up }) {
 const state = (n) => [condition(n), n.problem && h("p.soft.small", n.problem)];
 
 function condition({ role, reachable, snapshot, problem }) {
-  if (role === "vacant") return "Not started yet";
+  if (role === "vacant") return reachable ? "Yet to join" : "Not started yet";
   if (!reachable) return badge("unreachable", "down");
   if (snapshot) {
     return [h("progress", { value: snapshot.done, max: snapshot.total || 1, "aria-label": "Snapshot" }),
