@@ -6,6 +6,8 @@ replace github.com/tidemarkmq/tidemark => ../
 
 require github.com/tidemarkmq/tidemark v0.0.0
 
+require github.com/anishathalye/porcupine v1.3.1
+
 require (
 	github.com/BurntSushi/toml v1.6.0 // indirect
 	github.com/Microsoft/go-winio v0.6.4 // indirect

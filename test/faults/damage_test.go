@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,18 +26,25 @@ func (r *rig) files(pattern string) []string {
 	return paths
 }
 
-// flipBitIn damages a message in the log of a stopped broker.
-func (r *rig) flipBitIn(n id) {
-	for _, path := range r.files("log/*/*.vlog") {
-		content, err := os.ReadFile(path)
+// flipBitIn damages one of these messages in the log of a stopped broker.
+func (r *rig) flipBitIn(ids ...id) {
+	for _, path := range slices.Backward(r.files("log/*/*.vlog")) {
+		f, err := os.OpenFile(path, os.O_RDWR, 0)
 		r.must(err)
-		if at := bytes.Index(content, n.body()); at >= 0 {
-			content[at+9] ^= 4
-			r.must(os.WriteFile(path, content, 0o600))
-			return
+		defer f.Close()
+		content, err := io.ReadAll(io.LimitReader(f, 2<<20)) // more than a segment; a kill leaves a vast, sparse file
+		r.must(err)
+		for _, n := range ids {
+			body := n.body()
+			if at := bytes.Index(content, body); at >= 0 {
+				last := at + len(body) - 1
+				_, err := f.WriteAt([]byte{content[last] ^ 4}, int64(last))
+				r.must(err)
+				return
+			}
 		}
 	}
-	r.t.Fatalf("message %d is not in the log", n)
+	r.t.Fatalf("none of the messages %v is in the log", ids)
 }
 
 func TestFlippedBit(t *testing.T) {

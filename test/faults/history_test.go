@@ -81,9 +81,10 @@ type history struct {
 }
 
 type send struct {
-	began  time.Time
-	acked  *moment
-	offset int64 // of a plain message that was acknowledged
+	began    time.Time
+	acked    *moment
+	offset   int64  // of a plain message that was acknowledged
+	offsetID string // the id that the broker gave it
 }
 
 // sight is a message that a reader was given.

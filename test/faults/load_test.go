@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
+	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
 const (
@@ -26,15 +28,27 @@ func queueOf(n int) remoting.MessageQueue {
 
 type worker func(ctx context.Context, random *rand.Rand) error
 
-// work runs workers until the function that it returns is called. One that meets an error rests until then.
+// work runs workers until the function that it returns is called. One that meets an error rests until then,
+// unless the broker is replicated: there each begins again, on any node, after an error or a few seconds.
 func (r *rig) work(workers ...worker) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, w := range workers {
 		random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
-		running.Go(func() {
+		turn := func(ctx context.Context) {
 			if err := w(ctx, random); err != nil && ctx.Err() == nil {
 				r.note(func() { r.lastError = err })
+			}
+		}
+		running.Go(func() {
+			if r.nodes == nil {
+				turn(ctx)
+				return
+			}
+			for ; ctx.Err() == nil; pause(ctx, 40*time.Millisecond) {
+				brief, end := context.WithTimeout(ctx, time.Duration(300+random.IntN(3000))*time.Millisecond)
+				turn(brief)
+				end()
 			}
 		})
 	}
@@ -63,9 +77,17 @@ func (r *rig) awaitAcks(n int64) {
 	r.await("sends are acknowledged", func() bool { return r.acks.Load() >= n })
 }
 
+// anyNode is where a worker goes, whether that node can serve or not.
+func (r *rig) anyNode() *harness.Broker {
+	if r.nodes == nil {
+		return r.broker
+	}
+	return r.nodes[rand.IntN(len(r.nodes))].Broker
+}
+
 // dial gives a connection that ends with ctx.
-func (r *rig) dial(ctx context.Context, onRequest func(*client.Conn, *remoting.Command)) (*client.Conn, error) {
-	conn, err := client.Dial(ctx, r.broker.Address, client.Options{OnRequest: onRequest})
+func dial(ctx context.Context, b *harness.Broker, onRequest func(*client.Conn, *remoting.Command)) (*client.Conn, error) {
+	conn, err := client.Dial(ctx, b.Address, client.Options{OnRequest: onRequest})
 	if err == nil {
 		context.AfterFunc(ctx, conn.Close)
 	}
@@ -80,10 +102,10 @@ func pause(ctx context.Context, d time.Duration) {
 }
 
 func (r *rig) produce(ctx context.Context, random *rand.Rand) error {
-	conn, err := r.dial(ctx, nil)
+	conn, err := dial(ctx, r.anyNode(), nil)
 	for err == nil {
 		err = r.send(ctx, conn, id(r.lastID.Add(1)))
-		pause(ctx, time.Duration(random.IntN(1000))*time.Microsecond)
+		pause(ctx, time.Duration(random.Int64N(int64(r.pace))))
 	}
 	return err
 }
@@ -104,13 +126,14 @@ func (r *rig) send(ctx context.Context, conn *client.Conn, n id) error {
 		return err
 	}
 	answer := response.Read()
-	r.note(func() { s.acked, s.offset = new(r.now()), answer.Int64("queueOffset") })
+	r.note(func() {
+		s.acked, s.offset, s.offsetID = new(r.now()), answer.Int64("queueOffset"), answer.String("msgId")
+	})
 	r.acks.Add(1)
 	if !half || n/10%2 == 0 { // every other is left for the broker to ask about
 		return answer.Err()
 	}
-	offsetID := answer.String("msgId")
-	handle, err := strconv.ParseInt(offsetID[len(offsetID)-16:], 16, 64)
+	_, handle, err := remoting.ParseOffsetID(s.offsetID)
 	if err != nil {
 		return err
 	}
@@ -127,7 +150,7 @@ func endTransaction(conn *client.Conn, n id, handle int64) error {
 }
 
 func (r *rig) answerChecks(ctx context.Context, _ *rand.Rand) error {
-	conn, err := r.dial(ctx, func(conn *client.Conn, request *remoting.Command) {
+	conn, err := dial(ctx, r.anyNode(), func(conn *client.Conn, request *remoting.Command) {
 		var m message.Stored
 		if _, _, err := remoting.ReadRecord(request.Body, &m); err == nil && request.Code == remoting.CheckTransaction {
 			n, _ := identify(m.Body)
@@ -138,13 +161,21 @@ func (r *rig) answerChecks(ctx context.Context, _ *rand.Rand) error {
 		return err
 	}
 	beat := remoting.HeartbeatData{ClientID: "checker", Producers: []remoting.ProducerData{{Group: producerGroup}}}
-	return conn.DoJSON(ctx, remoting.Heartbeat, beat, nil)
+	if err := conn.DoJSON(ctx, remoting.Heartbeat, beat, nil); err != nil {
+		return err
+	}
+	<-conn.Done()
+	return nil
 }
 
 func join(ctx context.Context, conn *client.Conn, group string, kind remoting.ConsumeType) error {
-	return conn.DoJSON(ctx, remoting.Heartbeat, remoting.HeartbeatData{ClientID: group, Consumers: []remoting.ConsumerData{{
+	return subscribe(ctx, conn, group, group, kind, "*")
+}
+
+func subscribe(ctx context.Context, conn *client.Conn, clientID, group string, kind remoting.ConsumeType, tags string) error {
+	return conn.DoJSON(ctx, remoting.Heartbeat, remoting.HeartbeatData{ClientID: clientID, Consumers: []remoting.ConsumerData{{
 		Group: group, Type: kind, Model: remoting.Clustering, From: remoting.FromLast,
-		Subscriptions: []remoting.Subscription{{Topic: topic, Expression: "*"}},
+		Subscriptions: []remoting.Subscription{{Topic: topic, Expression: tags}},
 	}}}, nil)
 }
 
@@ -154,7 +185,7 @@ func (r *rig) saw(reader string, m *message.Stored) {
 }
 
 func (r *rig) consumeSteadily(ctx context.Context, _ *rand.Rand) error {
-	conn, err := r.dial(ctx, nil)
+	conn, err := dial(ctx, r.anyNode(), nil)
 	if err == nil {
 		err = join(ctx, conn, steady, remoting.PullConsumer)
 	}
@@ -167,12 +198,14 @@ func (r *rig) consumeSteadily(ctx context.Context, _ *rand.Rand) error {
 		readers.Go(func() {
 			offset := &r.steadyAt[queue]
 			if *offset == 0 { // if the broker has none, it chooses 0
-				*offset, _ = conn.Offset(ctx, remoting.QueryConsumerOffset, topic, queue, remoting.String("consumerGroup", steady))
+				*offset, _ = query(ctx, conn, steady, queue)
 			}
 			for ctx.Err() == nil {
 				pull := client.Pull{Group: steady, Queue: queueOf(queue), Offset: *offset, Commit: *offset, Max: 32, Hold: time.Second, Filter: "*"}
 				pulled, err := conn.Pull(ctx, pull)
-				if err != nil {
+				if errors.Is(err, client.ErrClosed) {
+					return
+				} else if err != nil {
 					pause(ctx, 20*time.Millisecond)
 					continue
 				}
@@ -188,14 +221,14 @@ func (r *rig) consumeSteadily(ctx context.Context, _ *rand.Rand) error {
 
 func (r *rig) consumeAfresh(ctx context.Context, _ *rand.Rand) error {
 	return client.Consumer{
-		NameServer: r.broker.NameServer, Group: fresh, Topic: topic, From: remoting.FromFirst, ClientID: fresh,
+		NameServer: r.anyNode().NameServer, Group: fresh, Topic: topic, From: remoting.FromFirst, ClientID: fresh,
 		Handle: func(m *message.Stored) error { r.saw(fresh, m); return nil },
 	}.Run(ctx)
 }
 
 // operate starts groups that never consume, and resets them, and now and then the steady one.
 func (r *rig) operate(ctx context.Context, random *rand.Rand) error {
-	conn, err := r.dial(ctx, nil)
+	conn, err := dial(ctx, r.anyNode(), nil)
 	for err == nil {
 		pause(ctx, time.Duration(random.IntN(60))*time.Millisecond)
 		err = r.decide(ctx, conn, random)
@@ -217,7 +250,7 @@ func (r *rig) decide(ctx context.Context, conn *client.Conn, random *rand.Rand) 
 		return err
 	}
 	asked := time.Now()
-	start, err := conn.Offset(ctx, remoting.QueryConsumerOffset, topic, queue, remoting.String("consumerGroup", group))
+	start, err := query(ctx, conn, group, queue)
 	if err != nil || time.Since(asked) > time.Second { // a late answer may be a placeholder
 		return err
 	}
@@ -235,12 +268,21 @@ func (r *rig) decide(ctx context.Context, conn *client.Conn, random *rand.Rand) 
 		r.note(func() { r.promises[first].orAt = &to })
 	}
 	asked = time.Now()
-	_, err = conn.Do(ctx, remoting.ResetOffset, nil, remoting.String("group", group), remoting.String("topic", topic),
-		remoting.Int("timestamp", -1), remoting.Int("queueId", queue), remoting.Int("offset", to))
-	if err == nil {
+	if err = reset(ctx, conn, group, queue, to); err == nil {
 		promised(decision.Reset, group, to, asked)
 	}
 	return err
+}
+
+func reset(ctx context.Context, conn *client.Conn, group string, queue int, to int64) error {
+	_, err := conn.Do(ctx, remoting.ResetOffset, nil, remoting.String("group", group), remoting.String("topic", topic),
+		remoting.Int("timestamp", -1), remoting.Int("queueId", queue), remoting.Int("offset", to))
+	return err
+}
+
+// query asks as a consumer does, which decides a first start.
+func query(ctx context.Context, conn *client.Conn, group string, queue int) (int64, error) {
+	return conn.Offset(ctx, remoting.QueryConsumerOffset, topic, queue, remoting.String("consumerGroup", group))
 }
 
 // position asks as a tool does, so that nothing is decided.

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -48,10 +49,12 @@ const (
 type rig struct {
 	t        *testing.T
 	random   *rand.Rand
-	broker   *harness.Broker
+	broker   *harness.Broker // of a replicated one, the node that audits ask
+	nodes    []*harness.Node // those that clients ask, if it is replicated
 	data     string
 	storage  string // more keys for [storage]
 	patience time.Duration
+	pace     time.Duration // a producer rests up to this long after each send
 
 	lastID, lastGroup, acks atomic.Int64
 	steadyAt                [queues]int64
@@ -65,10 +68,17 @@ type rig struct {
 	lastError error
 }
 
-func newRig(t *testing.T, parent string, retention time.Duration) *rig {
-	r := &rig{t: t, random: rand.New(rand.NewPCG(*seed, uint64(len(t.Name())))), data: filepath.Join(parent, "data"), patience: time.Minute}
+// newClients returns a rig that lacks its broker. Each stream has other random numbers.
+func newClients(t *testing.T, stream int, retention time.Duration) *rig {
+	r := &rig{t: t, random: rand.New(rand.NewPCG(*seed, uint64(stream))), patience: time.Minute, pace: time.Millisecond}
 	r.history = history{retention: retention, sends: map[id]*send{}, losses: map[int]time.Time{}}
 	r.storage = `min_free = "40MiB"`
+	return r
+}
+
+func newRig(t *testing.T, parent string, retention time.Duration) *rig {
+	r := newClients(t, len(t.Name()), retention)
+	r.data = filepath.Join(parent, "data")
 	var err error
 	r.broker, err = harness.New(harness.Options{Binary: program, Dir: t.TempDir()})
 	r.must(err)
@@ -111,9 +121,11 @@ func (r *rig) await(what string, done func() bool) {
 	}
 }
 
-func (r *rig) configure(fsync string) {
-	r.broker.TOML = fmt.Sprintf("data_dir = %q\n[storage]\nfsync = %q\nretention = %q\nsegment_size = \"1MiB\"\n%s\n"+
-		"[transactions]\nfirst_check = \"30ms\"\ncheck_interval = \"100ms\"\nmax_checks = 1000000\n", r.data, fsync, r.retention, r.storage)
+func (r *rig) configure(fsync string) { r.broker.TOML = r.settings(r.data, fsync) }
+
+func (r *rig) settings(data, fsync string) string {
+	return fmt.Sprintf("data_dir = %q\n[storage]\nfsync = %q\nretention = %q\nsegment_size = \"1MiB\"\n%s\n"+
+		"[transactions]\nfirst_check = \"30ms\"\ncheck_interval = \"100ms\"\nmax_checks = 1000000\n", data, fsync, r.retention, r.storage)
 }
 
 // start begins a run, and audits what the last one left. It returns how long the broker took.
@@ -131,18 +143,25 @@ func (r *rig) start(fsync string) time.Duration {
 	}
 	r.connected(func(ctx context.Context, conn *client.Conn) {
 		r.must(r.audit(ctx, conn))
-		r.findIdleGroups(ctx, conn)
+		r.must(r.findIdleGroups(ctx, conn))
 	})
 	return took
 }
 
 func (r *rig) connected(do func(context.Context, *client.Conn)) {
 	r.t.Helper()
+	r.must(r.visit(func(ctx context.Context, conn *client.Conn) error { do(ctx, conn); return nil }))
+}
+
+// visit lends do a connection to r.broker.
+func (r *rig) visit(do func(context.Context, *client.Conn) error) error {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 10*time.Minute)
 	defer cancel()
-	conn, err := r.dial(ctx, nil)
-	r.must(err)
-	do(ctx, conn)
+	conn, err := dial(ctx, r.broker, nil)
+	if err != nil {
+		return err
+	}
+	return do(ctx, conn)
 }
 
 // audit reads each queue from where the last audit ended.
@@ -169,19 +188,24 @@ func (r *rig) audit(ctx context.Context, conn *client.Conn) error {
 
 // findIdleGroups notes where the last run's idle groups are. It then deletes
 // them, or retention would record each passing each of them.
-func (r *rig) findIdleGroups(ctx context.Context, conn *client.Conn) {
+func (r *rig) findIdleGroups(ctx context.Context, conn *client.Conn) error {
 	idle := map[string]bool{}
 	for ; r.looked < len(r.promises); r.looked++ {
 		if p := &r.promises[r.looked]; p.group != steady {
 			found, _, err := position(ctx, conn, p.group, p.queue)
-			r.must(err)
+			if err != nil {
+				return err
+			}
 			p.found, idle[p.group] = &found, true
 		}
 	}
 	for group := range idle {
 		_, err := conn.Do(ctx, remoting.DeleteGroup, nil, remoting.String("groupName", group), remoting.Bool("cleanOffset", true))
-		r.must(err)
+		if err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // judge lets the consumers and the waiting messages catch up, reads all that is kept once more, and checks the history.
@@ -191,30 +215,39 @@ func (r *rig) judge() (v verdict) {
 	}
 	r.audited = [queues]int64{}
 	defer r.work(r.answerChecks, r.consumeSteadily, r.consumeAfresh)()
-	r.connected(func(ctx context.Context, conn *client.Conn) {
-		r.eventually(200*time.Millisecond, func() bool {
-			positions := map[string][queues]int64{}
-			for _, group := range []string{steady, fresh} {
-				var at [queues]int64
-				for queue := range queues {
-					var err error
-					at[queue], _, err = position(ctx, conn, group, queue)
-					r.must(err)
-				}
-				positions[group] = at
+	r.eventually(200*time.Millisecond, func() bool {
+		v = verdict{}
+		if err := r.visit(r.survey); err != nil {
+			v.fail("unreadable: %v", err)
+			return false
+		}
+		r.note(func() { v = r.check() })
+		for group, at := range r.positions {
+			if at != r.ends {
+				v.fail("stuck: %s is at %v, and the queues end at %v", group, at, r.ends)
 			}
-			r.must(r.audit(ctx, conn))
-			r.readJournal()
-			r.note(func() { r.positions = positions; v = r.check() })
-			for group, at := range positions {
-				if at != r.ends {
-					v.fail("stuck: %s is at %v, and the queues end at %v", group, at, r.ends)
-				}
-			}
-			return len(v.violations) == 0
-		})
+		}
+		return len(v.violations) == 0
 	})
 	return v
+}
+
+// survey reads the consumers' positions, then the queues, and then the journal.
+func (r *rig) survey(ctx context.Context, conn *client.Conn) (err error) {
+	r.positions = map[string][queues]int64{}
+	for _, group := range []string{steady, fresh} {
+		var at [queues]int64
+		for queue := range queues {
+			if at[queue], _, err = position(ctx, conn, group, queue); err != nil {
+				return err
+			}
+		}
+		r.positions[group] = at
+	}
+	if err := r.audit(ctx, conn); err != nil {
+		return err
+	}
+	return r.readJournal()
 }
 
 // catchUp has both groups start, and commit all that is in the queues.
@@ -240,15 +273,16 @@ func keep[T any](all []T, want func(T) bool) (kept []T) {
 	return kept
 }
 
-func (r *rig) readJournal() {
+func (r *rig) readJournal() error {
 	r.decisions = nil
 	for before := ""; ; {
 		body, err := r.broker.Get("/api/v1/decisions?limit=1000&before=" + before)
-		r.must(err)
 		var page adminapi.Decisions
-		r.must(json.Unmarshal(body, &page))
+		if err := cmp.Or(err, json.Unmarshal(body, &page)); err != nil {
+			return err
+		}
 		if r.decisions, before = append(r.decisions, page.Decisions...), page.Next; before == "" {
-			return
+			return nil
 		}
 	}
 }
@@ -257,14 +291,19 @@ func (r *rig) readJournal() {
 func (r *rig) finish() verdict {
 	r.t.Helper()
 	v := r.judge()
+	r.report(v)
+	r.must(r.broker.Stop())
+	r.command(0, "verify")
+	return v
+}
+
+func (r *rig) report(v verdict) {
+	r.t.Helper()
 	for _, violation := range v.violations[:min(len(v.violations), 10)] {
 		r.t.Error(violation)
 	}
 	r.t.Logf("%d violations; %d messages acknowledged, of which %d lost as allowed and %d expired unaudited; %d starts and resets",
 		len(v.violations), v.acked, len(v.lost), v.expired, len(r.promises))
-	r.must(r.broker.Stop())
-	r.command(0, "verify")
-	return v
 }
 
 // command runs a subcommand, which must exit with status, and returns what it printed.

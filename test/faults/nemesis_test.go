@@ -1,0 +1,233 @@
+package faults
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/test/harness"
+)
+
+var duration = flag.Duration("duration", 0, "how long TestReplicatedFaults goes on; without it, it does each fault once")
+
+const shortRetention = 5 * time.Second
+
+// A fault may leave nodes stopped and links broken.
+type fault struct {
+	name string
+	do   func(*replicated)
+}
+
+var allFaults = []fault{
+	{"kill the leader", (*replicated).killLeader},
+	{"kill a follower", func(s *replicated) { s.follower().Kill(); s.outlast() }},
+	{"kill two", func(s *replicated) { s.kill(s.Others(s.oneOf(s.Nodes))); s.linger() }},
+	{"kill all", func(s *replicated) { s.kill(s.Nodes) }},
+	{"pause the leader", func(s *replicated) { s.freeze(s.leader()) }},
+	{"pause a follower", func(s *replicated) { s.freeze(s.follower()) }},
+	{"isolate the leader", func(s *replicated) { s.isolate(s.leader()) }},
+	{"isolate a follower", func(s *replicated) { s.isolate(s.follower()) }},
+	{"one way: the leader is not heard", func(s *replicated) {
+		n := s.leader()
+		s.setLinks(s.breakage(), []*harness.Node{n}, s.Others(n))
+		s.outlast()
+	}},
+	{"one way: the leader does not hear", func(s *replicated) {
+		n := s.leader()
+		s.setLinks(s.breakage(), s.Others(n), []*harness.Node{n})
+		s.outlast()
+	}},
+	{"one way: one link", func(s *replicated) {
+		n := s.oneOf(s.Nodes)
+		s.Link(n, s.oneOf(s.Others(n))).Set(s.breakage())
+		s.outlast()
+	}},
+	{"bridge", func(s *replicated) {
+		n := s.leader()
+		s.cut(s.breakage(), n, s.oneOf(s.Others(n)))
+		s.outlast()
+	}},
+	{"stop the leader", func(s *replicated) { s.must(s.leader().Stop()); s.outlast() }},
+	{"hand over", func(s *replicated) { s.must(s.Lead(s.follower())) }},
+	{"damage a file", (*replicated).damage},
+	{"lose a disk", (*replicated).loseDisk},
+}
+
+func shuffled(random *rand.Rand, faults []fault) []fault {
+	faults = slices.Clone(faults)
+	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	return faults
+}
+
+// Each round has a new set of nodes, which bounds the disk that a long run takes.
+func TestReplicatedFaults(t *testing.T) {
+	random, total := rand.New(rand.NewPCG(*seed, 0)), newTally()
+	t.Cleanup(func() { t.Log(total) })
+	round := func(i int, faults []fault) bool {
+		retention := []time.Duration{longRetention, shortRetention, longRetention}[i%3]
+		if retention == shortRetention {
+			faults = slices.Insert(slices.Clone(faults), random.IntN(len(faults)), fault{"fall behind retention", (*replicated).fallBehind})
+		}
+		return t.Run(fmt.Sprintf("round %d keeps %v", i, retention), func(t *testing.T) {
+			if *duration == 0 {
+				t.Parallel()
+			}
+			s := startReplicated(newClients(t, i, retention), layout{fsync: always})
+			defer total.add(s.tally)
+			if v := s.endure(faults); len(v.lost) > 0 {
+				t.Errorf("of %d messages, these are lost: %v", v.acked, v.lost)
+			}
+		})
+	}
+	if *duration == 0 {
+		faults := shuffled(random, allFaults)
+		round(0, faults[:10])
+		round(1, faults[10:])
+	}
+	for i, began := 0, time.Now(); time.Since(began) < *duration; i++ {
+		// More of the leader's kills than of the rest, since they are timed.
+		if !round(i, shuffled(random, append(allFaults[:1:1], allFaults...))) {
+			return
+		}
+	}
+}
+
+func (s *replicated) oneOf(nodes []*harness.Node) *harness.Node {
+	return nodes[s.random.IntN(len(nodes))]
+}
+
+func (s *replicated) follower() *harness.Node { return s.oneOf(s.Others(s.leader())) }
+
+func (s *replicated) breakage() harness.LinkState {
+	return []harness.LinkState{harness.Stalled, harness.Severed}[s.random.IntN(2)]
+}
+
+// linger lets a fault last less or more than an election takes.
+func (s *replicated) linger() { s.sleepUpTo(2 * time.Second) }
+
+// outlast wants the broker to take sends while a fault lasts.
+func (s *replicated) outlast() {
+	s.t.Helper()
+	goal := s.acks.Load() + 30
+	s.linger()
+	s.awaitAcks(goal - s.acks.Load())
+}
+
+// kill ends the nodes at one moment.
+func (s *replicated) kill(nodes []*harness.Node) {
+	for _, n := range nodes {
+		s.must(syscall.Kill(n.Pid(), syscall.SIGKILL))
+	}
+	for _, n := range nodes {
+		n.Kill()
+	}
+}
+
+func (s *replicated) killLeader() {
+	s.awaitAll() // so that the time is that of a failover, and not of a start
+	n, began := s.leader(), time.Now()
+	n.Kill()
+	dead, first := time.Now(), time.Hour
+	s.outlast()
+	s.note(func() {
+		for _, sent := range s.sends {
+			if sent.acked != nil && sent.began.After(dead) {
+				first = min(first, sent.acked.at.Sub(began))
+			}
+		}
+	})
+	s.tally.failovers = append(s.tally.failovers, first)
+}
+
+func (s *replicated) freeze(n *harness.Node) {
+	s.must(syscall.Kill(n.Pid(), syscall.SIGSTOP))
+	defer func() { s.must(syscall.Kill(n.Pid(), syscall.SIGCONT)) }()
+	s.outlast()
+}
+
+func (s *replicated) isolate(n *harness.Node) {
+	s.cut(s.breakage(), n, s.Others(n)...)
+	s.outlast()
+}
+
+// fallBehind keeps a node down until the others have removed what it lacks, so that a snapshot replaces its data.
+func (s *replicated) fallBehind() {
+	s.awaitAll()
+	n := s.follower()
+	n.Kill()
+	s.outlast()
+	_, lacks := s.segmentsOf(s.leader())
+	for _, other := range s.Others(n) {
+		s.await("retention has passed "+n.Name, func() bool { oldest, _ := s.segmentsOf(other); return oldest > lacks })
+	}
+	s.kill(s.Others(n)) // or they would still have it in memory
+	snapshots := func() int {
+		log, err := os.ReadFile(filepath.Join(n.Dir, "broker.log"))
+		s.must(err)
+		return bytes.Count(log, []byte("installed a snapshot"))
+	}
+	before := snapshots()
+	s.mend()
+	s.awaitVoter(n)
+	if snapshots() == before {
+		s.t.Errorf("%s has caught up without a snapshot", n.Name)
+	}
+}
+
+func (s *replicated) segmentsOf(n *harness.Node) (oldest, newest string) {
+	s.focus(n)
+	return s.segments()
+}
+
+// damage flips a bit in a message on one node, which then has to be replaced.
+func (s *replicated) damage() {
+	n := s.oneOf(s.Nodes)
+	s.awaitVoter(n)
+	s.awaitAcks(20)
+	s.must(n.Stop())
+	var acked []id
+	s.note(func() {
+		acked = keep(slices.Sorted(maps.Keys(s.sends)), func(n id) bool { return s.sends[n].acked != nil && n.kind() == plain })
+	})
+	s.focus(n)
+	s.flipBitIn(acked[max(0, len(acked)-500):]...)
+	s.command(damaged, "verify")
+	if out, err := n.Command("repair", "--execute").CombinedOutput(); err == nil || !strings.Contains(string(out), "replace") {
+		s.t.Errorf("a repair must be refused, with the cure; got %v: %s", err, out)
+	}
+	s.replace(n)
+}
+
+// loseDisk first tries what an operator must not do: to start the emptied node as it is.
+func (s *replicated) loseDisk() {
+	n := s.oneOf(s.Nodes)
+	s.awaitVoter(n)
+	n.Kill()
+	s.must(os.RemoveAll(s.dirs[n]))
+	s.must(n.Launch())
+	s.await("the emptied node gives up", n.Exited)
+	if err := n.Stop(); err == nil || !strings.Contains(err.Error()[max(0, len(err.Error())-600):], "replace") {
+		s.t.Errorf("an emptied node must be refused, with the cure; got %v", err)
+	}
+	s.replace(n)
+}
+
+// replace has a stopped node copy a snapshot.
+func (s *replicated) replace(n *harness.Node) {
+	s.persist("replace "+n.Name, func() error {
+		return s.oneOf(s.Others(n)).Post("/api/v1/replication/nodes/"+n.Name+"/replace", adminapi.SeatRequest{})
+	})
+	s.must(os.RemoveAll(s.dirs[n]))
+	s.must(n.Launch())
+	s.awaitVoter(n)
+}

@@ -1,0 +1,194 @@
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/test/harness"
+)
+
+// replicated is a rig whose broker is three processes. Each fault ends a run of its history.
+type replicated struct {
+	*rig
+	*harness.Set
+	dirs      map[*harness.Node]string // of the data
+	tally     *tally
+	stopLoad  func()
+	end       atomic.Int64 // of queue 0, at the last audit
+	registers []*register  // under mu
+}
+
+// layout is how a replicated rig differs from the usual.
+type layout struct {
+	fsync, replication, more string   // storage.fsync; more keys for [replication]; more sections
+	parents                  []string // of each node's data
+}
+
+// startReplicated returns once the topic exists.
+func startReplicated(r *rig, l layout) *replicated {
+	set, err := harness.NewSet(harness.SetOptions{Options: harness.Options{Binary: program, Dir: r.t.TempDir()}, Replication: l.replication, Links: true})
+	r.must(err)
+	s := &replicated{rig: r, Set: set, dirs: map[*harness.Node]string{}, tally: newTally()}
+	r.nodes, r.pace = set.Nodes, 40*time.Millisecond
+	r.t.Cleanup(func() {
+		if set.Close(); r.t.Failed() {
+			r.t.Logf("seed %d; the last error of a client: %v", *seed, r.lastError)
+			for _, n := range set.Nodes {
+				r.t.Logf("%s:\n%s", n.Name, n.Log())
+			}
+		}
+	})
+	for i, n := range set.Nodes {
+		if s.dirs[n] = filepath.Join(n.Dir, "data"); l.parents != nil {
+			s.dirs[n] = filepath.Join(l.parents[i], "data")
+		}
+		n.Configure(r.settings(s.dirs[n], l.fsync) + l.more)
+	}
+	r.must(set.Start())
+	s.persist("create the topic", func() error {
+		c, err := client.Connect(r.t.Context(), s.leader().NameServer, client.Options{})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return c.CreateTopic(r.t.Context(), topic, queues)
+	})
+	return s
+}
+
+// persist tries until it works, since a busy machine can cause an election at any time.
+func (s *replicated) persist(what string, try func() error) {
+	s.t.Helper()
+	var err error
+	if !s.eventually(50*time.Millisecond, func() bool { err = try(); return err == nil }) {
+		s.t.Fatalf("gave up trying to %s: %v", what, err)
+	}
+}
+
+func (s *replicated) leader(among ...*harness.Node) *harness.Node {
+	s.t.Helper()
+	n, err := s.Leader(among...)
+	s.must(err)
+	return n
+}
+
+// focus has the rig's audits, commands and files be n's.
+func (s *replicated) focus(n *harness.Node) { s.broker, s.data = n.Broker, s.dirs[n] }
+
+// onLeader persists with a connection to whichever node leads.
+func (s *replicated) onLeader(what string, do func(context.Context, *client.Conn) error) {
+	s.t.Helper()
+	s.persist(what, func() error {
+		s.focus(s.leader())
+		return s.visit(do)
+	})
+}
+
+// awaitVoter returns once n votes, and has applied all that the leader had.
+func (s *replicated) awaitVoter(n *harness.Node) {
+	s.t.Helper()
+	seat := func(asked, of *harness.Node) (adminapi.ReplicaNode, error) {
+		var status adminapi.Replication
+		body, err := asked.Get("/api/v1/replication")
+		if err == nil {
+			err = json.Unmarshal(body, &status)
+		}
+		if i := slices.IndexFunc(status.Nodes, func(seat adminapi.ReplicaNode) bool { return seat.Name == of.Name }); i >= 0 && status.Nodes[i].Votes() {
+			return status.Nodes[i], nil
+		}
+		return adminapi.ReplicaNode{}, errors.Join(err, fmt.Errorf("%s says %s", asked.Name, body))
+	}
+	var goal adminapi.ReplicaNode
+	s.persist("see "+n.Name+" vote", func() (err error) {
+		leader := s.leader()
+		if _, err = seat(leader, n); err == nil {
+			goal, err = seat(leader, leader)
+		}
+		return err
+	})
+	s.persist("see "+n.Name+" catch up", func() error {
+		own, err := seat(n, n)
+		if err == nil && own.Position < goal.Position {
+			err = fmt.Errorf("it is at %d of %d", own.Position, goal.Position)
+		}
+		return err
+	})
+}
+
+func (s *replicated) awaitAll() {
+	s.t.Helper()
+	for _, n := range s.Nodes {
+		s.awaitVoter(n)
+	}
+}
+
+// startLoad adds the registers once queue 0 has messages, and only where no retention moves them.
+func (s *replicated) startLoad() {
+	workers := []worker{s.produce, s.produce, s.produce, s.produce, s.answerChecks, s.consumeSteadily, s.consumeAfresh, s.operate}
+	if s.retention == longRetention && s.end.Load() > 0 {
+		workers = append(workers, s.contend, s.contend, s.contend)
+	}
+	s.stopLoad = s.work(workers...)
+}
+
+// endRun stops the load, and audits what it has left.
+func (s *replicated) endRun() {
+	s.t.Helper()
+	s.stopLoad()
+	s.run++
+	s.onLeader("audit", s.audit)
+	s.onLeader("find the idle groups", s.findIdleGroups)
+	s.end.Store(s.ends[0])
+}
+
+// endure does each fault under load, mends what it broke, and in the end checks the history on every node.
+func (s *replicated) endure(faults []fault) verdict {
+	s.startLoad()
+	s.awaitAcks(30)
+	s.endRun()
+	for _, f := range faults {
+		s.startLoad()
+		s.awaitAcks(5 + s.random.Int64N(40))
+		s.t.Logf("%s %s", time.Now().Format(time.StampMilli), f.name)
+		f.do(s)
+		s.mend()
+		s.awaitAcks(20)
+		s.endRun()
+		s.tally.count(f.name)
+	}
+	return s.conclude()
+}
+
+// mend opens every link and starts every node that a fault has stopped. It does not wait for them to catch up.
+func (s *replicated) mend() {
+	s.t.Helper()
+	for _, n := range s.Nodes {
+		s.setLinks(harness.Open, []*harness.Node{n}, s.Others(n))
+		if !n.Launched() {
+			s.must(n.Launch())
+		} else if n.Exited() {
+			s.t.Fatalf("%s has ended by itself: %v", n.Name, n.Stop())
+		}
+	}
+}
+
+func (s *replicated) setLinks(state harness.LinkState, from, to []*harness.Node) {
+	for _, a := range from {
+		for _, b := range to {
+			s.Link(a, b).Set(state)
+		}
+	}
+}
+
+func (s *replicated) cut(state harness.LinkState, n *harness.Node, from ...*harness.Node) {
+	s.setLinks(state, []*harness.Node{n}, from)
+	s.setLinks(state, from, []*harness.Node{n})
+}
