@@ -182,7 +182,7 @@ func (e *eviction) execute(o *operator, verb string) (err error) {
 	route, asked := adminapi.Path("replication", "nodes", e.Node, verb), e.Replication.Node
 	e.Replication, err = adminapi.Post[adminapi.Replication](o.cmd.Context(), o.api, route, adminapi.SeatRequest{Address: e.Address})
 	if _, silent := errors.AsType[*url.Error](err); asked == e.Node && (silent || unavailable(err)) {
-		return fmt.Errorf("%s stops once it has lost its seat, so it could not confirm that; run \"broker cluster status\" at another node (%s)", asked, err.Error())
+		return errors.New(asked + ` did not confirm the change, as it stops once it has lost its seat; run "broker cluster status" at another node: ` + err.Error())
 	}
 	return err
 }
