@@ -64,6 +64,10 @@ func (n *Node) checkStanding() error {
 	}
 	for _, r := range rosters {
 		if _, seated := r.heldBy(n.id); !seated && r.Index >= l.Seated {
+			// The operator who removed it may be waiting for the answer through it.
+			if n.unseated++; n.raft != nil && n.unseated < electionTicks {
+				return nil
+			}
 			return fmt.Errorf("this node has been removed or replaced, and its data is out of date; to bring it back, see that `broker cluster status` lists a vacant seat %s "+
 				"(`broker cluster add` makes one), and start it with an empty data directory", n.Name)
 		}

@@ -76,6 +76,7 @@ type Node struct {
 	distrusted []uint64 // learners
 	fenceIn    uint64   // a term in which a node in doubt voted for this one
 	damage     error    // found while reading for another node
+	unseated   int      // ticks since it learned that it has been removed
 	retiring   bool     // it will not lead again
 	tended     uint64   // what had been applied when learners were last looked at
 	said       map[string]time.Time
