@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -120,7 +121,7 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 	return err
 }
 
-// consumedJSON is a line of --json. A body that is not UTF-8 is in BodyBase64.
+// consumedJSON is a line of --json. Its fields are named as those of adminapi.Message.
 type consumedJSON struct {
 	Topic      string            `json:"topic"`
 	Queue      int32             `json:"queue"`
@@ -128,11 +129,11 @@ type consumedJSON struct {
 	ID         string            `json:"id,omitempty"`
 	Tag        string            `json:"tag,omitempty"`
 	Keys       []string          `json:"keys,omitempty"`
-	Stored     time.Time         `json:"stored"`
+	Stored     time.Time         `json:"stored_at"`
 	Reconsumed int32             `json:"reconsumed,omitempty"`
 	Properties map[string]string `json:"properties,omitempty"`
-	Body       string            `json:"body,omitempty"`
-	BodyBase64 []byte            `json:"body_base64,omitempty"`
+	Body       string            `json:"body"`
+	Encoding   string            `json:"body_encoding"` // utf-8 or base64
 }
 
 func (f *consumeFlags) print(out io.Writer, terminal bool, m *message.Stored, body []byte) error {
@@ -147,9 +148,9 @@ func (f *consumeFlags) print(out io.Writer, terminal bool, m *message.Stored, bo
 			view.Properties[string(name)] = string(value)
 		}
 		if utf8.Valid(body) {
-			view.Body = line
+			view.Body, view.Encoding = line, "utf-8"
 		} else {
-			view.BodyBase64 = body
+			view.Body, view.Encoding = base64.StdEncoding.EncodeToString(body), "base64"
 		}
 		encoded, err := json.Marshal(view)
 		if err != nil {

@@ -35,7 +35,7 @@ func showPolicies(p *page, list adminapi.Policies) {
 	p.row("POLICY", "ROLES", "STATE", "PLUGIN", "VERSION", "RESTARTS", "CALLS", "FAILURES", "P50", "P99")
 	for _, s := range list.Policies {
 		p.row(s.Name, cmp.Or(strings.Join(s.Roles, ","), "-"), s.State, cmp.Or(s.Plugin, s.Builtin, "-"), cmp.Or(s.Version, "-"),
-			s.Restarts, s.Calls, s.Failures, s.LatencyP50.Round(10*time.Microsecond), s.LatencyP99.Round(10*time.Microsecond))
+			s.Restarts, s.Calls, s.Failures, latency(s.LatencyP50), latency(s.LatencyP99))
 	}
 	for _, s := range list.Policies {
 		if s.LastError != "" {
@@ -48,6 +48,10 @@ func showPolicies(p *page, list adminapi.Policies) {
 			p.line("It was too far behind to look at %s.", counted(s.Dropped, "decision"))
 		}
 	}
+}
+
+func latency(seconds float64) time.Duration {
+	return time.Duration(seconds * float64(time.Second)).Round(10 * time.Microsecond)
 }
 
 func totals(t decision.Totals) string {

@@ -76,7 +76,7 @@ func TestSendThenConsume(t *testing.T) {
 	for _, flags := range []string{"--group late", "--group paid --tag paid --from first"} {
 		var m consumedJSON
 		line := s.run("", "consume orders --count 1 --json "+flags)
-		if err := json.Unmarshal([]byte(line), &m); err != nil || string(m.BodyBase64) != "\xff" || m.Tag != "paid" || !slices.Equal(m.Keys, []string{"a", "b"}) {
+		if err := json.Unmarshal([]byte(line), &m); err != nil || m.Body != "/w==" || m.Encoding != "base64" || m.Tag != "paid" || !slices.Equal(m.Keys, []string{"a", "b"}) {
 			t.Errorf("%s: got %s, %v", flags, line, err)
 		}
 	}

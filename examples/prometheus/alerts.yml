@@ -27,8 +27,8 @@ groups:
 
       - alert: UnreadMessagesNearExpiry
         expr: >-
-          rocketmq_consumer_lag_latency_milliseconds
-          > on (cluster, node_id) group_left 0.75 * tidemark_retention_milliseconds
+          rocketmq_consumer_lag_latency_milliseconds / 1000
+          > on (cluster, node_id) group_left 0.75 * tidemark_retention_seconds
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.consumer_group }} is about to lose unread messages of {{ $labels.topic }}"

@@ -2,7 +2,8 @@
 // OpenAPI file that describes them, and a client.
 //
 // A list is never null. A request that changes something only previews, unless
-// it says "execute".
+// it says "execute". A length of time is in seconds and a size in bytes, and its
+// name ends with that unit. The time at which something happened ends with "_at".
 package adminapi
 
 import (
@@ -31,7 +32,7 @@ type Overview struct {
 	Broker           string    `json:"broker"`
 	NameServer       string    `json:"name_server"`
 	Address          string    `json:"address"` // what routes name
-	Started          time.Time `json:"started"`
+	Started          time.Time `json:"started_at"`
 	Now              time.Time `json:"now"`
 	Policy           string    `json:"policy"` // of groups that no rule matches
 	RetentionSeconds int64     `json:"retention_seconds"`
@@ -55,7 +56,7 @@ const (
 
 // Finding is something that is wrong now.
 type Finding struct {
-	Check    string   `json:"check"` // disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, disk or storage
+	Check    string   `json:"check"` // disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, replication, disk or storage
 	Severity Severity `json:"severity"`
 	Group    string   `json:"group,omitempty"`
 	Topic    string   `json:"topic,omitempty"`
@@ -88,23 +89,23 @@ type Policies struct {
 
 // Policy is how one configured policy is doing.
 type Policy struct {
-	Name        string        `json:"name"`
-	Builtin     string        `json:"builtin,omitempty"`
-	Command     []string      `json:"command,omitempty"`
-	Roles       []string      `json:"roles,omitempty"`  // of default, rule, shadow and fallback
-	State       string        `json:"state"`            // idle, starting, running or down
-	Plugin      string        `json:"plugin,omitempty"` // what it calls itself
-	Version     string        `json:"version,omitempty"`
-	Offers      []string      `json:"offers,omitempty"`
-	PID         int           `json:"pid,omitempty"`
-	Since       time.Time     `json:"since,omitzero"`
-	Restarts    int           `json:"restarts"`
-	Calls       int64         `json:"calls"`
-	Failures    int64         `json:"failures"`
-	LastError   string        `json:"last_error,omitempty"`
-	LastErrorAt time.Time     `json:"last_error_at,omitzero"`
-	LatencyP50  time.Duration `json:"latency_p50_ns"` // of the last 256 calls
-	LatencyP99  time.Duration `json:"latency_p99_ns"`
+	Name        string    `json:"name"`
+	Builtin     string    `json:"builtin,omitempty"`
+	Command     []string  `json:"command,omitempty"`
+	Roles       []string  `json:"roles,omitempty"`  // of default, rule, shadow and fallback
+	State       string    `json:"state"`            // idle, starting, running or down
+	Plugin      string    `json:"plugin,omitempty"` // what it calls itself
+	Version     string    `json:"version,omitempty"`
+	Offers      []string  `json:"offers,omitempty"`
+	PID         int       `json:"pid,omitempty"`
+	Since       time.Time `json:"since,omitzero"`
+	Restarts    int       `json:"restarts"`
+	Calls       int64     `json:"calls"`
+	Failures    int64     `json:"failures"`
+	LastError   string    `json:"last_error,omitempty"`
+	LastErrorAt time.Time `json:"last_error_at,omitzero"`
+	LatencyP50  float64   `json:"latency_p50_seconds"` // of the last 256 calls
+	LatencyP99  float64   `json:"latency_p99_seconds"`
 }
 
 // ShadowStats counts the shadow's answers since the broker started.

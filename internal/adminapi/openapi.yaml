@@ -5,7 +5,7 @@ info:
   description: >-
     A request that changes something only previews, if it has an "execute" field that is not set. Its Tidemark-Actor header,
     percent-encoded, names the person for the record. Escape names in paths: %DLQ%g is %25DLQ%25g.
-    A request's body is at most 64 KiB.
+    A request's body is at most 64 KiB. A length of time is in seconds and a size in bytes, and its name ends with that unit.
 servers:
   - url: /api/v1
 security: [{}, {token: []}] # a broker that has a token answers 401 without it
@@ -262,14 +262,14 @@ components:
       description: "Overview is the broker at a glance."
       type: object
       additionalProperties: false
-      required: [version, cluster, broker, name_server, address, started, now, policy, retention_seconds, topics, groups, members, messages, lag, disk_bytes, free_bytes]
+      required: [version, cluster, broker, name_server, address, started_at, now, policy, retention_seconds, topics, groups, members, messages, lag, disk_bytes, free_bytes]
       properties:
         version: {type: string}
         cluster: {type: string}
         broker: {type: string}
         name_server: {type: string}
         address: {type: string, description: "what routes name"}
-        started: {type: string, format: date-time}
+        started_at: {type: string, format: date-time}
         now: {type: string, format: date-time}
         policy: {type: string, description: "of groups that no rule matches"}
         retention_seconds: {type: integer, format: int64}
@@ -296,7 +296,7 @@ components:
       description: "ReplicaNode is one seat of a replica set."
       type: object
       additionalProperties: false
-      required: [name, address, role, reachable, version, broker, position, behind_bytes]
+      required: [name, address, role, reachable, version, broker, applied_bytes, behind_bytes]
       properties:
         name: {type: string}
         address: {type: string, description: "at which the other nodes reach it"}
@@ -304,18 +304,18 @@ components:
         reachable: {type: boolean}
         version: {type: string}
         broker: {type: string, description: "the address that it gives clients"}
-        position: {type: integer, format: int64, description: "bytes of the log applied"}
+        applied_bytes: {type: integer, format: int64, description: "of the log"}
         behind_bytes: {type: integer, format: int64}
         snapshot: {$ref: "#/components/schemas/SnapshotProgress"}
         problem: {type: string}
     SnapshotProgress:
-      description: "SnapshotProgress is how far a node has copied the leader's data, in bytes."
+      description: "SnapshotProgress is how far a node has copied the leader's data."
       type: object
       additionalProperties: false
-      required: [done, total]
+      required: [done_bytes, size_bytes]
       properties:
-        done: {type: integer, format: int64}
-        total: {type: integer, format: int64}
+        done_bytes: {type: integer, format: int64}
+        size_bytes: {type: integer, format: int64}
     SeatRequest:
       description: "SeatRequest adds or replaces a node."
       type: object
@@ -374,7 +374,7 @@ components:
       description: "Policy is how one configured policy is doing."
       type: object
       additionalProperties: false
-      required: [name, state, restarts, calls, failures, latency_p50_ns, latency_p99_ns]
+      required: [name, state, restarts, calls, failures, latency_p50_seconds, latency_p99_seconds]
       properties:
         name: {type: string}
         builtin: {type: string}
@@ -391,8 +391,8 @@ components:
         failures: {type: integer, format: int64}
         last_error: {type: string}
         last_error_at: {type: string, format: date-time}
-        latency_p50_ns: {type: integer, format: int64, description: "of the last 256 calls"}
-        latency_p99_ns: {type: integer, format: int64}
+        latency_p50_seconds: {type: number, description: "of the last 256 calls"}
+        latency_p99_seconds: {type: number}
     ShadowStats:
       description: "ShadowStats counts the shadow's answers since the broker started."
       type: object
@@ -650,7 +650,7 @@ components:
         write_queues: {type: integer}
         readable: {type: boolean}
         writable: {type: boolean}
-        created: {type: string, format: date-time}
+        created_at: {type: string, format: date-time}
         messages: {type: integer, format: int64, description: "kept"}
         stranded: {type: integer, format: int64, description: "of those, in queues that consumers are not told of"}
     Topic:
@@ -665,7 +665,7 @@ components:
         write_queues: {type: integer}
         readable: {type: boolean}
         writable: {type: boolean}
-        created: {type: string, format: date-time}
+        created_at: {type: string, format: date-time}
         messages: {type: integer, format: int64, description: "kept"}
         stranded: {type: integer, format: int64, description: "of those, in queues that consumers are not told of"}
         queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
@@ -709,7 +709,7 @@ components:
       description: "Message is a stored message."
       type: object
       additionalProperties: false
-      required: [id, offset_id, topic, queue, offset, stored, reconsumed, properties, body, body_encoding, body_bytes, fates]
+      required: [id, offset_id, topic, queue, offset, stored_at, reconsumed, properties, body, body_encoding, body_bytes, fates]
       properties:
         id: {type: string, description: "the one that applications see"}
         offset_id: {type: string, description: "names this stored copy"}
@@ -720,8 +720,8 @@ components:
         resent: {type: boolean, description: "it is a dead letter that has been resent"}
         tag: {type: string}
         keys: {type: array, items: {type: string}}
-        stored: {type: string, format: date-time}
-        born: {type: string, format: date-time}
+        stored_at: {type: string, format: date-time}
+        born_at: {type: string, format: date-time}
         born_host: {type: string}
         reconsumed: {type: integer}
         properties: {type: object, additionalProperties: {type: string}}
@@ -739,7 +739,7 @@ components:
         group: {type: string}
         state: {type: string, description: "consumed, failed, delivered, pending, filtered, skipped or unknown"}
         detail: {type: string}
-        decision: {type: string, description: "the id of the decision that says so"}
+        decision_id: {type: string, description: "of the decision that says so"}
     ResendRequest:
       description: "ResendRequest gives a group's dead letters to that group again."
       type: object
@@ -781,7 +781,7 @@ components:
         topic: {type: string}
         queue: {type: integer}
         client: {type: string, description: "its id, or its address if it gave none"}
-        policy: {type: string, description: "the configured name, ByCore or ByOperator"}
+        policy: {type: string, description: "the configured name, core or operator"}
         result: {type: string, enum: [moved, chosen, waiting, ignored, planned, deleted, lost]}
         from: {type: integer, format: int64}
         to: {type: integer, format: int64}
@@ -792,7 +792,7 @@ components:
         plan: {type: object}
         shadow: {$ref: "#/components/schemas/Shadow"}
     Range:
-      description: "Range is the offsets from From up to, but not including, To."
+      description: "Range is the offsets from \"from\" up to, but not including, \"to\"."
       type: object
       additionalProperties: false
       required: [from, to]
@@ -831,7 +831,7 @@ components:
         kinds: {type: object, additionalProperties: {$ref: "#/components/schemas/Totals"}}
         not_asked: {type: integer}
     Totals:
-      description: "Totals counts another policy's answers. Asked is Same + Different + Failed."
+      description: "Totals counts another policy's answers. Those asked are the same, different or failed."
       type: object
       additionalProperties: false
       required: [asked, same, different, failed, fewer_messages, more_messages]
@@ -853,7 +853,7 @@ components:
         version: {type: integer, description: "RocketMQ's ordinal: 4.9.8 is 409"}
         from: {type: string, enum: [last, first, timestamp]}
     Subscription:
-      description: "Subscription is a topic and a filter. With neither Tags nor SQL it takes every message."
+      description: "Subscription is a topic and a filter. With neither tags nor sql it takes every message."
       type: object
       additionalProperties: false
       required: [topic]

@@ -34,8 +34,8 @@ type ReplicaNode struct {
 	Role        string            `json:"role"`
 	Reachable   bool              `json:"reachable"`
 	Version     string            `json:"version"`
-	Broker      string            `json:"broker"`   // the address that it gives clients
-	Position    int64             `json:"position"` // bytes of the log applied
+	Broker      string            `json:"broker"`        // the address that it gives clients
+	Position    int64             `json:"applied_bytes"` // of the log
 	BehindBytes int64             `json:"behind_bytes"`
 	Snapshot    *SnapshotProgress `json:"snapshot,omitempty"`
 	Problem     string            `json:"problem,omitempty"`
@@ -44,10 +44,10 @@ type ReplicaNode struct {
 // Votes reports whether the node counts towards a majority.
 func (n ReplicaNode) Votes() bool { return n.Role == RoleLeader || n.Role == RoleFollower }
 
-// SnapshotProgress is how far a node has copied the leader's data, in bytes.
+// SnapshotProgress is how far a node has copied the leader's data.
 type SnapshotProgress struct {
-	Done  int64 `json:"done"`
-	Total int64 `json:"total"`
+	Done  int64 `json:"done_bytes"`
+	Total int64 `json:"size_bytes"`
 }
 
 // SeatRequest adds or replaces a node. To replace one at its old address, leave Address empty.

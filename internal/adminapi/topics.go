@@ -15,7 +15,7 @@ type TopicSummary struct {
 	WriteQueues int       `json:"write_queues"`
 	Readable    bool      `json:"readable"`
 	Writable    bool      `json:"writable"`
-	Created     time.Time `json:"created,omitzero"`
+	Created     time.Time `json:"created_at,omitzero"`
 	Messages    int64     `json:"messages"` // kept
 	Stranded    int64     `json:"stranded"` // of those, in queues that consumers are not told of
 }
@@ -73,8 +73,8 @@ type Message struct {
 	Resent        bool              `json:"resent,omitempty"` // it is a dead letter that has been resent
 	Tag           string            `json:"tag,omitempty"`
 	Keys          []string          `json:"keys,omitempty"`
-	Stored        time.Time         `json:"stored"`
-	Born          time.Time         `json:"born,omitzero"`
+	Stored        time.Time         `json:"stored_at"`
+	Born          time.Time         `json:"born_at,omitzero"`
 	BornHost      string            `json:"born_host,omitempty"`
 	Reconsumed    int               `json:"reconsumed"`
 	Properties    map[string]string `json:"properties"`
@@ -90,7 +90,7 @@ type Fate struct {
 	Group    string `json:"group"`
 	State    string `json:"state"` // consumed, failed, delivered, pending, filtered, skipped or unknown
 	Detail   string `json:"detail"`
-	Decision string `json:"decision,omitempty"` // the id of the decision that says so
+	Decision string `json:"decision_id,omitempty"` // of the decision that says so
 }
 
 // The states of a Fate.

@@ -53,6 +53,9 @@ const (
 
 const counter, gauge = true, false
 
+// seconds is the unit of every time in our own metrics. Only those have fractions.
+const seconds = "s"
+
 // catalog is every metric. Prometheus gets each name with its unit after it. Those that begin
 // with rocketmq_ are Apache's, to the letter. A test holds docs/metrics.md to this list.
 var catalog = [count]struct {
@@ -87,16 +90,16 @@ var catalog = [count]struct {
 	pluginCalls:      {"tidemark_plugin_calls_total", counter, "", "Questions put to a policy."},
 	pluginFailures:   {"tidemark_plugin_failures_total", counter, "", "Questions that got no valid answer."},
 	pluginRestarts:   {"tidemark_plugin_restarts_total", counter, "", "Restarts of a policy's process after a fault."},
-	pluginLatency:    {"tidemark_plugin_latency_p99", gauge, "us", "The 99th percentile of a policy's last 256 calls."},
+	pluginLatency:    {"tidemark_plugin_latency_p99", gauge, seconds, "The 99th percentile of a policy's last 256 calls."},
 	spansSent:        {"tidemark_spans_sent_total", counter, "", "Spans that a destination took."},
 	spansDropped:     {"tidemark_spans_dropped_total", counter, "", "Spans that never reached a destination."},
 	diskFree:         {"tidemark_disk_free", gauge, "By", "Free space on the data directory's file system."},
 	diskMinFree:      {"tidemark_disk_min_free", gauge, "By", "The free space below which sends are refused."},
 	diskSize:         {"tidemark_disk_size", gauge, "By", "Capacity of that file system."},
 	storeFailed:      {"tidemark_store_failed", gauge, "", "1 if a disk fault has stopped all writes, else 0."},
-	retention:        {"tidemark_retention", gauge, "ms", "How long messages are kept."},
+	retention:        {"tidemark_retention", gauge, seconds, "How long messages are kept."},
 	openTransactions: {"tidemark_open_transactions", gauge, "", "Half messages neither committed nor rolled back."},
-	startTime:        {"tidemark_start_time", gauge, "s", "When the broker started, in Unix time."},
+	startTime:        {"tidemark_start_time", gauge, seconds, "When the broker started, in Unix time."},
 
 	isLeader:      {"tidemark_replication_is_leader", gauge, "", "1 if this node leads, else 0."},
 	hasLeader:     {"tidemark_replication_has_leader", gauge, "", "1 if this node knows of a leader, else 0."},

@@ -118,19 +118,20 @@ func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider,
 		// The default folds all but 2,000 series into one. Ours are bounded by the broker's own limits.
 		sdkmetric.WithCardinalityLimit(0), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter))
 	meter := provider.Meter("github.com/tidemarkmq/tidemark")
-	var instruments [count]metric.Int64Observable
-	var all []metric.Observable
+	var instruments [count]metric.Observable
 	for id, d := range catalog {
 		var err error
-		if d.counter {
+		switch {
+		case d.counter:
 			instruments[id], err = meter.Int64ObservableCounter(d.name, metric.WithDescription(d.help), metric.WithUnit(d.unit))
-		} else {
+		case d.unit == seconds:
+			instruments[id], err = meter.Float64ObservableGauge(d.name, metric.WithDescription(d.help), metric.WithUnit(d.unit))
+		default:
 			instruments[id], err = meter.Int64ObservableGauge(d.name, metric.WithDescription(d.help), metric.WithUnit(d.unit))
 		}
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, instruments[id])
 	}
 	_, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		r := reading{Sources: s, observer: o, instruments: &instruments, now: time.Now()}
@@ -144,6 +145,6 @@ func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider,
 			r.replication()
 		}
 		return nil
-	}, all...)
+	}, instruments[:]...)
 	return provider, err
 }

@@ -26,7 +26,7 @@ const (
 type reading struct {
 	Sources
 	observer    metric.Observer
-	instruments *[count]metric.Int64Observable
+	instruments *[count]metric.Observable
 	now         time.Time
 }
 
@@ -45,7 +45,11 @@ func (r *reading) with(labels ...attribute.KeyValue) series {
 }
 
 func (s series) set(which id, value int64) {
-	s.observer.ObserveInt64(s.instruments[which], value, s.labels...)
+	s.observer.ObserveInt64(s.instruments[which].(metric.Int64Observable), value, s.labels...)
+}
+
+func (s series) setSeconds(which id, value float64) {
+	s.observer.ObserveFloat64(s.instruments[which].(metric.Float64Observable), value, s.labels...)
 }
 
 func oneIf(condition bool) int64 {
@@ -76,11 +80,11 @@ func (c client) labels(more ...attribute.KeyValue) []attribute.KeyValue {
 
 func (r *reading) broker() {
 	all, disk := r.with(), r.Store.Stats()
-	all.set(startTime, r.Traffic.Start().Unix())
+	all.setSeconds(startTime, float64(r.Traffic.Start().Unix()))
 	all.set(topicCount, int64(len(r.Topics.All())))
 	all.set(permission, int64(topics.ReadWrite&^r.Settings.Closed()))
 	all.set(openTransactions, int64(r.Transactions.Open()))
-	all.set(retention, r.Config.Storage.Retention.Milliseconds())
+	all.setSeconds(retention, r.Config.Storage.Retention.Seconds())
 	all.set(storeFailed, oneIf(r.Store.Err() != nil))
 	all.set(diskFree, disk.FreeBytes)
 	all.set(diskMinFree, disk.MinFreeBytes)
@@ -144,6 +148,6 @@ func (r *reading) policies() {
 		s.set(pluginCalls, p.Calls)
 		s.set(pluginFailures, p.Failures)
 		s.set(pluginRestarts, int64(p.Restarts))
-		s.set(pluginLatency, p.LatencyP99.Microseconds())
+		s.setSeconds(pluginLatency, p.LatencyP99.Seconds())
 	}
 }

@@ -23,27 +23,27 @@ const (
 // Status is how one configured policy is doing. For one that gives real
 // answers, it leaves out the process that serves its trials.
 type Status struct {
-	Name    string   `json:"name"`
-	Builtin string   `json:"builtin,omitempty"`
-	Command []string `json:"command,omitempty"`
-	Roles   []string `json:"roles,omitempty"` // of "default", "rule", "shadow" and "fallback"
-	State   State    `json:"state"`
+	Name    string
+	Builtin string
+	Command []string
+	Roles   []string // of "default", "rule", "shadow" and "fallback"
+	State   State
 
 	// These are set while it runs.
-	Plugin  string    `json:"plugin,omitempty"` // what it calls itself
-	Version string    `json:"version,omitempty"`
-	Offers  []string  `json:"offers,omitempty"`
-	PID     int       `json:"pid,omitempty"`
-	Since   time.Time `json:"since,omitzero"`
+	Plugin  string // what it calls itself
+	Version string
+	Offers  []string
+	PID     int
+	Since   time.Time
 
 	// These count from the broker's start, through reloads.
-	Restarts    int           `json:"restarts"` // after faults
-	Calls       int64         `json:"calls"`
-	Failures    int64         `json:"failures"`
-	LastError   string        `json:"last_error,omitempty"`
-	LastErrorAt time.Time     `json:"last_error_at,omitzero"`
-	LatencyP50  time.Duration `json:"latency_p50_ns"` // of the last 256 calls that reached it
-	LatencyP99  time.Duration `json:"latency_p99_ns"`
+	Restarts    int // after faults
+	Calls       int64
+	Failures    int64
+	LastError   string
+	LastErrorAt time.Time
+	LatencyP50  time.Duration // of the last 256 calls that reached it
+	LatencyP99  time.Duration
 }
 
 // List describes every configured policy, sorted by name.

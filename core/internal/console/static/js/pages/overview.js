@@ -35,7 +35,7 @@ export function overviewPage({ refresh }) {
       behind.show(groups.filter((g) => g.lag > 0).sort((a, b) => b.lag - a.lag).slice(0, 5));
       showAbout([
         ["Name server", o.name_server], ["Broker address", o.address], ["Default policy", o.policy],
-        ["Retention", span(o.retention_seconds)], ["Free disk", bytes(o.free_bytes)], ["Started", moment(o.started)], ["Version", o.version],
+        ["Retention", span(o.retention_seconds)], ["Free disk", bytes(o.free_bytes)], ["Started", moment(o.started_at)], ["Version", o.version],
       ]);
     },
   };

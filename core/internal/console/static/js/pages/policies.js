@@ -21,7 +21,7 @@ export function policiesPage({ refresh }) {
   };
 }
 
-const milliseconds = (ns) => `${(ns / 1e6).toFixed(1)} ms`;
+const milliseconds = (seconds) => `${(seconds * 1000).toFixed(1)} ms`;
 
 const policy = (p, onChange) => card([p.name, h("div.row", p.roles?.map((role) => h("span.chip", role)), badge(p.state))],
   figures([["Calls", number(p.calls)], ["Failures", number(p.failures)], ["Restarts", number(p.restarts)]]),
@@ -30,7 +30,7 @@ const policy = (p, onChange) => card([p.name, h("div.row", p.roles?.map((role) =
     ["Plugin", p.plugin && `${p.plugin} ${p.version ?? ""}`],
     ["Offers", p.offers?.join(", ")],
     ["Process", p.pid && `${p.pid}, since ${moment(p.since)}`],
-    ["Answers in", p.calls > 0 && `${milliseconds(p.latency_p50_ns)} (median), ${milliseconds(p.latency_p99_ns)} (99th percentile)`],
+    ["Answers in", p.calls > 0 && `${milliseconds(p.latency_p50_seconds)} (median), ${milliseconds(p.latency_p99_seconds)} (99th percentile)`],
   ]),
   p.last_error && notice(p.state === "down" ? "critical" : "warning", h("b", `Last error, ${moment(p.last_error_at)}`), h("p", p.last_error)),
   h("div.row", h("button", { "data-key": p.name, onclick: () => compare(p.name, onChange) }, "Compare with the record")));

@@ -7,7 +7,7 @@ import { table } from "../ui/table.js";
 
 const tones = { leader: "good", follower: "starting", learner: "pending", vacant: "vacant" };
 const votes = (n) => n.role === "leader" || n.role === "follower";
-const known = (n, value) => (n.reachable || n.position > 0 ? bytes(value) : "–");
+const known = (n, value) => (n.reachable || n.applied_bytes > 0 ? bytes(value) : "–");
 
 export function replicationPage() {
   const [head, showHead] = region(summary);
@@ -16,7 +16,7 @@ export function replicationPage() {
     { title: "Role", cell: (n) => badge(n.role, tones[n.role]) },
     { title: "State", cell: state },
     { title: "Behind", cell: (n) => known(n, n.behind_bytes), numeric: true },
-    { title: "Log", cell: (n) => known(n, n.position), numeric: true, optional: true },
+    { title: "Log", cell: (n) => known(n, n.applied_bytes), numeric: true, optional: true },
     { title: "For clients", cell: (n) => n.broker || "–", optional: true },
     { title: "Version", cell: (n) => n.version || "–", optional: true },
   ], { none: "This node knows of no others yet." });
@@ -50,8 +50,8 @@ function condition({ role, reachable, snapshot, problem }) {
   if (role === "vacant") return reachable ? "Yet to join" : "Not started yet";
   if (!reachable) return badge("unreachable", "down");
   if (snapshot) {
-    return [h("progress", { value: snapshot.done, max: snapshot.total || 1, "aria-label": "Snapshot" }),
-      h("p.small", `Copied ${bytes(snapshot.done)} of ${bytes(snapshot.total)}`)];
+    return [h("progress", { value: snapshot.done_bytes, max: snapshot.size_bytes || 1, "aria-label": "Snapshot" }),
+      h("p.small", `Copied ${bytes(snapshot.done_bytes)} of ${bytes(snapshot.size_bytes)}`)];
   }
   return role === "learner" ? "Catching up" : !problem && "OK";
 }

@@ -19,7 +19,7 @@ export function topicsPage() {
   let all = [];
   const topics = table([
     { title: "Topic", value: (t) => t.name, cell: (t) => h("div.row", topicLink(t.name), topicBadges(t)) },
-    { title: "Created", value: (t) => t.created ?? "", cell: (t) => h("span.soft", moment(t.created)), optional: true },
+    { title: "Created", value: (t) => t.created_at ?? "", cell: (t) => h("span.soft", moment(t.created_at)), optional: true },
     { title: "Queues", value: (t) => t.write_queues, cell: queueCount, numeric: true },
     { title: "Messages", value: (t) => t.messages },
   ], { none: "Nobody has created a topic yet.", text: (t) => t.name });
