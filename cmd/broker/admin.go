@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,35 +16,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
-
-// Exit statuses beside 0, and 1 for any other failure.
-const (
-	exitInvalid  = 2
-	exitNotFound = 3
-	exitConflict = 4
-	exitNoBroker = 5
-	exitWarning  = 6 // from doctor
-	exitCritical = 7
-)
-
-// statusError is a failure with an exit status of its own.
-type statusError struct {
-	status int
-	error
-}
-
-func (e statusError) Unwrap() error { return e.error }
-
-func exitStatus(err error) int {
-	if e, ok := errors.AsType[statusError](err); ok {
-		return e.status
-	}
-	return 1
-}
-
-func invalid(format string, args ...any) error {
-	return statusError{exitInvalid, fmt.Errorf(format, args...)}
-}
 
 // operator is what every command that calls the admin API has.
 type operator struct {
@@ -60,12 +30,10 @@ type operator struct {
 // operates makes cmd call the admin API. Its Use names its arguments: those in capitals are required.
 func operates(cmd *cobra.Command, run func(o *operator, args []string) error) *cobra.Command {
 	o := &operator{cmd: cmd}
-	flags := cmd.Flags()
-	flags.StringVar(&o.given, "admin", "", "the admin port's `HOST:PORT` (default: the one in the configuration)")
-	flags.StringVar(&o.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
-	flags.BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
+	cmd.Flags().StringVar(&o.given, "admin", "", "the admin port's `HOST:PORT` (default: the one in the configuration)")
+	addConfig(cmd, &o.configFile)
+	addJSON(cmd, &o.asJSON)
 	o.access.add(cmd)
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
 
 	wanted := strings.Fields(cmd.Use)[1:]
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -97,10 +65,7 @@ func (o *operator) connect() (base string, err error) {
 	// A configuration that is merely nearby lends its token to no other address.
 	address, cfg := strings.TrimSpace(o.given), config.Default()
 	if address == "" || o.configFile != "" {
-		cfg, err = config.Load(cmp.Or(o.configFile, config.FileName))
-		if o.configFile == "" && errors.Is(err, fs.ErrNotExist) {
-			cfg, err = config.Default(), nil
-		}
+		cfg, err = loadConfig(o.configFile)
 		if err != nil {
 			return "", fmt.Errorf("%w\nto reach the broker without that file, use --admin HOST:PORT", err)
 		}
@@ -169,21 +134,9 @@ func post[T any](o *operator, route adminapi.Route, request any, show func(*page
 	return o.print(result, func(p *page) { show(p, result) })
 }
 
-// commandGroup makes a command that only holds others.
+// commandGroup makes a command that only holds others. It runs, or else a mistyped subcommand would print the help and succeed.
 func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(commands...)
 	return cmd
-}
-
-func addExecute(cmd *cobra.Command, execute *bool) {
-	cmd.Flags().BoolVar(execute, "execute", false, "do it; without this, only show what would happen")
-}
-
-// given returns value if the flag was set, and else nil.
-func given[T any](cmd *cobra.Command, flag string, value T) *T {
-	if cmd.Flags().Changed(flag) {
-		return &value
-	}
-	return nil
 }

@@ -2,12 +2,8 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,8 +30,7 @@ func (s *bothSides) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&s.only, "old-broker", nil, "only the Apache broker of this `NAME`; may be repeated")
 	flags.StringVar(&s.user, "apache-user", "", "an administrator's access `KEY` on Apache, with its secret in $"+apacheSecretVariable+" (default: as for this broker)")
 	flags.StringVar(&s.ca, "apache-ca", "", "use TLS to Apache, and trust the certificates in this `FILE`")
-	flags.BoolVar(&s.asJSON, "json", false, "print JSON, for scripts")
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
+	addJSON(cmd, &s.asJSON)
 }
 
 // run calls work with this broker, and keeps the exit status of its failure.
@@ -77,13 +72,9 @@ func (s *bothSides) apache(ctx context.Context, t *remoteadmin.Tidemark) (*remot
 		access.User, access.Secret = s.user, secret
 	}
 	if s.ca != "" {
-		pem, err := os.ReadFile(s.ca)
-		if err != nil {
+		var err error
+		if access.TLS, err = client.Trust(s.ca); err != nil {
 			return nil, err
-		}
-		access.TLS = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !access.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no certificate in PEM form", s.ca)
 		}
 	}
 	return remoteadmin.OpenCluster(ctx, servers, s.only, t.Name, client.Options{Access: access})

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,14 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/bench"
-	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 type benchFlags struct {
 	server       nameServerFlags
 	options      bench.Options
 	work         []string
-	duration     string
+	duration     time.Duration
 	rate         int
 	asJSON, keep bool
 }
@@ -52,53 +50,48 @@ func newBench() *cobra.Command {
 It writes as much as the broker takes, which can be hundreds of megabytes a second.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			duration, err := f.check()
-			if err != nil {
+			if err := f.check(); err != nil {
 				return err
 			}
-			return f.server.run(func(address string) error { return f.run(cmd, address, duration) })
+			return f.server.run(func(address string) error { return f.run(cmd, address) })
 		},
 	}
 	f.server.add(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.work, "work", []string{"send", "drain", "deliver"}, "the `KINDS` of work, in order")
-	flags.StringVar(&f.duration, "duration", "3s", "how `LONG` each kind of work runs")
+	addDuration(cmd, &f.duration, "duration", 3*time.Second, "how long each kind of work runs")
 	flags.IntVar(&f.options.Size, "size", 1024, "the `BYTES` in each body")
 	flags.IntVar(&f.options.Queues, "queues", 16, "the number of queues")
 	flags.IntVar(&f.options.Connections, "connections", 4, "the number of connections")
 	flags.IntVar(&f.options.InFlight, "in-flight", 64, "unanswered sends on each connection")
 	flags.IntVar(&f.rate, "rate", 5000, "messages a second, for deliver")
-	flags.BoolVar(&f.asJSON, "json", false, "print JSON in place of a table")
+	addJSON(cmd, &f.asJSON)
 	flags.BoolVar(&f.keep, "keep", false, "leave the topic and its groups on the broker")
 	return cmd
 }
 
-func (f *benchFlags) check() (time.Duration, error) {
+func (f *benchFlags) check() error {
 	for i, work := range f.work {
 		switch f.work[i] = strings.ToLower(strings.TrimSpace(work)); f.work[i] {
 		case "send", "deliver":
 		case "drain":
 			if i == 0 {
-				return 0, errors.New("--work cannot begin with drain, which reads what the others have sent")
+				return invalid("--work cannot begin with drain, which reads what the others have sent")
 			}
 		default:
-			return 0, fmt.Errorf("--work has %q; the kinds are send, drain and deliver", work)
+			return invalid("--work has %q; the kinds are send, drain and deliver", work)
 		}
 	}
 	if slices.Contains(f.work, "deliver") && f.rate < 1 {
-		return 0, fmt.Errorf("--rate is %d, and must be at least 1", f.rate)
+		return invalid("--rate is %d, and must be at least 1", f.rate)
 	}
-	duration, err := config.ParseDuration(f.duration)
-	if err == nil && duration <= 0 {
-		err = errors.New("it must be above zero")
+	if f.duration == 0 {
+		return invalid("--duration must be above zero")
 	}
-	if err != nil {
-		return 0, fmt.Errorf("--duration: %w", err)
-	}
-	return duration, nil
+	return nil
 }
 
-func (f *benchFlags) run(cmd *cobra.Command, nameServer string, duration time.Duration) error {
+func (f *benchFlags) run(cmd *cobra.Command, nameServer string) error {
 	ctx := cmd.Context()
 	f.options.Access = f.server.access
 	b, err := bench.New(ctx, nameServer, f.options)
@@ -120,11 +113,11 @@ func (f *benchFlags) run(cmd *cobra.Command, nameServer string, duration time.Du
 		stop := showBenchProgress(cmd.ErrOrStderr(), work, b)
 		switch work {
 		case "send":
-			r, err = b.Send(ctx, duration)
+			r, err = b.Send(ctx, f.duration)
 		case "drain":
-			r, err = b.Drain(ctx, duration)
+			r, err = b.Drain(ctx, f.duration)
 		case "deliver":
-			r, err = b.Deliver(ctx, f.rate, duration)
+			r, err = b.Deliver(ctx, f.rate, f.duration)
 		}
 		stop()
 		if ctx.Err() != nil {

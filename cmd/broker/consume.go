@@ -14,17 +14,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/client"
-	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 type consumeFlags struct {
-	server        nameServerFlags
-	group, from   string
-	tags, timeout string
-	count         int
-	asJSON        bool
+	server      nameServerFlags
+	group, from string
+	tags        string
+	timeout     time.Duration
+	count       int
+	asJSON      bool
 }
 
 func newConsume() *cobra.Command {
@@ -48,7 +48,7 @@ func newConsume() *cobra.Command {
 	cmd.Flags().StringVar(&f.from, "from", "last", "`WHERE` a new group asks to start: last or first; the broker's policy decides")
 	cmd.Flags().StringVar(&f.tags, "tag", "", "take only these `TAGS`, such as 'paid || shipped'")
 	cmd.Flags().IntVar(&f.count, "count", 0, "stop after `N` messages; it is an error if --timeout comes first")
-	cmd.Flags().StringVar(&f.timeout, "timeout", "", "stop when no message has come for this `LONG`, such as 5s")
+	addDuration(cmd, &f.timeout, "timeout", 0, "stop when no message has come for this long, such as 5s")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print each message as a line of JSON, with its place and properties")
 	return cmd
 }
@@ -57,17 +57,11 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 	from, ok := map[string]remoting.ConsumeFrom{"last": remoting.FromLast, "first": remoting.FromFirst}[strings.ToLower(f.from)]
 	switch {
 	case !ok:
-		return fmt.Errorf("--from is %q, and must be last or first", f.from)
+		return invalid("--from is %q, and must be last or first", f.from)
 	case f.group == "":
-		return errors.New("name the consumer group with --group")
+		return invalid("name the consumer group with --group")
 	case f.count < 0:
-		return fmt.Errorf("--count is %d, and cannot be negative", f.count)
-	}
-	var timeout time.Duration
-	if f.timeout != "" {
-		if timeout, err = config.ParseDuration(f.timeout); err != nil {
-			return fmt.Errorf("--timeout: %w", err)
-		}
+		return invalid("--count is %d, and cannot be negative", f.count)
 	}
 
 	ctx, cancel := context.WithCancel(cmd.Context())
@@ -77,8 +71,8 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 	quiet.Stop()
 	defer quiet.Stop()
 	wait := func() {
-		if timeout > 0 {
-			quiet.Reset(timeout)
+		if f.timeout > 0 {
+			quiet.Reset(f.timeout)
 		}
 	}
 
@@ -116,7 +110,7 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 		return consumer.Run(ctx)
 	})
 	if err == nil && printed < f.count && cmd.Context().Err() == nil {
-		return fmt.Errorf("got %d of %d messages, and then none for %s", printed, f.count, timeout)
+		return fmt.Errorf("got %d of %d messages, and then none for %s", printed, f.count, f.timeout)
 	}
 	return err
 }

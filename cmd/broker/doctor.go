@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +17,10 @@ func newDoctor() *cobra.Command {
 		Short: "Name what is wrong now, and the cure",
 		Long:  fmt.Sprintf("Names what is wrong now, and the cure. The exit status is %d for warnings, and %d if anything is critical.", exitWarning, exitCritical),
 	}
-	stuck := cmd.Flags().String("stuck", "1m", "how long a commit must have stood still to be reported")
+	var stuck time.Duration
+	addDuration(cmd, &stuck, "stuck", time.Minute, "how long a commit must have stood still to be reported")
 	return operates(cmd, func(o *operator, _ []string) error {
-		report, err := adminapi.Get[adminapi.Findings](cmd.Context(), o.api, adminapi.Route("/doctor").With("stuck", *stuck))
+		report, err := adminapi.Get[adminapi.Findings](cmd.Context(), o.api, adminapi.Route("/doctor").With("stuck", stuck.String()))
 		if unavailable(err) { // the doctor runs on the leader, and there may be none
 			if r, failure := o.replicas(); failure == nil && outage(r) != "" {
 				report.Findings, err = []adminapi.Finding{adminapi.Outage(outage(r))}, nil

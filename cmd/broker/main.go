@@ -58,5 +58,6 @@ func newRoot() *cobra.Command {
 		newMigrate(),
 		newVersion(),
 	)
+	markMisuse(root)
 	return root
 }

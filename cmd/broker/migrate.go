@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/migrate"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 )
@@ -18,19 +17,18 @@ import (
 type migration struct {
 	bothSides
 	options migrate.Options
-	wait    string
 }
 
 func (m *migration) add(cmd *cobra.Command) {
 	m.bothSides.add(cmd)
 	// A stock client refreshes its routes every 30 s, and acts on them within 20 s more.
-	cmd.Flags().StringVar(&m.wait, "wait", "1m", "the `TIME` that the slowest client takes to act on a new route")
+	addDuration(cmd, &m.options.Wait, "wait", time.Minute, "how long the slowest client takes to act on a new route")
 	cmd.Flags().StringSliceVar(&m.options.Ignore, "ignore-group", nil, "neither hold nor wait for this `GROUP`; may be repeated")
 }
 
-func (m *migration) run(ctx context.Context, work func(*remoteadmin.Tidemark, *remoteadmin.Cluster) error) (err error) {
-	if m.options.Wait, err = config.ParseDuration(m.wait); err != nil || m.options.Wait <= 0 {
-		return invalid("--wait is %.40q; it should be a time above zero, such as 90s or 2m", m.wait)
+func (m *migration) run(ctx context.Context, work func(*remoteadmin.Tidemark, *remoteadmin.Cluster) error) error {
+	if m.options.Wait == 0 {
+		return invalid("--wait must be above zero")
 	}
 	m.options.Progress = func(text string) {
 		fmt.Fprintln(m.cmd.ErrOrStderr(), time.Now().Format(time.TimeOnly), terminalText(text))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"strings"
 
@@ -24,17 +23,14 @@ type nameServerFlags struct {
 
 func (f *nameServerFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.given, "name-server", "", "the name server's `HOST:PORT` (default: the one in the configuration)")
-	cmd.Flags().StringVar(&f.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
+	addConfig(cmd, &f.configFile)
 	f.accessFlags.add(cmd)
 }
 
 func (f *nameServerFlags) address() (_ string, err error) {
 	address, cfg := strings.TrimSpace(f.given), config.Default()
 	if address == "" || f.configFile != "" {
-		cfg, err = config.Load(cmp.Or(f.configFile, config.FileName))
-		if f.configFile == "" && errors.Is(err, fs.ErrNotExist) {
-			cfg, err = config.Default(), nil
-		}
+		cfg, err = loadConfig(f.configFile)
 		if err != nil {
 			return "", err
 		}
@@ -46,9 +42,9 @@ func (f *nameServerFlags) address() (_ string, err error) {
 	host, port, err := net.SplitHostPort(address)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("the name server's address is %q; it should be one HOST:PORT, such as 127.0.0.1:9876", address)
+		return "", invalid("the name server's address is %q; it should be one HOST:PORT, such as 127.0.0.1:9876", address)
 	case port == "0":
-		return "", errors.New("the name server listens on a port of the system's choosing; give it with --name-server")
+		return "", invalid("the name server listens on a port of the system's choosing; give it with --name-server")
 	case host == "" || net.ParseIP(host).IsUnspecified():
 		return net.JoinHostPort("127.0.0.1", port), nil
 	}
@@ -66,7 +62,7 @@ func (f *nameServerFlags) run(work func(address string) error) error {
 		if dial.Addr != nil {
 			address = dial.Addr.String() // it may be the broker's own, from a route
 		}
-		return fmt.Errorf("no broker answers at %s (%w); start one with \"broker serve\", or use --name-server or --config", address, dial.Err)
+		return statusError{exitNoBroker, fmt.Errorf("no broker answers at %s (%w); start one with \"broker serve\", or use --name-server or --config", address, dial.Err)}
 	}
 	if err != nil {
 		return errors.New(terminalText(err.Error())) // it may quote the server

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -20,7 +19,7 @@ func newPolicyCheck() *cobra.Command {
 	var (
 		spec         policyproc.Spec
 		options, env []string
-		timeout      string
+		timeout      time.Duration
 		verbose      bool
 	)
 	cmd := &cobra.Command{
@@ -31,13 +30,9 @@ func newPolicyCheck() *cobra.Command {
 A breach of the contract makes the exit status 1. A risky choice is only a
 warning. Each is shown with the smallest facts found that cause it.`,
 		Example: "  broker policy check --option lookback=1h -- ./my-policy",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if spec.Command = args; len(args) == 0 {
-				return errors.New("name the plugin's program, as in: broker policy check -- ./my-policy")
-			}
-			deadline, err := config.ParseDuration(timeout)
-			if err != nil {
-				return fmt.Errorf("--timeout: %w", err)
+				return invalid("name the plugin's program, as in: broker policy check -- ./my-policy")
 			}
 			if spec.Options, err = pluginPairs("--option", options, optionValue); err != nil {
 				return err
@@ -48,7 +43,7 @@ warning. Each is shown with the smallest facts found that cause it.`,
 			if verbose {
 				spec.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelDebug}))
 			}
-			report, err := conformance.Program(cmd.Context(), spec, deadline)
+			report, err := conformance.Program(cmd.Context(), spec, timeout)
 			if err != nil {
 				return fmt.Errorf("plugin %s: %w", args[0], err)
 			}
@@ -64,7 +59,7 @@ warning. Each is shown with the smallest facts found that cause it.`,
 	flags.StringArrayVarP(&options, "option", "o", nil, "an option for the plugin, as `KEY=VALUE`; the value is TOML, or else plain text")
 	flags.StringArrayVar(&env, "env", nil, "a variable for the plugin, as `NAME=VALUE`; it inherits none")
 	flags.BoolVar(&spec.MutualTLS, "mutual-tls", defaults.MutualTLS, "require mutual TLS")
-	flags.StringVar(&timeout, "timeout", defaults.Timeout.String(), "how long one answer may take")
+	addDuration(cmd, &timeout, "timeout", defaults.Timeout, "how long one answer may take")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "show the plugin's log")
 	return cmd
 }
@@ -74,7 +69,7 @@ func pluginPairs[V any](flag string, pairs []string, parse func(string) V) (map[
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
 		if key = strings.TrimSpace(key); !ok || key == "" {
-			return nil, fmt.Errorf("%s %.80q: give a name, = and a value", flag, pair)
+			return nil, invalid("%s %.80q: give a name, = and a value", flag, pair)
 		}
 		values[key] = parse(value)
 	}

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/core"
-	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // exitDamaged is the status of verify, and of a repair's preview, that found damage.
@@ -20,18 +17,14 @@ const exitDamaged = exitCritical
 func offline(cmd *cobra.Command, args cobra.PositionalArgs, run func(o *operator, dir string, args []string) error) *cobra.Command {
 	o := &operator{cmd: cmd}
 	dir := cmd.Flags().String("data-dir", "", "the data `DIRECTORY` (default: the one in the configuration)")
-	cmd.Flags().StringVar(&o.configFile, "config", "", "the broker's configuration `FILE` (default: ./broker.toml, if there is one)")
-	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return statusError{exitInvalid, err} })
+	addConfig(cmd, &o.configFile)
+	addJSON(cmd, &o.asJSON)
 	cmd.RunE = func(_ *cobra.Command, given []string) error {
 		if args(cmd, given) != nil {
 			return invalid("usage: %s", cmd.UseLine())
 		}
 		if *dir == "" {
-			cfg, err := config.Load(cmp.Or(o.configFile, config.FileName))
-			if o.configFile == "" && errors.Is(err, fs.ErrNotExist) {
-				cfg, err = config.Default(), nil
-			}
+			cfg, err := loadConfig(o.configFile)
 			if err != nil {
 				return err
 			}

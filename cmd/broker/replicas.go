@@ -24,14 +24,15 @@ func newClusterStatus() *cobra.Command {
 		Long:  fmt.Sprintf("Shows the nodes of a replicated broker. The exit status is %d if clients cannot be served.", exitCritical),
 	}
 	wait := cmd.Flags().Bool("wait", false, "follow the progress until every node votes and has caught up")
-	timeout := cmd.Flags().Duration("timeout", 0, "with --wait, fail after this long (default: never)")
+	var timeout time.Duration
+	addDuration(cmd, &timeout, "timeout", 0, "with --wait, fail after this long (default: never)")
 	return operates(cmd, func(o *operator, _ []string) (err error) {
 		var r adminapi.Replication
 		switch {
-		case *timeout < 0 || *timeout > 0 && !*wait:
-			return invalid("--timeout takes a duration such as 5m, and goes with --wait")
+		case timeout > 0 && !*wait:
+			return invalid("--timeout goes with --wait")
 		case *wait:
-			r, err = o.awaitReplicas(*timeout, unsettled())
+			r, err = o.awaitReplicas(timeout, unsettled())
 		default:
 			r, err = o.replicas()
 		}

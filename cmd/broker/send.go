@@ -34,7 +34,7 @@ func newSend() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if count < 1 {
-				return fmt.Errorf("--count is %d, and must be at least 1", count)
+				return invalid("--count is %d, and must be at least 1", count)
 			}
 			ctx, topic := cmd.Context(), args[0]
 			return server.connect(ctx, func(c *client.Client) error {

@@ -122,6 +122,9 @@ func TestClientCommandsWithoutABroker(t *testing.T) {
 	s := clientShell{t, listener.Addr().String()}
 	for _, line := range []string{"send t x", "consume t --group g", "topic list", "topic create t", "bench"} {
 		s.fails(line, "no broker answers at "+s.nameServer)
+		if _, err := s.try("", line); exitStatus(err) != exitNoBroker {
+			t.Errorf("%s: the exit status is %d", line, exitStatus(err))
+		}
 	}
 }
 

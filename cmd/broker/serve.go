@@ -24,8 +24,9 @@ func newServe() *cobra.Command {
 
 // serves makes cmd run the broker.
 func serves(cmd *cobra.Command) *cobra.Command {
-	file := cmd.Flags().String("config", "", "the configuration file (default ./"+config.FileName+", if there is one)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd, *file) }
+	var file string
+	addConfig(cmd, &file)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd, file) }
 	if cmd.Name() == "serve" {
 		cmd.Args = cobra.NoArgs // the root suggests the nearest command instead
 	}

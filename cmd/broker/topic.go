@@ -16,14 +16,7 @@ import (
 )
 
 func newTopic() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "topic",
-		Short: "Create, list, show and delete topics",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(newTopicCreate(), newTopicList(), newTopicShow(), newTopicDelete())
-	return cmd
+	return commandGroup("topic", "Create, list, show and delete topics", newTopicCreate(), newTopicList(), newTopicShow(), newTopicDelete())
 }
 
 func newTopicCreate() *cobra.Command {
@@ -41,7 +34,7 @@ func newTopicCreate() *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if queues < 1 {
-				return fmt.Errorf("--queues is %d, and must be at least 1", queues)
+				return invalid("--queues is %d, and must be at least 1", queues)
 			}
 			ctx, topic := cmd.Context(), args[0]
 			return server.connect(ctx, func(c *client.Client) error {
@@ -101,7 +94,7 @@ func newTopicList() *cobra.Command {
 	}
 	server.add(cmd)
 	cmd.Flags().StringVar(&o.given, "admin", "", "ask one broker's admin port, at `HOST:PORT`, which is faster with many topics")
-	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print JSON, for scripts")
+	addJSON(cmd, &o.asJSON)
 	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
 	return cmd
 }

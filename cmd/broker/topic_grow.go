@@ -20,7 +20,7 @@ type growth struct {
 }
 
 func (g *growth) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&g.wait, "wait", routeRefresh, "how long new queues of a topic that has consumers are readable before they are writable")
+	addDuration(cmd, &g.wait, "wait", routeRefresh, "how long new queues of a topic that has consumers are readable before they are writable")
 	cmd.Flags().BoolVar(&g.skip, "no-wait", false, "make new queues writable at once; broadcasting consumers may miss their first messages")
 }
 

@@ -171,7 +171,7 @@ func (c *Config) read(tree map[string]any) error {
 	}
 	if longest := slices.Max(c.Messages.DelayLevels); longest > c.Messages.MaxDelay && !slices.Equal(c.Messages.DelayLevels, Default().Messages.DelayLevels) {
 		return under("messages", under("delay_levels",
-			fmt.Errorf("%s is longer than messages.max_delay, %s", formatDuration(longest), formatDuration(c.Messages.MaxDelay))))
+			fmt.Errorf("%s is longer than messages.max_delay, %s", FormatDuration(longest), FormatDuration(c.Messages.MaxDelay))))
 	}
 	if c.Replication != nil {
 		if err := c.Replication.check(c.Listen); err != nil {

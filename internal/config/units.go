@@ -98,8 +98,10 @@ func format(n int64, units []unit) string {
 	return "0"
 }
 
-func formatDuration(d time.Duration) string { return format(int64(d), timeUnits) }
-func formatSize(n int64) string             { return format(n, sizeUnits) }
+// FormatDuration writes d in the largest unit that divides it.
+func FormatDuration(d time.Duration) string { return format(int64(d), timeUnits) }
+
+func formatSize(n int64) string { return format(n, sizeUnits) }
 
 func duration(dst *time.Duration, least, most time.Duration) setter {
 	return func(value any) (err error) {
@@ -110,7 +112,7 @@ func duration(dst *time.Duration, least, most time.Duration) setter {
 		if *dst, err = ParseDuration(s); err != nil {
 			return err
 		}
-		return within(*dst, least, most, formatDuration)
+		return within(*dst, least, most, FormatDuration)
 	}
 }
 
