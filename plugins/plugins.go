@@ -12,11 +12,10 @@ import (
 	"github.com/tidemarkmq/tidemark/plugins/policy-timestamp/timestamp"
 )
 
-// Variable is the environment variable by which a broker asks its own program for a bundled policy.
-const Variable = "TIDEMARK_BUILTIN_POLICY"
+// variable is the one by which a broker asks its own program for a bundled policy.
+const variable = "TIDEMARK_BUILTIN_POLICY"
 
-// Bundled returns the policies that come with Tidemark.
-func Bundled() []pluginapi.Plugin {
+func bundled() []pluginapi.Plugin {
 	return []pluginapi.Plugin{legacy.Plugin(), maxoffset.Plugin(), timestamp.Plugin()}
 }
 
@@ -24,16 +23,16 @@ func Bundled() []pluginapi.Plugin {
 // process to be one. Otherwise it returns at once. A program that embeds a
 // broker calls it first in main, or in TestMain.
 func ServeIfAsked() {
-	name := os.Getenv(Variable)
+	name := os.Getenv(variable)
 	if name == "" {
 		return
 	}
-	for _, p := range Bundled() {
+	for _, p := range bundled() {
 		if p.Name == name {
 			pluginapi.Serve(p)
 		}
 	}
 	// Going on to main would start a broker inside a broker.
-	fmt.Fprintf(os.Stderr, "%s is %q, but the bundled policies are legacy, maxoffset and timestamp\n", Variable, name)
+	fmt.Fprintf(os.Stderr, "%s is %q, but the bundled policies are legacy, maxoffset and timestamp\n", variable, name)
 	os.Exit(2)
 }

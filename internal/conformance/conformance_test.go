@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 				}
 				return maxoffset.Start(f, q)
 			})
-			p.Recover = maxoffset.New(maxoffset.Options{}).Recover
+			safe, _ := maxoffset.New(maxoffset.Options{})
+			p.Recover = safe.Recover
 			return p, nil
 		}))
 	}

@@ -35,7 +35,7 @@ type inProcess struct {
 	down  atomic.Bool
 }
 
-var defaultPolicy = maxoffset.New(maxoffset.Options{})
+var defaultPolicy, _ = maxoffset.New(maxoffset.Options{})
 
 func answer[F, A any](ctx context.Context, p *inProcess, call func(context.Context, F) (A, error), facts F) (none A, _ error) {
 	if p.calls.Add(1); p.down.Load() {

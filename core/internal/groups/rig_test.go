@@ -33,7 +33,8 @@ type rig struct {
 }
 
 func newRig(tb testing.TB) *rig {
-	r := &rig{tb: tb, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), disk: map[string][]byte{}, policy: maxoffset.New(maxoffset.Options{})}
+	r := &rig{tb: tb, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), disk: map[string][]byte{}}
+	r.policy, _ = maxoffset.New(maxoffset.Options{})
 	r.topics = map[string][]*extent{"T": {{0, 100}, {0, 100}, {0, 100}, {0, 100}}}
 	r.Group = New("g", r)
 	return r

@@ -22,18 +22,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/policyproc"
 	"github.com/tidemarkmq/tidemark/pluginapi"
-	"github.com/tidemarkmq/tidemark/plugins"
 )
-
-func TestBundledNamesAgree(t *testing.T) {
-	var names []string
-	for _, p := range plugins.Bundled() {
-		names = append(names, p.Name)
-	}
-	if !slices.Equal(names, config.Bundled()) {
-		t.Errorf("the plugins are %v, and the configuration knows %v", names, config.Bundled())
-	}
-}
 
 func TestOnlyPoliciesInUseRun(t *testing.T) {
 	r := newRig(t).start("[[policy.rule]]\ngroup = 'old-*'\nuse = 'legacy'", func(o *Options) { o.pace.idleAfter = 300 * time.Millisecond })

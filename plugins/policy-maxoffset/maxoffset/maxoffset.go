@@ -40,12 +40,15 @@ func (m *MergeMode) UnmarshalText(text []byte) error {
 }
 
 // Plugin is the policy, ready to be served.
-func Plugin() pluginapi.Plugin {
-	return pluginapi.Define("maxoffset", "1.0.0", Options{}, func(o Options) (pluginapi.Policy, error) { return New(o), nil })
-}
+func Plugin() pluginapi.Plugin { return pluginapi.Define("maxoffset", "1.0.0", Options{}, New) }
 
 // New returns the policy with all three calls. Replace any of them to build on it.
-func New(o Options) pluginapi.Policy {
+func New(o Options) (pluginapi.Policy, error) {
+	if o.Merge != "" {
+		if err := o.Merge.UnmarshalText([]byte(o.Merge)); err != nil {
+			return pluginapi.Policy{}, fmt.Errorf("option merge: %w", err)
+		}
+	}
 	start, merge := Start, Cover
 	if o.Force {
 		start = forcedStart
@@ -57,5 +60,5 @@ func New(o Options) pluginapi.Policy {
 		ResolveStart: pluginapi.EachQueue(start),
 		Recover:      func(_ context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) { return Recover(f), nil },
 		Merge:        func(_ context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) { return merge(f), nil },
-	}
+	}, nil
 }

@@ -59,7 +59,8 @@ func TestStart(t *testing.T) {
 			want: "offset 80 20 messages, at offsets 60 to 79, expired before the group read them",
 		},
 	} {
-		starts, _ := maxoffset.New(maxoffset.Options{Force: c.force}).ResolveStart(t.Context(), api.StartFacts{Client: c.client, Retry: c.retry, Queues: []api.Queue{c.queue}})
+		policy, _ := maxoffset.New(maxoffset.Options{Force: c.force})
+		starts, _ := policy.ResolveStart(t.Context(), api.StartFacts{Client: c.client, Retry: c.retry, Queues: []api.Queue{c.queue}})
 		if got := strings.TrimSpace(fmt.Sprintln(starts[0].Kind, starts[0].Offset, starts[0].Warning)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -192,5 +193,11 @@ func TestWordsStayWithinTheLimits(t *testing.T) {
 		if err := policycheck.CheckPlan(f, p); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestNewRefusesAnUnknownMergeMode(t *testing.T) {
+	if _, err := maxoffset.New(maxoffset.Options{Merge: "strct"}); err == nil {
+		t.Error("it was taken for cover")
 	}
 }

@@ -12,14 +12,13 @@ import (
 	"github.com/tidemarkmq/tidemark/plugins/policy-maxoffset/maxoffset"
 )
 
-// DefaultLookback applies when the options give no time.
-const DefaultLookback = 30 * time.Minute
+const defaultLookback = 30 * time.Minute
 
 // Options are the policy's options. At most one of At and Lookback may be set.
 type Options struct {
 	// At starts every group at a fixed time.
 	At *time.Time
-	// Lookback starts a group this long before it first subscribed.
+	// Lookback starts a group this long before it first subscribed. With neither, it is 30 minutes.
 	Lookback *time.Duration
 	// Merge says what to do when members disagree.
 	Merge maxoffset.MergeMode
@@ -30,7 +29,7 @@ func Plugin() pluginapi.Plugin { return pluginapi.Define("timestamp", "1.0.0", O
 
 // New returns the policy with all three calls. Replace any of them to build on it.
 func New(o Options) (pluginapi.Policy, error) {
-	rule := Lookback(DefaultLookback)
+	rule := Lookback(defaultLookback)
 	switch {
 	case o.At != nil && o.Lookback != nil:
 		return pluginapi.Policy{}, errors.New("set either at or lookback, not both")
@@ -43,7 +42,10 @@ func New(o Options) (pluginapi.Policy, error) {
 	case o.Lookback != nil:
 		rule = Lookback(*o.Lookback)
 	}
-	p := maxoffset.New(maxoffset.Options{Merge: o.Merge})
+	p, err := maxoffset.New(maxoffset.Options{Merge: o.Merge})
+	if err != nil {
+		return p, err
+	}
 	p.ResolveStart = pluginapi.EachQueue(rule)
 	return p, nil
 }
