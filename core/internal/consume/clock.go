@@ -45,11 +45,11 @@ func (s *Service) tick() {
 	s.busy = nil
 	s.busyMu.Unlock()
 	for _, g := range busy {
-		g.mu.Lock()
-		g.ticking = false
-		g.send()
-		g.rules.Tick()
-		g.unlock()
+		g.locked(func() {
+			g.ticking = false
+			g.send()
+			g.rules.Tick()
+		})
 	}
 }
 

@@ -2,12 +2,87 @@ package consume
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
+
+// Groups lists the names of the groups that have members, subscriptions or positions, sorted.
+func (s *Service) Groups() []string { return s.namesWhere((*groups.Group).Known) }
+
+// GroupsOf lists the groups that consume a topic, running or not, sorted.
+func (s *Service) GroupsOf(topic string) []string {
+	return s.namesWhere(func(rules *groups.Group) bool { return rules.Uses(topic) })
+}
+
+func (s *Service) namesWhere(keep func(*groups.Group) bool) []string {
+	var names []string
+	s.each(func(g *group) {
+		if keep(g.rules) {
+			names = append(names, g.name)
+		}
+	})
+	slices.Sort(names)
+	return names
+}
+
+// GroupStatus is where a group stands.
+type GroupStatus struct {
+	groups.Status
+	// PolicyError is why the group's last question to its policy failed, if it did.
+	PolicyError string
+	// LastDecision is the id of the newest decision that Status shows, if there was one since the broker started.
+	LastDecision string
+}
+
+// Status describes a group, or fails with ErrNoGroup.
+func (s *Service) Status(name string) (GroupStatus, error) {
+	if g := s.find(name); g != nil {
+		defer g.unlock()
+		if g.rules.Known() {
+			return g.status(), nil
+		}
+	}
+	return GroupStatus{}, fmt.Errorf("%w: %.150q", ErrNoGroup, name)
+}
+
+// CheckExists fails with ErrNoGroup unless a group has consumed, or has been given settings.
+func (s *Service) CheckExists(name string) error {
+	if g := s.find(name); g != nil {
+		defer g.unlock()
+		if g.rules.Known() {
+			return nil
+		}
+	}
+	if slices.ContainsFunc(s.Settings.All(), func(g settings.Group) bool { return g.Name == name }) {
+		return nil
+	}
+	return fmt.Errorf("%w: %.150q", ErrNoGroup, name)
+}
+
+// Position gives a group's offset on a queue, if it has one.
+func (s *Service) Position(name, topic string, queue int) (int64, bool) {
+	g := s.find(name)
+	if g == nil {
+		return 0, false
+	}
+	defer g.unlock()
+	return g.rules.Position(topic, queue)
+}
+
+// HoldsLock reports whether a team of a group, or any if it is empty, has a queue locked.
+func (s *Service) HoldsLock(name, team string) bool {
+	g := s.find(name)
+	if g == nil {
+		return false
+	}
+	defer g.unlock()
+	return g.rules.HoldsLock(team)
+}
 
 // Statuses describes every group, sorted by name.
 func (s *Service) Statuses() []GroupStatus {
@@ -49,4 +124,17 @@ func (s GroupStatus) HeldSince(q groups.QueueStatus) time.Time {
 		return q.ServedAt
 	}
 	return q.MovedAt
+}
+
+// Link gives the connection of one of a group's members, or nil if it has closed.
+func (s *Service) Link(name string, conn groups.ConnID) Link {
+	g := s.find(name)
+	if g == nil {
+		return nil
+	}
+	defer g.unlock()
+	if session := g.sessions[conn]; session != nil {
+		return session.link
+	}
+	return nil
 }

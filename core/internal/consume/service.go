@@ -165,27 +165,6 @@ func (s *Service) each(do func(*group)) {
 	all := slices.Collect(maps.Values(s.groups))
 	s.mu.RUnlock()
 	for _, g := range all {
-		g.mu.Lock()
-		do(g)
-		g.unlock()
+		g.locked(func() { do(g) })
 	}
 }
-
-// world shows the rules the broker's topics and clock.
-type world struct{ *Service }
-
-func (w world) Now() time.Time {
-	if w.Options.Now == nil {
-		return time.Now()
-	}
-	return w.Options.Now()
-}
-
-func (w world) Topic(name string) (id int64, queues int) {
-	if t := w.Topics.Get(name); t != nil {
-		return t.ID, len(t.Queues)
-	}
-	return 0, 0
-}
-
-func (w world) Queue(topic string, id int) groups.Extent { return w.Store.Queue(topic, id) }

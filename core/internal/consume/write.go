@@ -61,9 +61,7 @@ func (g *group) send() {
 		}
 		// After an error the log takes nothing more, so whoever waits for this is never told an offset.
 		if err == nil && !u.entry.Lazy {
-			g.mu.Lock()
-			g.rules.Stored(u.seq)
-			g.unlock()
+			g.locked(func() { g.rules.Stored(u.seq) })
 		}
 	}))
 	if u.refusal == nil {
@@ -73,16 +71,16 @@ func (g *group) send() {
 
 // flush stores the group's routine commits now, and calls done once they are in the log.
 func (g *group) flush(done func(error)) {
-	g.mu.Lock()
-	g.rules.Flush()
-	g.act(nil)
 	var err error
-	if g.unsent != nil {
-		err = g.unsent.refusal
-	} else {
-		err = g.service.log.Append(store.Entry{Lazy: true}, stored(done))
-	}
-	g.unlock()
+	g.locked(func() {
+		g.rules.Flush()
+		g.act(nil)
+		if g.unsent != nil {
+			err = g.unsent.refusal
+		} else {
+			err = g.service.log.Append(store.Entry{Lazy: true}, stored(done))
+		}
+	})
 	if err != nil {
 		done(err)
 	}

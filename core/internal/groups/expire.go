@@ -18,10 +18,6 @@ const abandonedAfter = time.Hour
 func (g *Group) Expire() {
 	now := g.world.Now()
 	for _, t := range g.sortedTopics() {
-		if t.anchor == nil && now.Sub(t.deleted) > deletionMemory {
-			g.dropTopic(t)
-			continue
-		}
 		passed := map[*lane]bool{}
 		for q := range t.started {
 			lo, _ := q.extent.Range()
@@ -39,10 +35,15 @@ func (g *Group) Expire() {
 	}
 }
 
-// ForgetDeleted drops the fences of deletions made before a time, unless a client is still connected.
+// deletionMemory is the longest that a deleted position fences off clients that remember it.
+const deletionMemory = 24 * time.Hour
+
+// ForgetDeleted drops the fences of deletions older than deletionMemory and, if
+// no client is connected, of all that were made before a time.
 func (g *Group) ForgetDeleted(before time.Time) {
+	now := g.world.Now()
 	for _, t := range g.topics {
-		if t.anchor == nil && t.deleted.Before(before) && len(g.conns) == 0 {
+		if t.anchor == nil && (now.Sub(t.deleted) > deletionMemory || t.deleted.Before(before) && len(g.conns) == 0) {
 			g.dropTopic(t)
 		}
 	}

@@ -2,7 +2,6 @@ package groups
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
@@ -170,9 +169,6 @@ func (g *Group) Delete(by string) {
 	}
 	g.setTeams(g.teams)
 }
-
-// deletionMemory is how long a deleted position still fences off clients that remember it.
-const deletionMemory = 24 * time.Hour
 
 // Repair follows a recovery that may have cut the log. Clients may hold offsets
 // of messages that are gone, and that new messages will be given, so every
