@@ -26,7 +26,7 @@ type ACL struct {
 	OpenRoutes bool            // anybody may look a route up
 	PeerUser   string          // the one of Users as whom this broker calls others; empty if none
 
-	Chosen bool // the file sets Enabled itself
+	Explicit bool // the file sets Enabled itself, so a reload may switch it off
 }
 
 // User is an access key's secret and rights. The lists hold patterns of path.Match.
@@ -131,13 +131,13 @@ func (u *User) keys(dir string) keys {
 }
 
 func (a *ACL) readEnabled(value any) error {
-	a.Chosen = true
+	a.Explicit = true
 	return boolean(&a.Enabled)(value)
 }
 
 func (c *Config) readUsers(value any) error {
 	c.ACL.Users = map[string]User{}
-	c.ACL.Enabled = c.ACL.Enabled || !c.ACL.Chosen // nobody lists users to leave the door open
+	c.ACL.Enabled = c.ACL.Enabled || !c.ACL.Explicit // nobody lists users to leave the door open
 	return eachKey(value, func(name string, value any) error {
 		if _, ok := value.(map[string]any); !ok {
 			return errors.New("expected a table named after the user, such as [acl.user.shop]")

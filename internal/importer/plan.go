@@ -104,9 +104,9 @@ func (p *Plan) planGroup(s *Source, to *remoteadmin.Tidemark, g remoteadmin.Grou
 	case s.pop[g.Name]:
 		p.add(Group, g.Name, Leave, "it consumes by POP or gRPC, which Tidemark does not serve", nil)
 	// A group that has only connected is listed too, with the defaults.
-	case exists && (len(have.Attributes) > 0 || have.Settings != remoteadmin.DefaultSettings()):
+	case exists && (len(have.Attributes) > 0 || !have.SameSettings(remoteadmin.NewGroup(g.Name))):
 		detail := ""
-		if have.Settings != g.Settings {
+		if !have.SameSettings(g) {
 			detail = "its settings here differ from Apache's"
 		}
 		p.add(Group, g.Name, Keep, detail, nil)

@@ -58,7 +58,7 @@ func (s *Source) addGroups(where string, groups map[string]remoteadmin.Group) {
 	for name, g := range groups {
 		if first, seen := s.groups[name]; !seen {
 			s.groups[name] = g
-		} else if first.Settings != g.Settings && !remoteadmin.OwnGroup(name) {
+		} else if !first.SameSettings(g) && !remoteadmin.OwnGroup(name) {
 			s.note("Group %s has other settings in %s; the first ones found are used.", name, where)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,28 +13,9 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// Settings are the parts of Apache's SubscriptionGroupConfig that Tidemark has too.
-type Settings struct {
-	Consume        bool `json:"consumeEnable"`
-	Broadcast      bool `json:"consumeBroadcastEnable"`
-	Notify         bool `json:"notifyConsumerIdsChangedEnable"`
-	RetryQueues    int  `json:"retryQueueNums"`
-	MaxRetries     int  `json:"retryMaxTimes"`
-	FromMin        bool `json:"consumeFromMinEnable"`
-	Orderly        bool `json:"consumeMessageOrderly"`
-	TimeoutMinutes int  `json:"consumeTimeoutMinute"`
-}
-
-// DefaultSettings are those of a group for which none were made.
-func DefaultSettings() Settings {
-	return Settings{Consume: true, Broadcast: true, Notify: true, RetryQueues: 1, MaxRetries: 16, FromMin: true, TimeoutMinutes: 15}
-}
-
 // Group is a consumer group's configuration.
 type Group struct {
-	Name string `json:"groupName"`
-	Settings
-	Attributes map[string]string `json:"attributes"`
+	remoting.GroupConfig
 
 	OwnRetryDelays bool `json:"-"`
 	Forbidden      bool `json:"-"` // it is barred from some topic
@@ -41,7 +23,13 @@ type Group struct {
 }
 
 // NewGroup returns a group with the default settings.
-func NewGroup(name string) Group { return Group{Name: name, Settings: DefaultSettings()} }
+func NewGroup(name string) Group { return Group{GroupConfig: remoting.DefaultGroupConfig(name)} }
+
+// SameSettings compares all but the groups' names and attributes.
+func (g Group) SameSettings(other Group) bool {
+	other.Name, other.Attributes = g.Name, g.Attributes
+	return reflect.DeepEqual(g.GroupConfig, other.GroupConfig)
+}
 
 // ReadGroup reads one entry of a subscriptionGroupTable.
 func ReadGroup(entry json.RawMessage) (Group, error) {
@@ -82,15 +70,14 @@ func (b *Broker) Groups(ctx context.Context) (map[string]Group, error) {
 // PutGroup writes g's settings, and whatever else the broker had told of it.
 // Each of changes sets an attribute ("+name") or removes one ("-name").
 func (b *Broker) PutGroup(ctx context.Context, g Group, changes map[string]string) error {
-	if g.Attributes = changes; changes == nil {
-		g.Attributes = map[string]string{}
-	}
+	g.Attributes = changes
 	ours, err := json.Marshal(g)
 	if err != nil {
 		return err
 	}
 	all := map[string]json.RawMessage{}
-	for _, layer := range [][]byte{g.original, ours} {
+	// The original's attributes are values, which a broker would misread as changes.
+	for _, layer := range [][]byte{g.original, []byte(`{"attributes":{}}`), ours} {
 		if len(layer) > 0 {
 			if err := json.Unmarshal(layer, &all); err != nil {
 				return err

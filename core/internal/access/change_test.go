@@ -11,7 +11,7 @@ func TestAReloadSwitchesTheACLOffOnlyWhenToldTo(t *testing.T) {
 	if (&Settings{}).CheckChange(on) == nil {
 		t.Error("losing the users switched it off")
 	}
-	if err := (&Settings{deliberate: true}).CheckChange(on); err != nil {
+	if err := (&Settings{explicit: true}).CheckChange(on); err != nil {
 		t.Error(err)
 	}
 }

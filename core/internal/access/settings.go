@@ -30,7 +30,7 @@ type Settings struct {
 	AdminTLS bool
 
 	enabled, openRoutes bool
-	deliberate          bool // the file itself says whether the ACL is on
+	explicit            bool // the file itself says whether the ACL is on
 	users               map[string]*User
 	token               *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
 	tls                 *tls.Config
@@ -40,7 +40,7 @@ type Settings struct {
 // Read reads the secrets and the certificate that cfg names. It refuses to leave
 // the admin port open to other machines.
 func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
-	s := &Settings{enabled: cfg.ACL.Enabled, deliberate: cfg.ACL.Chosen, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
+	s := &Settings{enabled: cfg.ACL.Enabled, explicit: cfg.ACL.Explicit, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
 	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
 		given := cfg.ACL.Users[name]
 		secret, err := given.Secret.Read()
@@ -72,7 +72,7 @@ func (s *Settings) CheckChange(old *Settings) error {
 	switch {
 	case old.AdminTLS != s.AdminTLS:
 		return errors.New("switching TLS on or off for the admin port needs a restart")
-	case old.enabled && !s.enabled && !s.deliberate:
+	case old.enabled && !s.enabled && !s.explicit:
 		return errors.New("without its users the file would switch the ACL off; set acl.enabled to say which you mean")
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -31,7 +32,7 @@ func (h *Handlers) getRuntimeInfo(_ *session, req *transport.Request) error {
 	used := fmt.Sprintf("%.4f", float64(max(disk.TotalBytes-disk.FreeBytes, 0))/float64(max(disk.TotalBytes, 1)))
 	table := map[string]string{
 		// The release whose protocol we speak, which is what tools go by.
-		"brokerVersionDesc": remoting.VersionName(remoting.Version),
+		"brokerVersionDesc": message.VersionName(remoting.Version),
 		"tidemarkVersion":   buildinfo.Version(),
 		"brokerActive":      strconv.FormatBool(h.Store.Err() == nil),
 		"runtime":           now.Sub(boot).Round(time.Second).String(),

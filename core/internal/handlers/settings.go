@@ -11,23 +11,10 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// groupConfig is settings.Group under the names of Apache's SubscriptionGroupConfig.
-// The two convert into each other, so their fields must stay alike.
-type groupConfig struct {
-	Name           string            `json:"groupName"`
-	Consume        bool              `json:"consumeEnable"`
-	Broadcast      bool              `json:"consumeBroadcastEnable"`
-	Notify         bool              `json:"notifyConsumerIdsChangedEnable"`
-	RetryQueues    int               `json:"retryQueueNums"`
-	MaxRetries     int               `json:"retryMaxTimes"`
-	FromMin        bool              `json:"consumeFromMinEnable"`
-	Orderly        bool              `json:"consumeMessageOrderly"`
-	TimeoutMinutes int               `json:"consumeTimeoutMinute"`
-	Attributes     map[string]string `json:"attributes,omitempty"`
-}
+// settings.Group and remoting.GroupConfig convert into each other, so their fields must stay alike.
 
 func (h *Handlers) updateGroup(_ *session, req *transport.Request) error {
-	config := groupConfig(settings.Default(""))
+	config := remoting.GroupConfig(settings.Default(""))
 	if err := remoting.Unmarshal(req.Body, &config); err != nil {
 		return err
 	}
@@ -54,7 +41,7 @@ func (h *Handlers) getGroup(_ *session, req *transport.Request) error {
 	if err := checkGroupCanExist(name); err != nil {
 		return err
 	}
-	return replyJSON(req, groupConfig(h.Settings.Get(name)))
+	return replyJSON(req, remoting.GroupConfig(h.Settings.Get(name)))
 }
 
 // checkGroupCanExist refuses an illegal name as Apache does where it would create
@@ -68,18 +55,18 @@ func checkGroupCanExist(name string) error {
 
 func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
 	var body struct {
-		Groups  map[string]groupConfig `json:"subscriptionGroupTable"`
+		Groups  map[string]remoting.GroupConfig `json:"subscriptionGroupTable"`
 		Version struct {
 			Counter   int32 `json:"counter"`
 			Timestamp int64 `json:"timestamp"`
 		} `json:"dataVersion"`
 	}
-	body.Groups = map[string]groupConfig{}
+	body.Groups = map[string]remoting.GroupConfig{}
 	for _, name := range h.Consumers.Groups() {
-		body.Groups[name] = groupConfig(settings.Default(name))
+		body.Groups[name] = remoting.GroupConfig(settings.Default(name))
 	}
 	for _, g := range h.Settings.All() {
-		body.Groups[g.Name] = groupConfig(g)
+		body.Groups[g.Name] = remoting.GroupConfig(g)
 	}
 	body.Version.Timestamp = time.Now().UnixMilli() // settings have no version, so no copy passes for current
 	return replyJSON(req, body)

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
+	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
 // Labels that several metrics have.
@@ -71,7 +71,7 @@ type client struct {
 }
 
 func clientOf(language string, version int) client {
-	return client{strings.ToLower(language), strings.ToLower(remoting.VersionName(version))}
+	return client{strings.ToLower(language), strings.ToLower(message.VersionName(version))}
 }
 
 func (c client) labels(more ...attribute.KeyValue) []attribute.KeyValue {
