@@ -90,7 +90,7 @@ func (c *Session) Pull(r *PullRequest, d Delivery) {
 	p.MaxMessages = min(max(r.MaxMessages, 1), MaxPullMessages)
 	p.MaxBytes = min(cmp.Or(max(r.MaxBytes, 0), MaxPullBytes), MaxPullBytes)
 	p.deadline = time.Time{}
-	if p.attempt(c.stopping) {
+	if p.attempt(false) {
 		p.release()
 	} else {
 		p.park()
@@ -105,7 +105,7 @@ func (c *Session) newPull() *pull {
 	}
 	p := &pull{}
 	p.session, p.try, p.cleanUp, p.want, p.visit = c, p.attempt, p.recycle, p.mayTake, p.take
-	p.task, p.long = p.run, true
+	p.task = p.run
 	return p
 }
 
@@ -209,6 +209,9 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 
 func (p *pull) queue() (*store.Queue, error) {
 	s := p.session.service
+	if p.session.stopping {
+		return nil, fmt.Errorf("%w: this connection is about to close", ErrTryAgain)
+	}
 	if !s.Settings.Get(p.Group).Consume {
 		return nil, fmt.Errorf("%w: consumption is switched off for group %s", ErrNoPermission, p.Group)
 	}

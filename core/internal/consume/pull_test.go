@@ -48,7 +48,11 @@ func TestAHeldPullEnds(t *testing.T) {
 
 	d = m.begin(m.request(1, 1))
 	m.Stop()
-	r.want(d, Nothing, 0, 1)
+	for _, d := range []*reply{d, m.begin(m.request(0, -1))} {
+		if !errors.Is(d.err, ErrTryAgain) {
+			t.Errorf("after the stop, got %+v", *d)
+		}
+	}
 }
 
 // The client sifts a reply with the filter that it had when it pulled.

@@ -44,8 +44,9 @@ func (s *Service) Open(link Link, peer groups.Peer) *Session {
 	return &Session{service: s, link: link, peer: peer, groups: map[string]*group{}, waiters: map[*waiter]struct{}{}}
 }
 
-// Stop answers the held pulls, since Java 4.x and Go repeat one that was cut off only
-// after 30 seconds. Other requests get their decisions, which take moments.
+// Stop refuses pulls, the held ones too. Clients repeat a refused pull within 3 seconds, on a new
+// connection. After any other answer they send the next at once, and if that is cut off,
+// the Go client waits 30 seconds for it. Other requests get their decisions, which take moments.
 func (c *Session) Stop() {
 	c.stopping = true
 	for w := range c.waiters {

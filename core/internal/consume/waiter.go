@@ -16,7 +16,6 @@ type waiter struct {
 	try     func(last bool) bool
 	cleanUp func() // optional; runs when it is released
 
-	long   bool // it is a held pull, which a stop ends at once
 	seen   uint64
 	parked bool
 	timer  *time.Timer
@@ -74,7 +73,7 @@ func (w *waiter) run() {
 	if !w.parked {
 		return
 	}
-	if w.try(w.long && w.session.stopping || !time.Now().Before(w.deadline)) {
+	if w.try(!time.Now().Before(w.deadline)) {
 		w.release()
 	} else {
 		w.park()

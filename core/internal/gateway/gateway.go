@@ -29,7 +29,8 @@ type Gateway struct {
 	Refusing       *transport.Server
 	MaxConnections int
 
-	open atomic.Int64 // that wait, or are passed on
+	open   atomic.Int64 // that wait, or are passed on
+	passed sync.Map     // the addresses of the clients that are passed on, by their net.Conn
 }
 
 // Run takes connections from the listeners, and closes them all when ctx ends.
@@ -46,6 +47,7 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 				} else if err != nil { // most likely out of file descriptors, which passes
 					pause(ctx, poll)
 				} else {
+					resetAtClose(conn)
 					all.Go(func() { g.take(ctx, conn, true) })
 				}
 			}
@@ -58,6 +60,14 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 				c.Close() // its client comes back, and is served
 			}
 		}
+	}
+}
+
+// resetAtClose has a connection end with a reset, even if the process is killed. Java 4.x
+// then repeats its requests at once. After a plain end it waits for each to time out, 30 seconds for a pull.
+func resetAtClose(conn net.Conn) {
+	if socket, ok := conn.(*net.TCPConn); ok {
+		_ = socket.SetLinger(0) // fails only if closed
 	}
 }
 
@@ -78,6 +88,8 @@ func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
 		}
 		if mayForward && g.Node.Problem() == "" {
 			if leader, err := g.Node.Forward(waiting, replica.ClientPort, conn.RemoteAddr().(*net.TCPAddr).AddrPort()); err == nil {
+				g.passed.Store(conn, conn.RemoteAddr().(*net.TCPAddr).AddrPort())
+				defer g.passed.Delete(conn)
 				splice(ctx, conn, leader)
 				return
 			}
@@ -91,7 +103,7 @@ func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
 	}
 }
 
-// splice copies both ways until either side ends. The client gets all that the leader sent before it did.
+// splice copies both ways until either side ends.
 func splice(ctx context.Context, client, leader net.Conn) {
 	end := func() {
 		client.Close()
@@ -108,6 +120,7 @@ func splice(ctx context.Context, client, leader net.Conn) {
 		}
 	})
 	_, _ = io.Copy(client, leader)
+	pause(ctx, poll) // the reset discards what has not been sent yet
 	end()
 	up.Wait()
 }

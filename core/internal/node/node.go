@@ -26,6 +26,7 @@ import (
 const (
 	stopPatience     = 5 * time.Second
 	handOverPatience = 500 * time.Millisecond
+	farewell         = 100 * time.Millisecond // of that time, in which consumers are told to pause
 )
 
 // Node is a running process: a single broker, or one node of a replicated one.
@@ -122,7 +123,7 @@ func (p *process) storeOptions() store.Options {
 
 // newServer makes a server for clients, which stops with owner.
 func (p *process) newServer(owner *parts, open func(*transport.Conn) transport.Handler, patience time.Duration) *transport.Server {
-	server := transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS})
+	server := transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS, Farewell: farewell})
 	owner.onStop(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()

@@ -64,6 +64,7 @@ func (n *Node) serveReplicated(ctx context.Context) error {
 	n.run(func(ctx context.Context) { r.gateway.Run(ctx, n.sockets.nameServer, n.sockets.broker) })
 	n.serveHTTP(n.sockets.admin, r.front.Handler(false))
 	n.stops = append(n.stops, r.replica.Close) // first, so that clients get their last replies through the gateway
+	n.onStop(r.gateway.Leave)
 	return nil
 }
 
@@ -95,9 +96,12 @@ func (r *replicated) leading() *transport.Server {
 }
 
 func (r *replicated) take(ctx context.Context, port replica.Port, conn net.Conn) {
-	if port == replica.ClientPort {
+	switch port {
+	case replica.ClientPort:
 		r.gateway.Take(ctx, conn)
-	} else {
+	case replica.LeavingPort:
+		r.gateway.SeeOff(conn)
+	default:
 		r.forwarded.hand(ctx, conn)
 	}
 }

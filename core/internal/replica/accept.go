@@ -89,7 +89,7 @@ func (n *Node) greet(conn *peer.Conn) (h hello, err error) {
 	case h.Protocol != protocol:
 		answer.Refusal = fmt.Sprintf("node %s speaks version %d of the nodes' protocol, not %d", n.Name, protocol, h.Protocol)
 	case h.Purpose == forRaft || h.Purpose == forReport:
-	case !slices.Contains([]string{forSnapshot, forReload, string(ClientPort), string(AdminPort)}, h.Purpose):
+	case !slices.Contains([]string{forSnapshot, forReload, string(ClientPort), string(AdminPort), string(LeavingPort)}, h.Purpose):
 		answer.Refusal = fmt.Sprintf("node %s does not know connections for %.40q", n.Name, h.Purpose)
 	case !n.isFellow(&h.From):
 		answer.Refusal = fmt.Sprintf("node %s is not of the same set", n.Name)

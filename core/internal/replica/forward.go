@@ -18,6 +18,8 @@ type Port string
 const (
 	ClientPort Port = "client"
 	AdminPort  Port = "admin"
+	// LeavingPort is no node's own. On it, a follower that is stopping names the clients that it has passed on.
+	LeavingPort Port = "leaving"
 )
 
 // Leads reports whether this node takes itself for the leader.

@@ -140,8 +140,8 @@ func (c *Conn) Go(task func()) error {
 	return nil
 }
 
-// OnStop has hook run on the connection's goroutine when the server begins to
-// shut down: the last chance to answer held requests.
+// OnStop has hook run on the connection's goroutine when the connection begins
+// to stop: the last chance to answer held requests.
 func (c *Conn) OnStop(hook func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -161,6 +161,9 @@ func (c *Conn) OnClose(hook func()) {
 		hook()
 	}
 }
+
+// Stop ends this connection as Shutdown ends all, and returns at once.
+func (c *Conn) Stop() { c.Post(c.beginStop) }
 
 // Close closes the connection, and discards whatever is not yet written.
 func (c *Conn) Close() {

@@ -175,11 +175,15 @@ func (c *Conn) awaitAnswers() {
 }
 
 func (c *Conn) beginStop() {
-	c.stopping = true
 	c.mu.Lock()
 	hooks := c.onStop
 	c.onStop = nil
 	c.mu.Unlock()
+	if farewell := c.server.options.Farewell; farewell > 0 && len(hooks) > 0 {
+		time.AfterFunc(farewell, c.Stop)
+	} else {
+		c.stopping = true
+	}
 	for _, hook := range hooks {
 		hook()
 	}

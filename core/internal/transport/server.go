@@ -54,6 +54,10 @@ type Options struct {
 	MaxConnections int           // further ones are closed at once; 50,000
 	Logger         *slog.Logger
 
+	// Farewell is how long a stopping connection still takes requests after its OnStop
+	// hooks, if it has any. A client follows each answer to a long poll with another.
+	Farewell time.Duration
+
 	// TLS is asked for each connection. With a configuration the client may use TLS; with required it must.
 	TLS func() (config *tls.Config, required bool)
 }
@@ -108,7 +112,7 @@ func (s *Server) Conns() []*Conn {
 	return slices.Collect(maps.Values(s.conns))
 }
 
-// Shutdown stops taking requests, runs the OnStop hooks, waits for the answers
+// Shutdown runs the OnStop hooks, stops taking requests, waits for the answers
 // that were promised with Later, writes them, and closes every connection. If
 // ctx ends first it closes them as they are, and returns ctx's error. Either way
 // no handler or hook is running when it returns.
@@ -125,7 +129,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 	conns := s.Conns()
 	for _, c := range conns {
-		c.Post(c.beginStop)
+		c.Stop()
 	}
 	var err error
 	for _, c := range conns {

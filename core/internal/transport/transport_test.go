@@ -395,6 +395,27 @@ func TestShutdownDeliversWhatIsOwed(t *testing.T) {
 	}
 }
 
+func TestAStoppingConnectionTakesWhatFollowsALongPoll(t *testing.T) {
+	conns := make(chan *Conn, 1)
+	f := serve(t, Options{Farewell: time.Hour}, func(r *Request) {
+		if r.Code != remoting.PullMessage {
+			r.Reply(remoting.Success, nil)
+			return
+		}
+		p, _ := r.Hold()
+		r.Conn().OnStop(func() { p.Reply(remoting.PullNotFound, nil) })
+		conns <- r.Conn()
+	})
+	c, _ := f.dial(client.Options{})
+	pull := c.Start(remoting.PullMessage, nil)
+	conn := receive(t, conns)
+	conn.Stop()
+	expect(t, pull, remoting.PullNotFound, "")
+	expect(t, c.Start(remoting.SendMessage, nil), remoting.Success, "")
+	conn.Stop() // as the end of the hour would
+	receive(t, c.Done())
+}
+
 func TestShutdownGivesUpWithItsContext(t *testing.T) {
 	owed := make(chan Pending, 1)
 	f := serve(t, Options{}, func(r *Request) { owed <- r.Later() })
