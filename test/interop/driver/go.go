@@ -108,7 +108,7 @@ func (d *goDriver) start(name string, c *Client) error {
 
 func (d *goDriver) newProducer(name string, c *Client) (goClient, error) {
 	options := []producer.Option{
-		producer.WithNameServer([]string{c.NameServer}), producer.WithInstanceName(name), producer.WithGroupName(c.Group),
+		producer.WithNameServer(c.nameServers()), producer.WithInstanceName(name), producer.WithGroupName(c.Group),
 		producer.WithNamespace(c.Namespace), producer.WithSendMsgTimeout(goTimeout), producer.WithQueueSelector(&selector{}),
 	}
 	if c.User != "" {
@@ -118,7 +118,7 @@ func (d *goDriver) newProducer(name string, c *Client) (goClient, error) {
 		options = append(options, producer.WithCompressMsgBodyOverHowmuch(math.MaxInt32))
 	}
 	if c.Trace {
-		options = append(options, producer.WithTrace(&primitive.TraceConfig{NamesrvAddrs: []string{c.NameServer}, GroupName: c.Group}))
+		options = append(options, producer.WithTrace(&primitive.TraceConfig{NamesrvAddrs: c.nameServers(), GroupName: c.Group}))
 	}
 	if c.Kind == Transactional {
 		return rocketmq.NewTransactionProducer(transactions{d, name, c.Check}, options...)

@@ -13,7 +13,7 @@ import (
 
 func (d *goDriver) newConsumer(name string, c *Client) (goClient, error) {
 	options := []consumer.Option{
-		consumer.WithNameServer([]string{c.NameServer}), consumer.WithInstance(name), consumer.WithGroupName(c.Group),
+		consumer.WithNameServer(c.nameServers()), consumer.WithInstance(name), consumer.WithGroupName(c.Group),
 		consumer.WithNamespace(c.Namespace), consumer.WithConsumerOrder(c.Kind == Orderly),
 		consumer.WithConsumeGoroutineNums(1), consumer.WithConsumerModel(consumer.Clustering),
 		consumer.WithSuspendCurrentQueueTimeMillis(100 * time.Millisecond),
@@ -34,7 +34,7 @@ func (d *goDriver) newConsumer(name string, c *Client) (goClient, error) {
 		options = append(options, consumer.WithMaxReconsumeTimes(int32(c.MaxRetries)))
 	}
 	if c.Trace {
-		options = append(options, consumer.WithTrace(&primitive.TraceConfig{NamesrvAddrs: []string{c.NameServer}, GroupName: c.Group}))
+		options = append(options, consumer.WithTrace(&primitive.TraceConfig{NamesrvAddrs: c.nameServers(), GroupName: c.Group}))
 	}
 
 	if c.Kind == Lite || c.Kind == Pull {

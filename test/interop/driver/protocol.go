@@ -5,7 +5,10 @@
 // the suite's testdata. So a case is written once, and runs on every client.
 package driver
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind is a kind of client.
 type Kind string
@@ -23,12 +26,14 @@ const (
 // Client describes a producer or a consumer. Zero values are the stock defaults.
 type Client struct {
 	Kind       Kind
-	NameServer string
+	NameServer string // or several, with ";" between them
 	Group      string
 	Namespace  string
 	Trace      bool // report to RMQ_SYS_TRACE_TOPIC
 	Binary     bool // Java: binary headers in place of JSON
 	Brisk      bool // Java: refresh routes and send heartbeats every second
+	RouteEvery int  // Java: pollNameServerInterval, in milliseconds
+	Impatient  bool // Java: give a send the stock 3 s, and not 20
 
 	User, Secret string // the ACL's access key and secret key
 	TLS          bool   // Java
@@ -43,6 +48,8 @@ type Client struct {
 	MaxRetries    int
 	ReplyWith     string // the name of a producer that answers each message with "re: " and its body
 }
+
+func (c *Client) nameServers() []string { return strings.Split(c.NameServer, ";") }
 
 // Subscription is a topic and its filter: SQL if that is set, else Tags.
 type Subscription struct{ Topic, Tags, SQL string }

@@ -97,6 +97,9 @@ public class Driver {
             client.setPollNameServerInterval(1000);
             client.setHeartbeatBrokerInterval(1000);
         }
+        if (c.getIntValue("RouteEvery") != 0) {
+            client.setPollNameServerInterval(c.getIntValue("RouteEvery"));
+        }
         if (c.getBooleanValue("Broadcast")) {
             call(client, "setMessageModel", "BROADCASTING");
         }
@@ -113,7 +116,9 @@ public class Driver {
     }
 
     private static DefaultMQProducer producer(DefaultMQProducer p, JSONObject c) throws Exception {
-        p.setSendMsgTimeout(TIMEOUT_MS);
+        if (!c.getBooleanValue("Impatient")) {
+            p.setSendMsgTimeout(TIMEOUT_MS);
+        }
         p.setMaxMessageSize(8 << 20); // so that the broker's limit is the one that is met
         String codec = c.getString("Codec");
         if (codec.equals("none")) {

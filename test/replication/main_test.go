@@ -1,0 +1,36 @@
+// Package replication shows what stock clients see when a replicated broker changes its leader.
+//
+//	go test ./replication                    the Go client, through one kill
+//	go test -tags java ./replication         also Java 5.5.0
+//	go test -tags java,long ./replication    also Java 4.9.8, with every event and set-up, and Apache's name server
+package replication
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+// goDriverVariable makes the test program serve as the Go client's driver.
+const goDriverVariable = "TIDEMARK_REPLICATION_GO_DRIVER"
+
+// patience outlasts a run of the clients' own timers: a lost pull, a route refresh, a heartbeat and a rebalance.
+const patience = 150 * time.Second
+
+var binary string
+
+func TestMain(m *testing.M) {
+	if os.Getenv(goDriverVariable) != "" {
+		driver.ServeGo(os.Stdin, os.Stdout)
+		return
+	}
+	harness.Main(m.Run, &binary)
+}
+
+func TestGoThroughAKill(t *testing.T) {
+	t.Parallel()
+	newScene(t, stable, golang).endure(kill)
+}

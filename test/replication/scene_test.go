@@ -1,0 +1,149 @@
+package replication
+
+import (
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/test/harness"
+)
+
+// setUp is how clients find the leader.
+type setUp struct {
+	name       string
+	balancer   func(s *scene, address string) // starts one at the address that all nodes advertise; nil if each gives its own
+	routeEvery time.Duration                  // Java's pollNameServerInterval; zero for the default
+}
+
+var stable = setUp{name: "stable", balancer: (*scene).balance}
+
+// scene is three nodes, and stock clients at work on them.
+type scene struct {
+	testing.TB
+	setUp
+	set        *harness.Set
+	nameServer string // as clients are given it
+	apps       []*app
+}
+
+func newScene(t testing.TB, how setUp, clients ...string) *scene {
+	s := &scene{TB: t, setUp: how}
+	s.startNodes("")
+	for _, name := range clients {
+		s.apps = append(s.apps, s.startApp(name))
+	}
+	return s
+}
+
+func (s *scene) startNodes(toml string) {
+	o := harness.Options{Binary: binary, Dir: s.TempDir(), TOML: toml}
+	if s.balancer != nil {
+		o.Advertise = must(harness.FreeAddress())(s)
+	}
+	s.set = must(harness.NewSet(harness.SetOptions{Options: o}))(s)
+	s.Cleanup(func() {
+		s.set.Close()
+		for _, n := range s.set.Nodes {
+			if s.Failed() {
+				s.Logf("%s:\n%s", n.Name, n.Log())
+			}
+		}
+	})
+	s.check(s.set.Start())
+	if s.balancer != nil {
+		s.balancer(s, o.Advertise)
+		s.nameServer = o.Advertise
+		return
+	}
+	var all []string
+	for _, n := range s.set.Nodes {
+		all = append(all, n.NameServer)
+	}
+	s.nameServer = strings.Join(all, ";")
+}
+
+// balance gives each connection to the next node that accepts it. It knows nothing of leaders.
+// It ends connections with a reset, as the nodes do, and so as a balancer that forwards packets would.
+func (s *scene) balance(address string) {
+	listener := must(net.Listen("tcp", address))(s)
+	var running sync.WaitGroup
+	s.Cleanup(func() { // after the clients have gone
+		listener.Close()
+		running.Wait()
+	})
+	pump := func(from, to net.Conn) {
+		_, _ = io.Copy(to, from) // however it ends, both learn of it
+		from.Close()
+		to.Close()
+	}
+	carry := func(near net.Conn, turn int) {
+		defer near.Close()
+		_ = near.(*net.TCPConn).SetLinger(0) // fails only if closed
+		for i := range s.set.Nodes {
+			if far, err := net.Dial("tcp", s.set.Nodes[(turn+i)%len(s.set.Nodes)].Address); err == nil {
+				running.Go(func() { pump(far, near) })
+				pump(near, far)
+				return
+			}
+		}
+	}
+	running.Go(func() {
+		for turn := 0; ; turn++ {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			running.Go(func() { carry(near, turn) })
+		}
+	})
+}
+
+func (s *scene) leader() *harness.Node {
+	s.Helper()
+	return must(s.set.Leader())(s)
+}
+
+// ask tries a question on a new connection to the leader until it is answered.
+func (s *scene) ask(question func(*client.Conn) error) {
+	s.Helper()
+	s.await(func() error {
+		conn, err := client.Dial(s.Context(), s.leader().Address, client.Options{})
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return question(conn)
+	})
+}
+
+// await waits until ready has nothing to complain of.
+func (s *scene) await(ready func() error) {
+	s.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+		if err := ready(); err == nil {
+			return
+		} else if time.Now().After(deadline) {
+			s.Fatalf("after %s: %v", patience, err)
+		}
+	}
+}
+
+func (s *scene) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// must(f())(s) is f's value, or the end of the case.
+func must[T any](value T, err error) func(*scene) T {
+	return func(s *scene) T {
+		s.Helper()
+		s.check(err)
+		return value
+	}
+}
