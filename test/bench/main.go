@@ -4,6 +4,8 @@
 //	go run ./bench
 //	go run ./bench -peers tidemark -modes interval -rows send,drain -clients raw
 //	go run ./bench -growth
+//	go run ./bench -replication
+//	go run ./bench -catch-up 5
 //
 // It needs Linux, Java and Maven, and up to 20 GB of disk. Figures vary
 // twofold between machines, so only the ratios from one run count.
@@ -40,7 +42,8 @@ type settings struct {
 	rounds, javaRounds          int
 	duration, warmUp            time.Duration
 	backlog, stored             int64
-	growth                      bool
+	growth, replication         bool
+	catchUp                     float64
 	heap, dir, jsonFile, svg    string
 }
 
@@ -93,6 +96,8 @@ func parseFlags(args []string) (*settings, error) {
 	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain")
 	flags.BoolVar(&s.growth, "growth", false, "instead, measure Tidemark alone at ten times the usual size, in the first of -modes")
 	flags.Int64Var(&s.stored, "stored", 10, "GiB of messages that -growth stores")
+	flags.BoolVar(&s.replication, "replication", false, "instead, compare synced sends to one Tidemark, to three, and to Apache with a synchronous slave")
+	flags.Float64Var(&s.catchUp, "catch-up", 0, "instead, have a follower catch up this many `GB`, from the log and then by snapshot")
 	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker")
 	flags.StringVar(&s.dir, "dir", "", "where the servers keep their data meanwhile; use a real disk (default: the temporary directory)")
 	flags.StringVar(&s.jsonFile, "json", "", "also write every figure to this `file`")
@@ -114,8 +119,13 @@ func (s *settings) run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(dir)
 	r := &runner{settings: s, dir: dir, samples: samples{}, began: time.Now()}
-	if s.growth {
+	switch {
+	case s.growth:
 		return r.runGrowth(ctx)
+	case s.replication:
+		return r.runReplication(ctx)
+	case s.catchUp > 0:
+		return r.runCatchUp(ctx)
 	}
 	failed := r.runAll(ctx)
 
