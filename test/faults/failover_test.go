@@ -314,20 +314,20 @@ func TestCutOffLeaderPromisesNothing(t *testing.T) {
 	var asking sync.WaitGroup
 	giveUp := func() { cancel(); asking.Wait() }
 	defer giveUp()
-	for what, works := range map[string]func() bool{
-		"acknowledged a send": func() bool { return producer.trySend(ctx, 0, "cut off") == nil },
-		"answered a start":    func() bool { _, err := query(ctx, starter.conn, starter.group, 0); return err == nil },
-		"answered a query":    func() bool { _, _, err := position(ctx, reader.conn, resetter.group, 0); return err == nil },
-		"answered a reset":    func() bool { return reset(ctx, resetter.conn, resetter.group, 0, 2) == nil },
-		"granted a lock":      func() bool { granted, _ := locker.tryLock(ctx, 0); return granted },
-		"renewed a lock":      func() bool { granted, _ := renewer.tryLock(ctx, 1); return granted },
-	} {
+	never := func(what string, works func() bool) {
 		asking.Go(func() {
 			if works() {
 				t.Errorf("a leader that is cut off has %s", what)
 			}
 		})
 	}
+	never("answered a query", func() bool { _, _, err := position(ctx, reader.conn, resetter.group, 0); return err == nil })
+	never("renewed a lock", func() bool { granted, _ := renewer.tryLock(ctx, 1); return granted })
+	time.Sleep(300 * time.Millisecond) // those write nothing, and would show nothing if they waited behind a write
+	never("granted a lock", func() bool { granted, _ := locker.tryLock(ctx, 0); return granted })
+	never("acknowledged a send", func() bool { return producer.trySend(ctx, 0, "cut off") == nil })
+	never("answered a start", func() bool { _, err := query(ctx, starter.conn, starter.group, 0); return err == nil })
+	never("answered a reset", func() bool { return reset(ctx, resetter.conn, resetter.group, 0, 2) == nil })
 	next := s.leader(s.Others(old)...)
 	s.want("the new leader grants the lock that the old one could not", s.member(next, "rival", "orderly", "*").lock(0), true)
 	s.connect(next).put(1, 0, "after")
