@@ -81,7 +81,7 @@ type LockResult struct {
 	Locked List[MessageQueue] `json:"lockOKMQSet"`
 }
 
-// OffsetTable is the body of ResetClientOffset, and answers ResetOffset.
+// OffsetTable answers ResetOffset.
 type OffsetTable struct {
 	Offsets QueueMap[int64] `json:"offsetTable"`
 }

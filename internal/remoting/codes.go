@@ -69,7 +69,6 @@ const (
 const (
 	CheckTransaction       Code = 39
 	NotifyMembersChanged   Code = 40
-	ResetClientOffset      Code = 220
 	GetClientOffsets       Code = 221
 	GetConsumerRunningInfo Code = 307
 	ConsumeDirectly        Code = 309
@@ -95,14 +94,12 @@ const (
 	QueryNotFound           Code = 22
 	SubscriptionParseFailed Code = 23
 	SubscriptionNotExist    Code = 24
-	SubscriptionNotLatest   Code = 25
 	GroupNotExist           Code = 26
 	InvalidParameter        Code = 29
 	ConsumerNotOnline       Code = 206
 	ConsumerTimeout         Code = 207
 	FlowControl             Code = 215
 	IllegalOperation        Code = 604
-	GoAway                  Code = 1500
 )
 
 // Bits of a pull's sysFlag field.

@@ -10,12 +10,10 @@ import (
 
 // Bits of a message's SysFlag.
 const (
-	SysCompressed      = 0x1
-	SysTransactionMask = 0xC
-	SysPrepared        = 0x4
-	SysCommit          = 0x8
-	SysRollback        = 0xC
-	SysCodecMask       = 0x700
+	SysCompressed = 0x1
+	SysCommit     = 0x8
+	SysRollback   = 0xC
+	SysCodecMask  = 0x700
 
 	sysBornHostV6  = 0x10
 	sysStoreHostV6 = 0x20
