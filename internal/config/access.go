@@ -190,18 +190,14 @@ func variable(dst *string) setter {
 
 func patterns(dst *[]string) setter {
 	return func(value any) error {
-		list, ok := value.([]any)
-		if !ok {
-			list = []any{value}
+		list, err := texts(value, `patterns such as ["orders", "shop-*"]`)
+		if err != nil {
+			return err
 		}
 		if len(list) > MaxUserRules {
 			return fmt.Errorf("there are %d patterns, and the limit is %d", len(list), MaxUserRules)
 		}
-		for _, item := range list {
-			pattern, ok := item.(string)
-			if !ok {
-				return wrongType(item, `patterns such as ["orders", "shop-*"]`)
-			}
+		for _, pattern := range list {
 			pattern = strings.TrimSpace(pattern)
 			if err := CheckPattern(pattern); err != nil {
 				return err

@@ -82,16 +82,12 @@ func endpoint(dst *string) setter {
 
 func hostNames(dst *[]string) setter {
 	return func(value any) error {
-		list, ok := value.([]any)
-		if !ok {
-			list = []any{value}
+		names, err := texts(value, `names such as ["mq.example.com"]`)
+		if err != nil {
+			return err
 		}
-		*dst = make([]string, len(list))
-		for i, item := range list {
-			name, ok := item.(string)
-			if !ok {
-				return wrongType(item, `names such as ["mq.example.com"]`)
-			}
+		*dst = make([]string, len(names))
+		for i, name := range names {
 			if (*dst)[i] = strings.TrimSpace(name); (*dst)[i] == "" || strings.ContainsAny(name, ":/*") {
 				return fmt.Errorf("%.80q is not a host's name; give no scheme, port or wildcard", name)
 			}

@@ -13,16 +13,12 @@ const maxNameServers = 32
 // nameServers takes a list, or one text with semicolons as in Apache's namesrvAddr.
 func nameServers(dst *[]string) setter {
 	return func(value any) error {
-		list, ok := value.([]any)
-		if !ok {
-			list = []any{value}
+		list, err := texts(value, `addresses such as ["10.0.0.7:9876"]`)
+		if err != nil {
+			return err
 		}
 		*dst = nil
-		for _, item := range list {
-			text, ok := item.(string)
-			if !ok {
-				return wrongType(item, `addresses such as ["10.0.0.7:9876"]`)
-			}
+		for _, text := range list {
 			for _, s := range strings.FieldsFunc(text, func(r rune) bool { return r == ';' || r == ',' || r == ' ' }) {
 				host, port, err := splitAddress(s)
 				if err != nil {

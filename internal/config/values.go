@@ -182,3 +182,18 @@ func within[T ~int | ~int64](n, least, most T, format func(T) string) error {
 	}
 	return nil
 }
+
+// texts reads a list of texts, or one alone.
+func texts(value any, wanted string) ([]string, error) {
+	items, ok := value.([]any)
+	if !ok {
+		items = []any{value}
+	}
+	list := make([]string, len(items))
+	for i, item := range items {
+		if list[i], ok = item.(string); !ok {
+			return nil, wrongType(item, wanted)
+		}
+	}
+	return list, nil
+}

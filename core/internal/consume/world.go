@@ -10,6 +10,9 @@ import (
 // world shows the rules the broker's topics and clock.
 type world struct{ *Service }
 
+// The rules look for these two at run time.
+var _, _ = groups.Doubter(world{}), groups.Importer(world{})
+
 func (w world) Now() time.Time {
 	if w.Options.Now == nil {
 		return time.Now()

@@ -123,7 +123,7 @@ func (e *exam) stuckCommits(g consume.GroupStatus, t groups.TopicStatus) {
 func (e *exam) nearExpiry(g consume.GroupStatus, t groups.TopicStatus) {
 	var count int64
 	for _, q := range t.Queues {
-		if from := max(q.Offset, q.Min); from < q.Max && (q.Started || q.Waiting) {
+		if from := q.Kept(); from < q.Max && (q.Started || q.Waiting) {
 			count += max(e.horizon(e.Store.Queue(t.Name, q.ID))-from, 0)
 		}
 	}

@@ -175,7 +175,7 @@ func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Rec
 	} else {
 		d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(h.position())
 		if answer.Kind == pluginapi.KeepCommit {
-			g.keep(h, min(max(facts.Offset, facts.Min), facts.Max), &d)
+			g.keep(h, facts.Clamp(facts.Offset), &d)
 		} else {
 			d.Result = decision.Ignored
 		}

@@ -50,6 +50,12 @@ type QueueStatus struct {
 	Fenced   bool             // a move is still protected against old commits
 }
 
+// Kept is Offset, or Min if retention has passed the group since its last commit.
+func (q QueueStatus) Kept() int64 { return max(q.Offset, q.Min) }
+
+// Lag counts the kept messages that the group has not committed.
+func (q QueueStatus) Lag() int64 { return max(q.Max-q.Kept(), 0) }
+
 // Status describes the group.
 func (g *Group) Status() Status {
 	s := Status{Name: g.name}

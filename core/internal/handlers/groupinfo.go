@@ -43,7 +43,7 @@ func (h *Handlers) getConsumeStats(_ *session, req *transport.Request) error {
 			continue
 		}
 		for _, q := range topic.Queues {
-			at := max(q.Offset, q.Min) // tools take the difference for lag, which counts only kept messages
+			at := q.Kept() // tools take the difference for lag, which counts only kept messages
 			table[h.messageQueue(topic.Name, q.ID)] = progress{
 				End: q.Max, Committed: at, Pulled: max(q.Pulled, at),
 				StoredAt: millisOf(h.Store.Queue(topic.Name, q.ID).TimeAt(at - 1)),

@@ -59,7 +59,7 @@ func (r *reading) backlog(group string, topic groups.TopicStatus) {
 	var uncommitted, unpulled, uncommittedAge, unpulledAge, written int64
 	for _, q := range topic.Queues {
 		written += q.Max
-		committed := min(max(q.Offset, q.Min), q.Max) // what has expired is no longer lag
+		committed := min(q.Kept(), q.Max) // what has expired is no longer lag
 		if committed == q.Max {
 			continue
 		}

@@ -65,7 +65,7 @@ func judgeRecovery(d *decision.Decision, f *pluginapi.RecoverFacts, recovery plu
 	s := &decision.Shadow{Result: decision.Moved, Reason: recovery.Reason, Warning: recovery.Warning}
 	switch recovery.Kind {
 	case pluginapi.KeepCommit:
-		return place(s, d, min(max(f.Offset, f.Min), f.Max))
+		return place(s, d, f.Clamp(f.Offset))
 	case pluginapi.IgnoreCommit:
 		s.Result = decision.Ignored
 		return place(s, d, f.Stored)

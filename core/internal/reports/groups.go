@@ -14,12 +14,9 @@ import (
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
-// lag counts only what is kept: retention may have passed the group since its last commit.
-func lag(q groups.QueueStatus) int64 { return max(q.Max-max(q.Offset, q.Min), 0) }
-
 func topicLag(t groups.TopicStatus) (sum int64) {
 	for _, q := range t.Queues {
-		sum += lag(q)
+		sum += q.Lag()
 	}
 	return sum
 }
@@ -93,7 +90,7 @@ func positions(g consume.GroupStatus, t groups.TopicStatus) adminapi.GroupTopic 
 	for i, q := range t.Queues {
 		report.Queues[i] = adminapi.Position{
 			Queue: q.ID, Min: q.Min, Max: q.Max, Started: q.Started, Waiting: q.Waiting, Committed: q.Offset, Pulled: q.Pulled,
-			Lag: lag(q), Lanes: q.Lanes, MovedAt: q.MovedAt, HeldSince: g.HeldSince(q), Fenced: q.Fenced,
+			Lag: q.Lag(), Lanes: q.Lanes, MovedAt: q.MovedAt, HeldSince: g.HeldSince(q), Fenced: q.Fenced,
 		}
 	}
 	return report

@@ -101,7 +101,7 @@ func (s *Service) Delete(group string, execute bool, by string) (adminapi.Plan, 
 		for _, q := range t.Queues {
 			if q.Started {
 				p.Moves = append(p.Moves, adminapi.Move{
-					Topic: t.Name, Queue: q.ID, Min: q.Min, Max: q.Max, From: &q.Offset, Skipped: max(q.Max-max(q.Offset, q.Min), 0),
+					Topic: t.Name, Queue: q.ID, Min: q.Min, Max: q.Max, From: &q.Offset, Skipped: q.Lag(),
 				})
 			}
 		}

@@ -108,7 +108,7 @@ func atOffset(offset int64) target {
 func shifted(by int64) target {
 	const most = 1 << 60 // so that no sum overflows
 	return eachQueue(fmt.Sprintf("%+d messages from its position", by), func(_ *topics.Topic, q groups.QueueStatus) (int64, error) {
-		return max(q.Offset, q.Min) + min(max(by, -most), most), nil
+		return q.Kept() + min(max(by, -most), most), nil
 	})
 }
 
