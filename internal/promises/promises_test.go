@@ -1,0 +1,182 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const breaks, passes = true, false
+
+type edit struct {
+	old, new string
+	breaks   bool
+}
+
+// tryEdits records a surface, and checks each edit of it against the record.
+func tryEdits(t *testing.T, list func(listing, string) error, source string, edits []edit) {
+	t.Helper()
+	record := filepath.Join(t.TempDir(), "record.txt")
+	try := func(text string, write bool) error {
+		l := listing{}
+		if err := list(l, text); err != nil {
+			t.Fatal(err)
+		}
+		return check(io.Discard, record, l, write)
+	}
+	if err := try(source, true); err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range edits {
+		if !strings.Contains(source, e.old) {
+			t.Fatalf("the source has no %q", e.old)
+		}
+		if err := try(strings.Replace(source, e.old, e.new, 1), false); (err != nil) != e.breaks {
+			t.Errorf("%q in place of %q gave: %v", e.new, e.old, err)
+		}
+	}
+}
+
+func TestGo(t *testing.T) {
+	list := func(l listing, source string) error {
+		files := token.NewFileSet()
+		file, err := parser.ParseFile(files, "p.go", source, 0)
+		if err != nil {
+			return err
+		}
+		pkg, err := new(types.Config).Check("p", files, []*ast.File{file}, nil)
+		l.goPackage(pkg)
+		return err
+	}
+	tryEdits(t, list, `package p
+		const Limit = 3
+		type Reader interface { Read() int }
+		type Queue struct { inner; Min int "json:\"min\"" }
+		type inner struct { Max int }
+		func (Queue) At(offset int) {}
+		func Start(names ...string) {}`, []edit{
+		{"Start", "Begin", breaks},
+		{"...string", "[]string", breaks},
+		{"= 3", "= 4", breaks},
+		{"Read() int", "Read() int; Close()", breaks},
+		{"Read() int", "Read() int; close()", breaks},
+		{"Min int", "Min int64", breaks},
+		{`min\"`, `low\"`, breaks},
+		{"Max int", "max int", breaks},
+		{"(Queue)", "(*Queue)", breaks},
+		{"inner;", "inner; Tags []string;", breaks}, // == no longer compiles
+		{"inner;", "inner; Tag string;", passes},
+		{"offset int", "n int", passes},
+		{"const", "type Closer interface { Close() }; const", passes},
+	})
+}
+
+func TestCommands(t *testing.T) {
+	list := func(l listing, source string) error {
+		pages := strings.Split(source, "====")
+		return l.command(func(path []string) (string, error) { return pages[len(path)], nil })
+	}
+	tryEdits(t, list, `Usage:
+  broker [command]
+
+Available Commands:
+  send   Send a message
+====Usage:
+  broker send TOPIC [BODY] [flags]
+
+Flags:
+  -t, --tag TAG      its tag
+      --from WHERE   where (default "last")
+      --json         print JSON
+`, []edit{
+		{"send   Send", "post   Send", breaks},
+		{"--json ", "--yaml ", breaks},
+		{"--json ", "--json FORM", breaks},
+		{"-t, ", "    ", breaks},
+		{`"last"`, `"first"`, breaks},
+		{"[BODY]", "BODY", breaks},
+		{" [BODY]", "", breaks},
+		{"[flags]", "--key KEY [flags]", breaks},
+		{"its tag", "its tag (required)", breaks},
+		{"TOPIC", "[NAME]", passes},
+		{"print JSON", "for scripts\n      --key KEY   its key", passes},
+	})
+}
+
+func TestOpenAPI(t *testing.T) {
+	tryEdits(t, listing.openAPI, `openapi: 3.0.3
+paths:
+  /reset:
+    post:
+      parameters: [{name: kind, in: query, schema: {type: string, enum: [a, b]}}]
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Ask"}}}}
+      responses: {"200": {content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}}
+components:
+  schemas:
+    Ask: {type: object, required: [topic], properties: {topic: {type: string}, note: {type: string}}}
+    Plan: {type: object, required: [moves], properties: {moves: {type: array, items: {type: integer}}, next: {$ref: "#/components/schemas/Plan"}}}
+`, []edit{
+		{"/reset", "/move", breaks},
+		{"post", "put", breaks},
+		{"[a, b]", "[a]", breaks},
+		{"in: query,", "in: query, required: true,", breaks},
+		{"parameters: [", "parameters: [{name: zone, in: query, required: true}, ", breaks},
+		{"[topic], properties: {", "[topic, zone], properties: {zone: {type: string}, ", breaks},
+		{"note: {type: string", "note: {type: string, enum: [x]", breaks},
+		{"required: [moves], ", "", breaks},
+		{"type: integer", "type: string", breaks},
+		{"type: integer", "type: integer, nullable: true", breaks},
+		{"[a, b]", "[a, b, c]", passes},
+		{"required: [topic], ", "", passes},
+		{"[moves], properties: {", "[moves, id], properties: {id: {type: string}, ", passes},
+		{"paths:", "paths:\n  /new: {get: {parameters: [{name: id, in: query, required: true}]}}", passes},
+	})
+}
+
+func TestManual(t *testing.T) {
+	tryEdits(t, listing.configKeys, "## Keys\n| `fsync` | `\"always\"` | `always`, `interval` | When |\n", []edit{
+		{"fsync", "sync", breaks},
+		{`"always"`, `"interval"`, breaks},
+		{", `interval`", "", breaks},
+		{"When |", "When |\n| `zone` | | | Required |", breaks},
+		{"When |", "How often |\n| `zone` | | | Where |", passes},
+	})
+	tryEdits(t, listing.spans, "## Spans\n| `offset.start` | A start |\n## Attributes\n| `tidemark.to` | int | Where |\n", []edit{
+		{"offset.start", "offset.begin", breaks},
+		{"tidemark.to", "tidemark.at", breaks},
+		{"| int", "| string", breaks},
+		{"A start |", "A first position |\n| `offset.end` | An end |", passes},
+	})
+	tryEdits(t, listing.metrics, "| `lag` | gauge | `topic` | Messages |\n", []edit{
+		{"lag", "behind", breaks},
+		{"gauge", "counter", breaks},
+		{"`topic`", "`queue`", breaks},
+		{"`topic`", "`topic` `queue`", passes},
+	})
+}
+
+func TestWritingRecordsOnlyAdditions(t *testing.T) {
+	record := filepath.Join(t.TempDir(), "record.txt")
+	for i, step := range []struct {
+		now          listing
+		write, fails bool
+		recorded     string
+	}{
+		{listing{"a": ""}, false, true, ""}, // a lost record guards nothing
+		{listing{"a": ""}, true, false, "a\n"},
+		{listing{"a": "", "b": ""}, false, false, "a\n"},
+		{listing{"b": ""}, true, true, "a\n"},
+		{listing{"a": "", "b": ""}, true, false, "a\nb\n"},
+	} {
+		err := check(io.Discard, record, step.now, step.write)
+		if text, _ := os.ReadFile(record); (err != nil) != step.fails || string(text) != step.recorded {
+			t.Errorf("step %d gave %v, and left %q", i, err, text)
+		}
+	}
+}
