@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
-	"github.com/tidemarkmq/tidemark/internal/buildinfo"
 )
 
 func newDoctor() *cobra.Command {
@@ -57,12 +56,5 @@ func showFindings(p *page, findings []adminapi.Finding, about string) {
 		}
 		p.line("%s (%s): %s", strings.ToUpper(string(f.Severity)), strings.Join(subject, ", "), f.Problem)
 		p.line("    cure: %s", f.Cure)
-	}
-}
-
-func newVersion() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print this program's version", Args: cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "Tidemark", buildinfo.Version()) },
 	}
 }

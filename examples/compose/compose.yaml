@@ -1,0 +1,23 @@
+# Tidemark, with its decisions in Jaeger. See docs/install.md.
+name: tidemark
+services:
+  broker:
+    build: ../..
+    environment:
+      TIDEMARK_ADMIN_TOKEN: ${TIDEMARK_ADMIN_TOKEN:?choose a token for the console}
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+    ports:
+      - 127.0.0.1:9876:9876
+      - 127.0.0.1:10911:10911
+      - 127.0.0.1:8091:8091
+    volumes:
+      - ./broker.toml:/etc/tidemark/broker.toml:ro
+      - data:/var/lib/tidemark
+    stop_grace_period: 1m
+    depends_on: [jaeger]
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    ports:
+      - 127.0.0.1:16686:16686
+volumes:
+  data:
