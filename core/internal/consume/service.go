@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
@@ -75,8 +76,9 @@ type Service struct {
 	busy   []*group      // those that want a Tick
 	nudge  chan struct{} // tells the clock that there are some
 
-	stop    chan struct{}
-	workers sync.WaitGroup // the clock, and calls to the policy
+	keepMembers atomic.Bool
+	stop        chan struct{}
+	workers     sync.WaitGroup // the clock, and calls to the policy
 }
 
 const keyPrefix = "group/"
@@ -108,6 +110,10 @@ func start(o Options, log appender) (*Service, error) {
 	s.workers.Go(s.runClock)
 	return s, nil
 }
+
+// KeepMembers is for a broker that is about to close every connection. Its members have
+// not left, so the plan that is stored for the next start must still have them all.
+func (s *Service) KeepMembers() { s.keepMembers.Store(true) }
 
 // Close stores the last commits. Close every Session first, and the store afterwards.
 func (s *Service) Close() {

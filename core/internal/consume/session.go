@@ -62,7 +62,9 @@ func (c *Session) Close() {
 	for _, g := range c.groups {
 		g.locked(func() {
 			delete(g.sessions, c.peer.Conn)
-			g.rules.Disconnect(c.peer.Conn)
+			if !c.service.keepMembers.Load() {
+				g.rules.Disconnect(c.peer.Conn)
+			}
 		})
 	}
 }

@@ -123,3 +123,14 @@ func BenchmarkFirstStart(b *testing.B) {
 		})
 	}
 }
+
+func TestAStopDoesNotMakeMembersLeave(t *testing.T) {
+	r := newRig(t, 1, nil)
+	first, second := r.reader("a"), r.reader("b")
+	r.KeepMembers()
+	first.Close()
+	second.Close()
+	if status, err := r.Status("g"); err != nil || len(status.Members) != 2 {
+		t.Errorf("the members are %+v, %v", status.Members, err)
+	}
+}

@@ -135,6 +135,7 @@ func (b *broker) serveClients(context.Context) error {
 		patience = handOverPatience
 	}
 	b.server = b.newServer(&b.parts, h.Open, patience)
+	b.onStop(b.consumers.KeepMembers)
 	for _, listener := range b.listeners {
 		b.server.Serve(listener)
 	}

@@ -59,6 +59,9 @@ func (s *Store) apply(seg *segment, c *format.Commit) error {
 		clear(a.changes)
 		a.changes = a.changes[:0]
 	}
+	if len(a.touched) > 0 {
+		s.lastQueued.Store(a.reached.Time)
+	}
 	for _, q := range a.touched {
 		a.woken = q.publish(a.woken)
 	}

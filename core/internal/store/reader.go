@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/store/kv"
@@ -14,6 +15,8 @@ import (
 type reader struct {
 	store        *Store
 	bytes, index []byte
+	paced        bool // see pace.go
+	stalls       stalls
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -25,7 +28,7 @@ func (s *Store) newReader() *reader {
 }
 
 func (rd *reader) close() {
-	rd.store = nil
+	rd.store, rd.paced = nil, false
 	readers.Put(rd)
 }
 
@@ -84,6 +87,9 @@ func (rd *reader) indexValue(seg *segment, key []byte) ([]byte, error) {
 func (rd *reader) record(seg *segment, place format.Place, r *format.Record) error {
 	var recent bool
 	if rd.bytes, recent = rd.store.recent.record(rd.bytes[:0], place.Position()); !recent {
+		if rd.paced {
+			defer rd.rest(time.Now())
+		}
 		err := rd.store.readBlock(seg, place.Block, func(block []byte) error {
 			rest := block[min(int(place.At), len(block)):]
 			rd.bytes = append(rd.bytes, rest[:min(format.RecordSize(rest), len(rest))]...)
@@ -95,6 +101,8 @@ func (rd *reader) record(seg *segment, place format.Place, r *format.Record) err
 	}
 	return r.Decode(rd.bytes, place.Position())
 }
+
+func (rd *reader) rest(began time.Time) { time.Sleep(rd.stalls.note(time.Since(began))) }
 
 // readBlock shows a block, unchecked, to use, which must not block.
 func (s *Store) readBlock(seg *segment, position int64, use func([]byte) error) error {

@@ -32,6 +32,7 @@ func (q *Queue) Scan(from int64, limit int, want func(offset int64, tag uint32) 
 	end = from + min(end-from, int64(limit))
 	rd := q.store.newReader()
 	defer rd.close()
+	rd.paced = q.store.isLive()
 	var r format.Record
 	for next = q.pastLost(from); next < end; next = q.pastLost(next) {
 		seg, entries, err := rd.entries(q, next)

@@ -79,20 +79,21 @@ func (o *Options) fill() error {
 
 // Store is an open data directory. It is safe for concurrent use.
 type Store struct {
-	opts     Options
-	lock     *os.File
-	offline  bool // the lock is the caller's
-	status   *statusFile
-	recovery Recovery
-	repairs  repairs
-	ballast  ballast
-	state    *state.State
-	queues   queueTable
-	segments segmentList
-	recent   recentBytes
-	items    itemCache
-	free     atomic.Int64 // bytes, when last measured
-	failure  atomic.Pointer[error]
+	opts       Options
+	lock       *os.File
+	offline    bool // the lock is the caller's
+	status     *statusFile
+	recovery   Recovery
+	repairs    repairs
+	ballast    ballast
+	state      *state.State
+	queues     queueTable
+	segments   segmentList
+	recent     recentBytes
+	items      itemCache
+	lastQueued atomic.Int64 // the store time of the latest message in a queue
+	free       atomic.Int64 // bytes, when last measured
+	failure    atomic.Pointer[error]
 
 	// What Append fills and the committer takes.
 	mu      sync.Mutex
