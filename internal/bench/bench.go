@@ -51,6 +51,7 @@ func within(what string, n, low, high int) error {
 type Result struct {
 	Messages int64
 	Refused  int64 // sends that a busy broker turned away; not in Messages
+	Unsafe   int64 // of Messages, those that the broker said were not yet on its disk, or on its slave
 	Elapsed  time.Duration
 	CPU      time.Duration // the broker's, if Options.CPU is set
 

@@ -53,6 +53,7 @@ func (b *Bench) send(ctx context.Context, duration time.Duration, messages int64
 		waits.merge(&s.waits)
 		result.Messages += s.stored.count
 		result.Refused += s.refused
+		result.Unsafe += s.unsafe
 	}
 	result.P50, result.P99 = waits.quantile(0.5), waits.quantile(0.99)
 	if b.client != nil {
@@ -70,6 +71,7 @@ type sender struct {
 
 	stored  tally
 	refused int64
+	unsafe  int64
 	waits   histogram
 }
 
@@ -104,7 +106,9 @@ func (s *sender) add(opaque int32, sequence uint64, now time.Duration) error {
 func (s *sender) settle(reply *remoting.Command, sequence uint64) (bool, error) {
 	switch reply.Code {
 	case remoting.Success, remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout:
-		s.stored.add(sequence)
+		if s.stored.add(sequence); reply.Code != remoting.Success {
+			s.unsafe++
+		}
 		return true, nil
 	case remoting.SystemBusy:
 		s.refused++

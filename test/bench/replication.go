@@ -99,35 +99,33 @@ func (r *runner) apachePair(ctx context.Context, dir string) (rates sendRates, e
 	}
 	defer slave.Kill()
 
-	// The load generator fails on any answer but SEND_OK, or "busy", which it does not count.
-	send := func(duration time.Duration) error {
-		b, err := bench.New(ctx, master.NameServer, usual)
-		if err == nil {
-			defer b.Close()
-			_, err = b.Send(ctx, duration)
-		}
-		return err
+	b, err := bench.New(ctx, master.NameServer, usual)
+	if err != nil {
+		return rates, err
 	}
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Second) {
-		if err := send(time.Millisecond); err == nil {
+	defer b.Close()
+	for deadline := time.Now().Add(time.Minute); ; {
+		if result, err := b.Fill(ctx, 1); err != nil {
+			return rates, err
+		} else if result.Unsafe == 0 {
 			break
-		} else if ctx.Err() != nil || time.Now().After(deadline) {
-			return rates, fmt.Errorf("waiting for Apache's slave: %w", err)
+		} else if time.Now().After(deadline) {
+			return rates, errors.New("the slave has not caught up in a minute")
 		}
 	}
 	r.say("apache: warming up")
-	if err := send(r.warmUp); err != nil {
+	if _, err := b.Send(ctx, r.warmUp); err != nil {
 		return rates, err
 	}
 	if rates, err = r.timeSends(ctx, "Apache, with one synchronous slave", master.NameServer); err != nil {
 		return rates, err
 	}
 	slave.Kill()
-	if err = send(time.Millisecond); err == nil {
-		return rates, errors.New("the master acknowledges sends without its slave, so the figures are not those of synchronous replication")
+	result, err := b.Fill(ctx, 1)
+	if err == nil && result.Unsafe == 0 {
+		err = errors.New("the master says SEND_OK without its slave, so the figures are not those of synchronous replication")
 	}
-	r.say("apache: without its slave it fails, as it should: %v", err)
-	return rates, nil
+	return rates, err
 }
 
 // timeSends prints a line of the table.
@@ -143,6 +141,9 @@ func (r *runner) timeSends(ctx context.Context, title, nameServer string) (rates
 			result, err := b.Send(ctx, r.duration)
 			if err != nil {
 				return 0, fmt.Errorf("%s: %w", title, err)
+			}
+			if result.Unsafe > 0 {
+				return 0, fmt.Errorf("%s: %d of %d sends were not answered SEND_OK", title, result.Unsafe, result.Messages)
 			}
 			all = append(all, result.PerSecond())
 		}
