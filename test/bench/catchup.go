@@ -67,6 +67,9 @@ func (r *runner) runCatchUp(ctx context.Context) error {
 
 // timeCatchUp starts a follower, and watches until it votes and has applied the log up to end.
 func timeCatchUp(ctx context.Context, leader, follower *harness.Node, end int64, bySnapshot bool) error {
+	if err := os.Remove(filepath.Join(follower.Dir, "broker.log")); err != nil { // which tells of the snapshot that it joined by
+		return err
+	}
 	began, nodes := time.Now(), []*harness.Node{follower, leader}
 	if err := follower.Launch(); err != nil {
 		return err
