@@ -120,7 +120,7 @@ func (c *Conn) readFrame(r io.Reader, limit int) (Kind, []byte, error) {
 		return 0, nil, err
 	}
 	kind, size := Kind(head[0]), int(binary.BigEndian.Uint32(head[1:]))
-	if !(kind == JSON && size <= maxJSON || kind == Message && size <= limit) {
+	if known := kind == JSON && size <= maxJSON || kind == Message && size <= limit; !known {
 		return 0, nil, fmt.Errorf("it does not speak as a Tidemark node does, or only one of the two uses TLS (it began % x)", head)
 	}
 	content := c.in[:0]
