@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-// TestImportsFlowOneWay holds the rules in docs/architecture.md. Tests may import what they like.
+// TestImportsFlowOneWay holds the rules in docs/architecture.md. Tests may import what they like,
+// and so may the program that makes their fixture, which nothing can import.
 func TestImportsFlowOneWay(t *testing.T) {
 	const module = "github.com/tidemarkmq/tidemark/"
 	rules := []struct {
@@ -33,7 +34,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 		for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
 			parts := strings.Split(line, ";")
 			name, imports := parts[0], parts[2]
-			if !from.MatchString(name) || rule.except != "" && regexp.MustCompile(rule.except).MatchString(name) {
+			if name == "core/internal/fixture" || !from.MatchString(name) || rule.except != "" && regexp.MustCompile(rule.except).MatchString(name) {
 				continue
 			}
 			if applied = true; rule.direct {
