@@ -38,12 +38,16 @@ func (c *Client) Close() {
 	}
 }
 
-// Conn returns the connection to an address, and dials it the first time.
+// Conn returns the connection to an address, and dials if there is none, or it has ended.
 func (c *Client) Conn(ctx context.Context, address string) (*Conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if conn := c.conns[address]; conn != nil {
-		return conn, nil
+		select {
+		case <-conn.Done(): // brokers close idle connections
+		default:
+			return conn, nil
+		}
 	}
 	conn, err := Dial(ctx, address, c.options)
 	if err == nil {

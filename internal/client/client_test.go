@@ -160,3 +160,15 @@ func TestInflate(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionThatHasEndedIsReplaced(t *testing.T) {
+	ctx, nameServer, _ := start(t)
+	c, err := client.Connect(ctx, nameServer, client.Options{})
+	must(t, err)
+	defer c.Close()
+	conn, err := c.Conn(ctx, nameServer)
+	must(t, err)
+	conn.Close()
+	_, err = c.Route(ctx, "t")
+	must(t, err)
+}

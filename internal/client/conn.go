@@ -1,6 +1,5 @@
 // Package client is a small RocketMQ client, for the command line and for tests.
-// It works with any broker. It neither reconnects nor retries: an error is the
-// caller's to see.
+// It works with any broker. It retries no request: an error is the caller's to see.
 package client
 
 import (
