@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,48 +25,50 @@ const (
 	coldShare        = 4 // one part in this many of what is stored is the cold backlog
 )
 
-// growth measures one Tidemark while it is small, and again when it has grown.
+// growth measures a Tidemark that has grown, in turn with one that stays small.
 type growth struct {
 	*runner
-	server *server
-	data   string
-	err    error // the first failure; later steps do nothing
+	small, grown *server
+	data         string // the grown one's
+	err          error  // the first failure; later steps do nothing
 }
 
-func (r *runner) runGrowth(ctx context.Context) error {
+func (r *runner) runGrowth(ctx context.Context) (err error) {
 	r.peers, r.clients = []string{tidemark}, nil
 	if err := r.build(); err != nil {
 		return err
 	}
-	dir := filepath.Join(r.dir, "growth")
-	s, err := r.start(ctx, tidemark, r.modes[0], dir)
-	if err != nil {
+	g := &growth{runner: r, data: filepath.Join(r.dir, "grown", "data")}
+	if g.small, err = r.start(ctx, tidemark, r.modes[0], filepath.Join(r.dir, "small")); err != nil {
 		return err
 	}
-	defer s.kill()
-	g := &growth{runner: r, server: s, data: filepath.Join(dir, "data")}
+	defer g.small.kill()
+	if g.grown, err = r.start(ctx, tidemark, r.modes[0], filepath.Dir(g.data)); err != nil {
+		return err
+	}
+	defer g.grown.kill()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	g.memory("idle")
-	g.costs(ctx, "small", 1)
-	g.memory("small")
 	g.step(func() error { return g.holdPulls(ctx) })
 	g.memory(fmt.Sprintf("%d groups, %d connections", grownGroups, grownConnections))
-	cold := g.open(ctx, usual)
+	cold := g.open(ctx, g.grown, usual)
 	g.step(func() error { _, err := cold.Fill(ctx, r.stored<<20/coldShare); return err })
-	wide := g.wide(ctx, grownTopics)
+	wide := g.wide(ctx, g.grown, grownTopics)
 	for part := int64(2); part <= coldShare; part++ {
 		g.step(func() error {
 			return together(wide, func(b *bench.Bench) error { _, err := b.Fill(ctx, r.stored<<20/coldShare/grownTopics); return err })
 		})
-		g.memory(fmt.Sprintf("%.1f GiB more stored", float64(r.stored*part)/coldShare))
+		g.memory(fmt.Sprintf("%.1f GiB stored", float64(r.stored*part)/coldShare))
 	}
-	g.costs(ctx, "grown", grownTopics)
+	g.compare("CPU per send, over 1,000 queues and over 10,000", "µs", g.sending(ctx, g.small, 1), g.sending(ctx, g.grown, grownTopics))
+	g.compare("CPU per message drained", "µs", g.draining(ctx, g.small), g.draining(ctx, g.grown))
+	g.compare("To a waiting reader at 5,000/s, p99", "ms", g.delivering(ctx, g.small), g.delivering(ctx, g.grown))
 	g.besideColdReader(ctx, cold)
 	g.step(func() error { return g.matchNothing(ctx, cold.Topic()) })
 	g.overload(ctx)
-	return errors.Join(g.err, s.err)
+	return errors.Join(g.err, g.small.err, g.grown.err)
 }
 
 func (g *growth) step(do func() error) {
@@ -82,12 +84,12 @@ func (g *growth) print(what string, value float64, unit string) {
 }
 
 func (g *growth) memory(when string) {
-	g.print("Anonymous memory, "+when, float64(g.server.memory())/1e6, "MB")
+	g.print("Anonymous memory, "+when, float64(g.grown.memory())/1e6, "MB")
 }
 
-func (g *growth) open(ctx context.Context, o bench.Options) (b *bench.Bench) {
+func (g *growth) open(ctx context.Context, s *server, o bench.Options) (b *bench.Bench) {
 	g.step(func() (err error) {
-		if b, err = g.server.bench(ctx, o); err == nil {
+		if b, err = s.bench(ctx, o); err == nil {
 			context.AfterFunc(ctx, b.Close)
 		}
 		return err
@@ -96,9 +98,9 @@ func (g *growth) open(ctx context.Context, o bench.Options) (b *bench.Bench) {
 }
 
 // wide shares ten connections and 250 sends in flight among topics of 1,000 queues.
-func (g *growth) wide(ctx context.Context, topics int) (all []*bench.Bench) {
+func (g *growth) wide(ctx context.Context, s *server, topics int) (all []*bench.Bench) {
 	for range topics {
-		all = append(all, g.open(ctx, bench.Options{Queues: 1000, Size: 1024, Connections: grownTopics / topics, InFlight: 25}))
+		all = append(all, g.open(ctx, s, bench.Options{Queues: 1000, Size: 1024, Connections: grownTopics / topics, InFlight: 25}))
 	}
 	return all
 }
@@ -111,54 +113,70 @@ func together(all []*bench.Bench, run func(*bench.Bench) error) error {
 	return group.Wait()
 }
 
-// median prints the middle figure of several rounds.
-func (g *growth) median(what, unit string, round func() (float64, error)) {
-	values := make([]float64, g.rounds)
-	for i := range values {
-		g.step(func() (err error) { values[i], err = round(); return err })
+// round measures something once.
+type round func() (float64, error)
+
+// medians runs the rounds in turn, since the machine's speed drifts, and returns the middle figure of each.
+func (g *growth) medians(rounds ...round) []float64 {
+	values := make([][]float64, len(rounds))
+	for range g.rounds {
+		for i, run := range rounds {
+			var value float64
+			g.step(func() (err error) { value, err = run(); return err })
+			values[i] = append(values[i], value)
+		}
 	}
-	slices.Sort(values)
-	g.print(what, values[len(values)/2], unit)
+	middle := make([]float64, len(rounds))
+	for i := range values {
+		slices.Sort(values[i])
+		middle[i] = values[i][g.rounds/2]
+	}
+	return middle
 }
 
-func (g *growth) costs(ctx context.Context, size string, topics int) {
-	wide := g.wide(ctx, topics)
-	g.median(fmt.Sprintf("CPU per send over %d queues, %s", topics*1000, size), "µs", func() (float64, error) {
-		sent, before := make(chan int64, len(wide)), g.server.cpu()
+func (g *growth) compare(what, unit string, small, grown round) {
+	m := g.medians(small, grown)
+	g.print(what+", small", m[0], unit)
+	g.print(what+", grown", m[1], fmt.Sprintf("%s  %.2f times", unit, m[1]/m[0]))
+}
+
+func (g *growth) sending(ctx context.Context, s *server, topics int) round {
+	wide := g.wide(ctx, s, topics)
+	return func() (float64, error) {
+		var sent atomic.Int64
+		before := s.cpu()
 		err := together(wide, func(b *bench.Bench) error {
 			result, err := b.Send(ctx, g.duration)
-			sent <- result.Messages
+			sent.Add(result.Messages)
 			return err
 		})
-		var total int64
-		for range wide {
-			total += <-sent
-		}
-		return float64((g.server.cpu() - before).Microseconds()) / float64(total), err
-	})
-	b := g.open(ctx, usual)
-	g.step(func() error { _, err := b.Fill(ctx, g.backlog); return err })
-	g.median("CPU per message drained, "+size, "µs", func() (float64, error) {
-		result, err := b.Drain(ctx, g.duration)
-		return float64(result.CPU.Microseconds()) / float64(result.Messages), err
-	})
-	g.latency(ctx, size)
+		return float64((s.cpu() - before).Microseconds()) / float64(sent.Load()), err
+	}
 }
 
-func (g *growth) latency(ctx context.Context, when string) {
-	b := g.open(ctx, usual)
-	g.median("To a waiting reader at 5,000/s, p99, "+when, "ms", func() (float64, error) {
+func (g *growth) draining(ctx context.Context, s *server) round {
+	b := g.open(ctx, s, usual)
+	g.step(func() error { _, err := b.Fill(ctx, g.backlog); return err })
+	return func() (float64, error) {
+		result, err := b.Drain(ctx, g.duration)
+		return float64(result.CPU.Microseconds()) / float64(result.Messages), err
+	}
+}
+
+func (g *growth) delivering(ctx context.Context, s *server) round {
+	b := g.open(ctx, s, usual)
+	return func() (float64, error) {
 		result, err := b.Deliver(ctx, deliverRate, g.duration)
 		return result.P99.Seconds() * 1e3, err
-	})
+	}
 }
 
 // holdPulls connects members that each wait on a queue of their own, until ctx ends.
 func (g *growth) holdPulls(ctx context.Context) error {
 	const perGroup = grownConnections / grownGroups
-	quiet := g.open(ctx, bench.Options{Queues: perGroup, Size: 128, Connections: 1, InFlight: 1})
+	quiet := g.open(ctx, g.grown, bench.Options{Queues: perGroup, Size: 128, Connections: 1, InFlight: 1})
 	for i := 0; i < grownConnections && g.err == nil; i++ {
-		conn, err := client.Dial(ctx, g.server.address, client.Options{})
+		conn, err := client.Dial(ctx, g.grown.address, client.Options{})
 		if err != nil {
 			return err
 		}
@@ -186,58 +204,27 @@ func (g *growth) holdPulls(ctx context.Context) error {
 	return g.err
 }
 
-// besideColdReader times delivery while one connection reads, a queue at a time, what is no longer in the page cache.
-func (g *growth) besideColdReader(ctx context.Context, cold *bench.Bench) {
-	g.step(func() error { return dropCache(g.data) })
-	if g.err != nil {
-		return
-	}
-	reading, stop := context.WithCancel(ctx)
-	var reader errgroup.Group
-	var read bench.Result
-	reader.Go(func() (err error) {
-		read, err = cold.Browse(reading)
-		return err
-	})
-	g.latency(ctx, "beside a cold reader")
-	stop()
-	g.err = errors.Join(g.err, reader.Wait())
-	g.print("The cold reader", read.PerSecond(), "/s")
-}
-
 func (g *growth) matchNothing(ctx context.Context, topic string) error {
-	conn, err := client.Dial(ctx, g.server.address, client.Options{})
+	conn, err := client.Dial(ctx, g.grown.address, client.Options{})
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	pull := client.Pull{Group: "picky", Queue: remoting.MessageQueue{Topic: topic}, Max: 32, Filter: "no-such-tag"}
-	g.median("A pull whose filter matches nothing", "ms", func() (float64, error) {
+	took := g.medians(func() (float64, error) {
 		began := time.Now()
 		pulled, err := conn.Pull(ctx, pull)
 		pull.Offset = pulled.Next
 		return time.Since(began).Seconds() * 1e3, err
 	})
+	g.print("A pull whose filter matches nothing", took[0], "ms")
 	return nil
 }
 
 func (g *growth) overload(ctx context.Context) {
-	b := g.open(ctx, bench.Options{Queues: 16, Size: 1024, Connections: 64, InFlight: 4096})
+	b := g.open(ctx, g.grown, bench.Options{Queues: 16, Size: 1024, Connections: 64, InFlight: 4096})
 	for round := 1; round <= overloadRounds; round++ {
 		g.step(func() error { _, err := b.Send(ctx, g.duration); return err })
 		g.memory(fmt.Sprintf("64 x 4,096 in flight, round %d", round))
 	}
-}
-
-// dropCache has the kernel forget the files under dir, except for pages that the broker has mapped.
-func dropCache(dir string) error {
-	return filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			err = forget(path)
-		}
-		if errors.Is(err, os.ErrNotExist) {
-			return nil // the broker has just removed it
-		}
-		return err
-	})
 }
