@@ -29,13 +29,15 @@ type Stored struct {
 	Offset   int64 // in its queue
 	Handle   int64 // names it across all topics: RocketMQ's commit-log offset
 	StoredAt int64 // Unix milliseconds
+
+	bodyCRC uint32 // as the log has it, or 0
 }
 
 // ErrMalformed means that bytes are not what Append wrote.
 var ErrMalformed = errors.New("malformed stored message")
 
 // fixedSize covers the numbers and lengths that precede the variable parts.
-const fixedSize = 4*4 + 8*2 + 2 + 1 + 1 + 2
+const fixedSize = 4*4 + 8*2 + 2 + 1 + 1 + 2 + 4
 
 // Append adds the stored form of m to dst. The caller has checked that the
 // topic is under 256 bytes and the properties are under 64 KiB.
@@ -58,6 +60,7 @@ func (m *Message) Append(dst []byte) []byte {
 	dst = be.AppendUint16(dst, m.BornHost.Port())
 	dst = append(dst, byte(len(host)), byte(len(m.Topic)))
 	dst = be.AppendUint16(dst, uint16(len(m.Properties)))
+	dst = be.AppendUint32(dst, crc32.ChecksumIEEE(m.Body))
 	dst = append(dst, host...)
 	dst = append(dst, m.Topic...)
 	dst = append(dst, m.Properties...)
@@ -91,6 +94,23 @@ func (m *Message) Decode(b []byte) error {
 	m.Properties = Properties(b[propertiesAt:bodyAt:bodyAt])
 	m.Body = b[bodyAt:]
 	return nil
+}
+
+// Decode is Message.Decode, and also takes the body's checksum. Body must not be replaced afterwards.
+func (m *Stored) Decode(b []byte) error {
+	err := m.Message.Decode(b)
+	if err == nil {
+		m.bodyCRC = binary.BigEndian.Uint32(b[38:])
+	}
+	return err
+}
+
+// BodyCRC is the IEEE checksum that every delivery carries. The log keeps it, so that no pull has to compute it.
+func (m *Stored) BodyCRC() uint32 {
+	if m.bodyCRC != 0 {
+		return m.bodyCRC
+	}
+	return crc32.ChecksumIEEE(m.Body)
 }
 
 // TagHash is what a queue's index keeps of a tag, so that a filter can pass

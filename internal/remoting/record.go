@@ -2,7 +2,7 @@ package remoting
 
 import (
 	"encoding/hex"
-	"hash/crc32"
+	"math"
 	"net/netip"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -28,9 +28,6 @@ const (
 	batchOverhead  = 22
 )
 
-// Checksum is the CRC that records and broker registrations carry.
-func Checksum(body []byte) int32 { return int32(crc32.ChecksumIEEE(body) & 0x7FFFFFFF) }
-
 // AppendRecord adds m as pulls and queries return it. The caller has checked that
 // the topic has at most 127 bytes and the properties at most 32767.
 func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byte {
@@ -45,7 +42,7 @@ func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byt
 	}
 	start := len(dst)
 	dst = be.AppendUint64(dst, recordMagic) // the size is filled in last
-	dst = be.AppendUint32(dst, uint32(Checksum(m.Body)))
+	dst = be.AppendUint32(dst, m.BodyCRC()&math.MaxInt32)
 	dst = be.AppendUint32(dst, uint32(m.Queue))
 	dst = be.AppendUint32(dst, uint32(m.Flag))
 	dst = be.AppendUint64(dst, uint64(m.Offset))

@@ -3,11 +3,11 @@ package store
 import (
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/store/kv"
+	"github.com/tidemarkmq/tidemark/core/internal/store/prefetch"
 )
 
 // reader copies records and index entries into buffers of its own, so that no
@@ -111,7 +111,7 @@ func (s *Store) readBlock(seg *segment, position int64, use func([]byte) error) 
 		return err
 	}
 	defer seg.release()
-	slot := &s.items[scatter(uint64(position))%uint64(len(s.items))]
+	slot := s.items.slot(position)
 	if c := slot.Load(); c != nil && c.position == position && c.item.In(db) {
 		return c.item.Read(use)
 	}
@@ -121,30 +121,13 @@ func (s *Store) readBlock(seg *segment, position int64, use func([]byte) error) 
 	} else if err != nil {
 		return err
 	}
-	if err := item.Read(use); err != nil {
-		return err
+	found := &cachedItem{position: position, item: item}
+	err = item.Read(func(block []byte) error {
+		found.address = prefetch.Of(block)
+		return use(block)
+	})
+	if err == nil {
+		slot.Store(found)
 	}
-	slot.Store(&cachedItem{position, item})
-	return nil
+	return err
 }
-
-// itemCache remembers where blocks are. Many queues share each block, and a
-// look-up costs several times as much as reading a message.
-type itemCache [1 << 15]atomic.Pointer[cachedItem]
-
-type cachedItem struct {
-	position int64
-	item     kv.Item
-}
-
-// forget lets go of a database that is being closed.
-func (c *itemCache) forget(db *kv.DB) {
-	for i := range c {
-		if cached := c[i].Load(); cached != nil && cached.item.In(db) {
-			c[i].CompareAndSwap(cached, nil)
-		}
-	}
-}
-
-// scatter spreads numbers that may be regular over 32 bits.
-func scatter(n uint64) uint64 { return n * 0x9e3779b97f4a7c15 >> 32 }
