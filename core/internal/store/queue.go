@@ -201,3 +201,12 @@ func (q *Queue) dropSpans(position int64) {
 	defer q.mu.Unlock()
 	q.spans = slices.DeleteFunc(q.spans, func(sp span) bool { return sp.seg.base < position })
 }
+
+// spanAt returns the span that holds offset. The caller holds q.mu.
+func (q *Queue) spanAt(offset int64) (span, bool) {
+	i := sort.Search(len(q.spans), func(i int) bool { return q.spans[i].end > offset })
+	if i == len(q.spans) || q.spans[i].first > offset {
+		return span{}, false
+	}
+	return q.spans[i], true
+}

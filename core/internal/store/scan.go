@@ -1,10 +1,6 @@
 package store
 
 import (
-	"errors"
-	"sort"
-	"time"
-
 	"github.com/tidemarkmq/tidemark/core/internal/store/format"
 )
 
@@ -59,86 +55,4 @@ func (q *Queue) Scan(from int64, limit int, want func(offset int64, tag uint32) 
 		}
 	}
 	return next, nil
-}
-
-// Search returns the offset of the first message stored at or after t, else
-// max. Store times are whole milliseconds, and never go backward.
-func (q *Queue) Search(t time.Time) (int64, error) {
-	for {
-		// Retention may take the span away in the middle of the search.
-		if offset, err := q.search(t.UnixMilli()); !errors.Is(err, ErrExpired) {
-			return offset, err
-		}
-	}
-}
-
-// bounds narrows a search to one span, without reading an index.
-func (q *Queue) bounds(ms int64) (from, to int64) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	from, to = q.Range()
-	i := sort.Search(len(q.spans), func(i int) bool { return q.spans[i].newest >= ms && q.spans[i].end > from })
-	if i == len(q.spans) {
-		return to, to
-	}
-	return min(to, max(from, q.spans[i].first)), min(to, q.spans[i].end)
-}
-
-func (q *Queue) search(ms int64) (offset int64, err error) {
-	from, to := q.bounds(ms)
-	rd := q.store.newReader()
-	defer rd.close()
-	// Each look brings in a run of entries, so most searches need only one.
-	for probe := from; from < to; probe = from + (to-from)/2 {
-		_, entries, err := rd.entries(q, probe)
-		if err != nil {
-			return 0, err
-		}
-		n := int(min(to-probe, int64(len(entries)/format.QueueEntrySize)))
-		i := sort.Search(n, func(i int) bool { return format.TimeOf(entries[i*format.QueueEntrySize:]) >= ms })
-		if i < n {
-			to = probe + int64(i)
-		}
-		if i > 0 {
-			from = probe + int64(i)
-		}
-	}
-	return from, nil
-}
-
-// Age returns when the oldest and the newest message were stored, and how many
-// bytes the whole log has grown since the oldest. All are zero for an empty queue.
-func (q *Queue) Age() (oldest, newest time.Time, bytesSince int64) {
-	rd := q.store.newReader()
-	defer rd.close()
-	for {
-		q.mu.Lock()
-		lowest, end := q.Range()
-		lowest = q.pastLost(lowest)
-		first, ok := q.spanAt(lowest)
-		if !ok || lowest == end {
-			q.mu.Unlock()
-			return time.Time{}, time.Time{}, 0
-		}
-		newest = time.UnixMilli(q.spans[len(q.spans)-1].newest)
-		q.mu.Unlock()
-
-		seg, entries, err := rd.entries(q, lowest)
-		if errors.Is(err, ErrExpired) {
-			continue
-		} else if err != nil {
-			q.store.opts.Logger.Error("could not read a queue's index; its age is an estimate", "queue", q.String(), "error", err)
-			return time.UnixMilli(first.newest), newest, q.store.recent.end() - first.seg.base
-		}
-		return time.UnixMilli(format.TimeOf(entries)), newest, q.store.recent.end() - format.PlaceOf(entries, seg.base).Position()
-	}
-}
-
-// spanAt returns the span that holds offset. The caller holds q.mu.
-func (q *Queue) spanAt(offset int64) (span, bool) {
-	i := sort.Search(len(q.spans), func(i int) bool { return q.spans[i].end > offset })
-	if i == len(q.spans) || q.spans[i].first > offset {
-		return span{}, false
-	}
-	return q.spans[i], true
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/binary"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -147,4 +149,22 @@ func (seg *segment) times() (oldest, newest int64) {
 	seg.indexMu.RLock()
 	defer seg.indexMu.RUnlock()
 	return seg.oldest, seg.newest
+}
+
+// readSummary returns nil for a segment that has not been sealed.
+func readSummary(dir string, base int64) (*format.Summary, error) {
+	b, err := os.ReadFile(filepath.Join(dir, summaryFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	summary, err := format.DecodeSummary(b)
+	if err != nil {
+		return nil, err
+	}
+	if summary.Base != base {
+		return nil, format.Damaged("its summary is that of position %d", summary.Base)
+	}
+	return &summary, nil
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -228,22 +227,4 @@ func checkOpen(dir string, blocks int, mustReach int64) error {
 		return format.Damaged("its table lacks %d blocks", blocks-len(found))
 	}
 	return err
-}
-
-// readSummary returns nil for a segment that has not been sealed.
-func readSummary(dir string, base int64) (*format.Summary, error) {
-	b, err := os.ReadFile(filepath.Join(dir, summaryFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	summary, err := format.DecodeSummary(b)
-	if err != nil {
-		return nil, err
-	}
-	if summary.Base != base {
-		return nil, format.Damaged("its summary is that of position %d", summary.Base)
-	}
-	return &summary, nil
 }
