@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 )
 
@@ -118,8 +119,8 @@ func (m *Move) release(ctx context.Context, back bool, from, to []Share, onlyIfH
 			}
 		}
 		if len(groups) > 0 {
-			if err := sleep(ctx, pollInterval); err != nil {
-				return err
+			if !pause.For(ctx, pollInterval) {
+				return context.Cause(ctx)
 			}
 		}
 	}

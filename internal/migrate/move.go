@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
@@ -57,7 +58,8 @@ func (m *Move) openForReading(ctx context.Context) error {
 		return err
 	}
 	m.say("The queues on %s can be read. Waiting %s for consumers to find them.", list(m.To), m.Wait)
-	return sleep(ctx, m.Wait)
+	pause.For(ctx, m.Wait)
+	return context.Cause(ctx)
 }
 
 // swap opens before it closes, so that producers always have a queue. One that looks in
@@ -124,8 +126,8 @@ func (m *Move) awaitRoutes(ctx context.Context, shares []Share, mask, want int) 
 		if late == nil || time.Now().After(deadline) {
 			return late
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
-			return err
+		if !pause.For(ctx, pollInterval) {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -159,8 +161,8 @@ func (m *Move) awaitQuiet(ctx context.Context, shares []Share) error {
 			}
 			seen, since = written, time.Now()
 		}
-		if err := sleep(ctx, min(pollInterval, m.Wait)); err != nil {
-			return err
+		if !pause.For(ctx, min(pollInterval, m.Wait)) {
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -184,13 +186,4 @@ func groupOn(ctx context.Context, b *remoteadmin.Broker, name string) (remoteadm
 		return g, nil
 	}
 	return remoteadmin.NewGroup(name), err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
@@ -64,8 +65,8 @@ func Status(ctx context.Context, t *remoteadmin.Tidemark, c *remoteadmin.Cluster
 		return verdicts, nil
 	}
 	o.Progress(fmt.Sprintf("Watching for writes for %s.", o.Wait))
-	if err := sleep(ctx, o.Wait); err != nil {
-		return nil, err
+	if !pause.For(ctx, o.Wait) {
+		return nil, context.Cause(ctx)
 	}
 	for _, i := range idle {
 		before, v := verdicts[i].written, &verdicts[i]

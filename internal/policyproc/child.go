@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"runtime"
 	"syscall"
-	"time"
 )
 
 // child is a plugin's process, and the process group that it leads.
@@ -35,7 +34,7 @@ func newChild(p program, spec Spec) *child {
 		done:    make(chan struct{}),
 	}
 	c.killed, c.kill = context.WithCancelCause(context.Background())
-	c.output = newOutput(spec.Logger, c.killed.Done())
+	c.output = newOutput(c.killed, spec.Logger)
 	stdout := c.output.stream("stdout")
 	stdout.first = c.first
 
@@ -114,12 +113,4 @@ func (c *child) killGroup() error { return syscall.Kill(-c.cmd.Process.Pid, sysc
 func (c *child) giveWay() {
 	const niceness = 5
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, c.cmd.Process.Pid, niceness) // fails only if it is nicer already, or gone
-}
-
-// pause sleeps unless stop is closed first.
-func pause(d time.Duration, stop <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-stop:
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 const (
@@ -22,8 +24,8 @@ const (
 // output takes what a plugin prints to the log, at a bounded cost. Past
 // bytesPerSecond it reads more slowly, which holds up only the plugin.
 type output struct {
-	log  *slog.Logger
-	stop <-chan struct{} // ends the slow reading
+	log *slog.Logger
+	ctx context.Context // ends the slow reading
 
 	mu      sync.Mutex // also guards the streams
 	streams []*stream
@@ -37,11 +39,11 @@ type output struct {
 	crash   string // how a Go panic began, which says more than how it ends
 }
 
-func newOutput(log *slog.Logger, stop <-chan struct{}) *output {
+func newOutput(ctx context.Context, log *slog.Logger) *output {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &output{log: log, stop: stop}
+	return &output{log: log, ctx: ctx}
 }
 
 // stream cuts one source into lines.
@@ -60,7 +62,7 @@ func (o *output) stream(name string) *stream {
 
 func (s *stream) Write(p []byte) (int, error) {
 	if wait := s.take(p); wait > 0 {
-		pause(wait, s.out.stop)
+		pause.For(s.out.ctx, wait)
 	}
 	return len(p), nil
 }

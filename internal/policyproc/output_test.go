@@ -1,6 +1,7 @@
 package policyproc
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"strings"
@@ -10,7 +11,7 @@ import (
 )
 
 func TestEndlessLineIsSlowedAndNotKept(t *testing.T) {
-	s := newOutput(nil, nil).stream("stdout")
+	s := newOutput(t.Context(), nil).stream("stdout")
 	if wait := s.take(make([]byte, 1<<20)); wait != 0 {
 		t.Errorf("waits %v within the limit", wait)
 	}
@@ -23,9 +24,9 @@ func TestEndlessLineIsSlowedAndNotKept(t *testing.T) {
 func FuzzOutput(f *testing.F) {
 	f.Add("1|1|tcp|127.0.0.1:1|grpc|\n{\"@message\":\"a\",\"@level\":\"warn\",\"b\":[1]}\npanic: \x1b[2J")
 	f.Fuzz(func(t *testing.T, printed string) {
-		stop, first := make(chan struct{}), make(chan string, 1)
-		close(stop)
-		o := newOutput(slog.New(slog.NewJSONHandler(io.Discard, nil)), stop)
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		o, first := newOutput(ended, slog.New(slog.NewJSONHandler(io.Discard, nil))), make(chan string, 1)
 		s := o.stream("stdout")
 		s.first = first
 		_, _ = s.Write([]byte(printed))

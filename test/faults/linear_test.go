@@ -13,6 +13,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -122,7 +123,7 @@ func (s *replicated) contend(ctx context.Context, random *rand.Rand) error {
 		if err := s.ask(ctx, conn, g, c); err != nil && !remoting.HasCode(err, remoting.GroupNotExist) {
 			return err
 		}
-		pause(ctx, time.Duration(random.IntN(150))*time.Millisecond)
+		pause.For(ctx, time.Duration(random.IntN(150))*time.Millisecond)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
@@ -45,7 +46,7 @@ func (r *rig) work(workers ...worker) (stop func()) {
 				turn(ctx)
 				return
 			}
-			for ; ctx.Err() == nil; pause(ctx, 40*time.Millisecond) {
+			for ; ctx.Err() == nil; pause.For(ctx, 40*time.Millisecond) {
 				brief, end := context.WithTimeout(ctx, time.Duration(300+random.IntN(3000))*time.Millisecond)
 				turn(brief)
 				end()
@@ -94,18 +95,11 @@ func dial(ctx context.Context, b *harness.Broker, onRequest func(*client.Conn, *
 	return conn, err
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 func (r *rig) produce(ctx context.Context, random *rand.Rand) error {
 	conn, err := dial(ctx, r.anyNode(), nil)
 	for err == nil {
 		err = r.send(ctx, conn, id(r.lastID.Add(1)))
-		pause(ctx, time.Duration(random.Int64N(int64(r.pace))))
+		pause.For(ctx, time.Duration(random.Int64N(int64(r.pace))))
 	}
 	return err
 }
@@ -206,7 +200,7 @@ func (r *rig) consumeSteadily(ctx context.Context, _ *rand.Rand) error {
 				if errors.Is(err, client.ErrClosed) {
 					return
 				} else if err != nil {
-					pause(ctx, 20*time.Millisecond)
+					pause.For(ctx, 20*time.Millisecond)
 					continue
 				}
 				for i := range pulled.Messages {
@@ -230,9 +224,9 @@ func (r *rig) consumeAfresh(ctx context.Context, _ *rand.Rand) error {
 func (r *rig) operate(ctx context.Context, random *rand.Rand) error {
 	conn, err := dial(ctx, r.anyNode(), nil)
 	for err == nil {
-		pause(ctx, time.Duration(random.IntN(60))*time.Millisecond)
+		pause.For(ctx, time.Duration(random.IntN(60))*time.Millisecond)
 		err = r.decide(ctx, conn, random)
-		pause(ctx, time.Duration(random.IntN(400))*time.Millisecond)
+		pause.For(ctx, time.Duration(random.IntN(400))*time.Millisecond)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -80,10 +81,7 @@ func (l *link) run(ctx context.Context) {
 	for all := true; ctx.Err() == nil; {
 		if err := l.round(ctx, all); err != nil {
 			l.hangUp()
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryInterval):
-			}
+			pause.For(ctx, retryInterval)
 			continue
 		}
 		all = false

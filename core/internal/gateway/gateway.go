@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 const (
@@ -45,7 +46,7 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 				if errors.Is(err, net.ErrClosed) {
 					return
 				} else if err != nil { // most likely out of file descriptors, which passes
-					pause(ctx, poll)
+					pause.For(ctx, poll)
 				} else {
 					resetAtClose(conn)
 					all.Go(func() { g.take(ctx, conn, true) })
@@ -53,7 +54,7 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 			}
 		})
 	}
-	for pause(ctx, 5*poll) {
+	for pause.For(ctx, 5*poll) {
 		// Taken first, so that none is closed which was refused after the look.
 		if refused := g.Refusing.Conns(); len(refused) > 0 && g.Node.Problem() == "" {
 			for _, c := range refused {
@@ -94,7 +95,7 @@ func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
 				return
 			}
 		}
-		if !pause(waiting, poll) {
+		if !pause.For(waiting, poll) {
 			break
 		}
 	}
@@ -120,16 +121,7 @@ func splice(ctx context.Context, client, leader net.Conn) {
 		}
 	})
 	_, _ = io.Copy(client, leader)
-	pause(ctx, poll) // the reset discards what has not been sent yet
+	pause.For(ctx, poll) // the reset discards what has not been sent yet
 	end()
 	up.Wait()
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

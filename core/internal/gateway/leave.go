@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // Leave is for a follower that is about to stop. It cannot tell what its clients
@@ -34,7 +35,7 @@ func (g *Gateway) Leave() {
 	if json.NewEncoder(leader).Encode(clients) != nil {
 		return
 	}
-	for len(conns) > 0 && pause(ctx, poll) {
+	for len(conns) > 0 && pause.For(ctx, poll) {
 		conns = slices.DeleteFunc(conns, func(conn any) bool { _, open := g.passed.Load(conn); return !open })
 	}
 }

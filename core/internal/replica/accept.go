@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica/peer"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // protocol is the version of what nodes say to each other.
@@ -49,7 +50,7 @@ func (n *Node) accept() {
 	for n.ctx.Err() == nil {
 		socket, err := n.Listener.Accept()
 		if err != nil { // closed; or out of descriptors, which passes
-			pause(n.ctx, 50*time.Millisecond)
+			pause.For(n.ctx, 50*time.Millisecond)
 			continue
 		}
 		greetings <- struct{}{}
@@ -109,7 +110,7 @@ func (n *Node) listen(conn *peer.Conn, other *report) {
 	ctx, cancel := context.WithCancel(n.ctx)
 	defer cancel()
 	n.workers.Go(func() {
-		for pause(ctx, n.reportInterval()) && conn.WriteJSON(n.report.Load()) == nil {
+		for pause.For(ctx, n.reportInterval()) && conn.WriteJSON(n.report.Load()) == nil {
 		}
 	})
 	in := bufio.NewReaderSize(conn, 64<<10)

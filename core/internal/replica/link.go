@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica/peer"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // link is this node's connection to another. Raft's messages go out on it, and
@@ -87,7 +88,7 @@ func (n *Node) keep(ctx context.Context, l *link) {
 		if wasUp && ctx.Err() == nil {
 			n.Logger.Warn("cannot reach a node, and will keep trying", "node", l.name, "address", l.address, "error", err)
 		}
-		if wasUp = false; !pause(ctx, n.reportInterval()) {
+		if wasUp = false; !pause.For(ctx, n.reportInterval()) {
 			return
 		}
 	}

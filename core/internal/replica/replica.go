@@ -21,6 +21,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // Options configure a Node. Only TLS may be nil.
@@ -191,20 +192,11 @@ func (n *Node) await(ctx context.Context, timeouts int, done func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(timeouts)*n.ElectionTimeout)
 	defer cancel()
 	for !done() {
-		if !pause(ctx, 10*time.Millisecond) {
+		if !pause.For(ctx, 10*time.Millisecond) {
 			return false
 		}
 	}
 	return true
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // warn logs a lasting condition, but not more than once a minute. Only the driver calls it.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica/peer"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // A snapshot has a connection of its own, which carries a backup of the leader's
@@ -38,9 +39,9 @@ func (n *Node) sendSnapshot(to *link, m *pb.Message) {
 		if err != nil && ctx.Err() == nil {
 			n.Logger.Warn("could not send a snapshot, and will try again", "to", to.name, "error", err)
 			if !errors.Is(err, store.ErrDamaged) {
-				pause(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
+				pause.For(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
 			}
-			pause(ctx, n.ElectionTimeout)
+			pause.For(ctx, n.ElectionTimeout)
 			result = raft.SnapshotFailure
 		}
 		_ = n.call(ctx, func() error {
