@@ -10,6 +10,9 @@ type Replication struct {
 	Nodes   []ReplicaNode `json:"nodes"`
 }
 
+// LeaderChanging is the Problem between one leader's stop and the next one's start.
+const LeaderChanging = "the leader is changing; try again"
+
 // Outage is the finding about a replicated broker that cannot serve clients.
 func Outage(why string) Finding {
 	return Finding{

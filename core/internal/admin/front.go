@@ -71,7 +71,7 @@ func (f *Front) Handler(forwarded bool) http.Handler {
 		case !ofAPI:
 			own.ServeHTTP(w, r)
 		case forwarded:
-			unavailable(w, "the leader is changing; try again")
+			unavailable(w, adminapi.LeaderChanging)
 		default:
 			onward.ServeHTTP(w, r)
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,7 @@ type Gateway struct {
 	MaxConnections int
 
 	open   atomic.Int64 // that wait, or are passed on
-	passed sync.Map     // the addresses of the clients that are passed on, by their net.Conn
+	passed sync.Map     // the set of each net.Conn that is passed on
 }
 
 // Run takes connections from the listeners, and closes them all when ctx ends.
@@ -40,19 +41,7 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 	defer all.Wait()
 	for _, listener := range listeners {
 		defer listener.Close()
-		all.Go(func() {
-			for {
-				conn, err := listener.Accept()
-				if errors.Is(err, net.ErrClosed) {
-					return
-				} else if err != nil { // most likely out of file descriptors, which passes
-					pause.For(ctx, poll)
-				} else {
-					resetAtClose(conn)
-					all.Go(func() { g.take(ctx, conn, true) })
-				}
-			}
-		})
+		all.Go(func() { g.accept(ctx, listener, &all) })
 	}
 	for pause.For(ctx, 5*poll) {
 		// Taken first, so that none is closed which was refused after the look.
@@ -60,6 +49,20 @@ func (g *Gateway) Run(ctx context.Context, listeners ...net.Listener) {
 			for _, c := range refused {
 				c.Close() // its client comes back, and is served
 			}
+		}
+	}
+}
+
+func (g *Gateway) accept(ctx context.Context, listener net.Listener, all *sync.WaitGroup) {
+	for {
+		switch conn, err := listener.Accept(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // most likely out of file descriptors, which passes
+			pause.For(ctx, poll)
+		default:
+			resetAtClose(conn)
+			all.Go(func() { g.take(ctx, conn, true) })
 		}
 	}
 }
@@ -88,8 +91,8 @@ func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
 			return
 		}
 		if mayForward && g.Node.Problem() == "" {
-			if leader, err := g.Node.Forward(waiting, replica.ClientPort, conn.RemoteAddr().(*net.TCPAddr).AddrPort()); err == nil {
-				g.passed.Store(conn, conn.RemoteAddr().(*net.TCPAddr).AddrPort())
+			if leader, err := g.Node.Forward(waiting, replica.ForClient, clientOf(conn)); err == nil {
+				g.passed.Store(conn, nil)
 				defer g.passed.Delete(conn)
 				splice(ctx, conn, leader)
 				return
@@ -103,6 +106,8 @@ func (g *Gateway) take(ctx context.Context, conn net.Conn, mayForward bool) {
 		conn.Close()
 	}
 }
+
+func clientOf(conn net.Conn) netip.AddrPort { return conn.RemoteAddr().(*net.TCPAddr).AddrPort() }
 
 // splice copies both ways until either side ends.
 func splice(ctx context.Context, client, leader net.Conn) {

@@ -16,17 +16,18 @@ import (
 // Leave is for a follower that is about to stop. It cannot tell what its clients
 // wait for, so it has the leader answer them and hang up. If that fails, they are cut off.
 func (g *Gateway) Leave() {
-	var conns []any
+	var conns []net.Conn
 	var clients []netip.AddrPort
-	for conn, client := range g.passed.Range {
-		conns, clients = append(conns, conn), append(clients, client.(netip.AddrPort))
+	for key := range g.passed.Range {
+		conn := key.(net.Conn)
+		conns, clients = append(conns, conn), append(clients, clientOf(conn))
 	}
 	if len(conns) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	leader, err := g.Node.Forward(ctx, replica.LeavingPort, netip.AddrPort{})
+	leader, err := g.Node.Forward(ctx, replica.ForLeaving, netip.AddrPort{})
 	if err != nil {
 		return
 	}
@@ -36,7 +37,7 @@ func (g *Gateway) Leave() {
 		return
 	}
 	for len(conns) > 0 && pause.For(ctx, poll) {
-		conns = slices.DeleteFunc(conns, func(conn any) bool { _, open := g.passed.Load(conn); return !open })
+		conns = slices.DeleteFunc(conns, func(conn net.Conn) bool { _, open := g.passed.Load(conn); return !open })
 	}
 }
 

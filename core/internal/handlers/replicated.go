@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -16,7 +17,7 @@ func Leaderless(problem func() string) func(*transport.Conn) transport.Handler {
 		case remoting.QueryConsumerOffset, remoting.SearchOffset, remoting.GetMaxOffset, remoting.GetMinOffset, remoting.GetConsumerList, remoting.LockQueues:
 			req.Conn().Close()
 		default:
-			req.Fail(remoting.ServiceNotAvailable, cmp.Or(problem(), "the leader is changing; try again"))
+			req.Fail(remoting.ServiceNotAvailable, cmp.Or(problem(), adminapi.LeaderChanging))
 		}
 	}
 	return func(*transport.Conn) transport.Handler { return refuse }

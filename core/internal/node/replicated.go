@@ -95,19 +95,19 @@ func (r *replicated) leading() *transport.Server {
 	return nil
 }
 
-func (r *replicated) take(ctx context.Context, port replica.Port, conn net.Conn) {
-	switch port {
-	case replica.ClientPort:
+func (r *replicated) take(ctx context.Context, purpose replica.Purpose, conn net.Conn) {
+	switch purpose {
+	case replica.ForClient:
 		r.gateway.Take(ctx, conn)
-	case replica.LeavingPort:
+	case replica.ForLeaving:
 		r.gateway.SeeOff(conn)
-	default:
+	case replica.ForAdmin:
 		r.forwarded.hand(ctx, conn)
 	}
 }
 
 func (r *replicated) dialAdmin(ctx context.Context, client netip.AddrPort) (net.Conn, error) {
-	return r.replica.Forward(ctx, replica.AdminPort, client)
+	return r.replica.Forward(ctx, replica.ForAdmin, client)
 }
 
 // replication is the status of the nodes, or nil on a single one.

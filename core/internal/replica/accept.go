@@ -5,10 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"net/netip"
 	"os"
-	"slices"
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -18,32 +15,8 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
-// protocol is the version of what nodes say to each other.
-const protocol = 1
-
-// What a connection is for. The Ports are purposes too.
-const (
-	forReport   = "report"
-	forRaft     = "raft"
-	forSnapshot = "snapshot"
-	forReload   = "reload"
-)
-
 // maxGreetings bounds the connections that have not yet said who they are.
 const maxGreetings = 1024
-
-// hello opens every connection, and welcome answers it.
-type hello struct {
-	Protocol int            `json:"protocol"`
-	Purpose  string         `json:"purpose"`
-	From     report         `json:"from"`
-	Client   netip.AddrPort `json:"client"` // for whom a follower forwards
-}
-
-type welcome struct {
-	From    report `json:"from"`
-	Refusal string `json:"refusal,omitempty"`
-}
 
 func (n *Node) accept() {
 	greetings := make(chan struct{}, maxGreetings)
@@ -56,8 +29,7 @@ func (n *Node) accept() {
 		greetings <- struct{}{}
 		n.workers.Go(func() {
 			conn := peer.Accepted(socket, n.TLS)
-			keep := context.AfterFunc(n.ctx, func() { conn.Close() })
-			defer keep()
+			defer context.AfterFunc(n.ctx, func() { conn.Close() })()
 			h, err := n.greet(conn)
 			<-greetings
 			switch {
@@ -70,39 +42,12 @@ func (n *Node) accept() {
 			case h.Purpose == forReload:
 				writeReceipt(conn, n.Reload(n.ctx))
 			case h.Purpose != forReport:
-				n.Forwarded(n.ctx, Port(h.Purpose), tunnel(conn, h.Client, nil))
+				n.Forwarded(n.ctx, h.Purpose, tunnel(conn, h.Client, nil))
 				return
 			}
 			conn.Close()
 		})
 	}
-}
-
-func (n *Node) greet(conn *peer.Conn) (h hello, err error) {
-	patience := 2 * max(n.ElectionTimeout, time.Second)
-	_ = conn.SetDeadline(time.Now().Add(patience)) // fails only if closed, as the read will
-	if err := conn.ReadJSON(&h); err != nil {
-		return h, err
-	}
-	conn.Patience = patience
-	answer := welcome{From: *n.report.Load()}
-	switch {
-	case h.Protocol != protocol:
-		answer.Refusal = fmt.Sprintf("node %s speaks version %d of the nodes' protocol, not %d", n.Name, protocol, h.Protocol)
-	case h.Purpose == forRaft || h.Purpose == forReport:
-	case !slices.Contains([]string{forSnapshot, forReload, string(ClientPort), string(AdminPort), string(LeavingPort)}, h.Purpose):
-		answer.Refusal = fmt.Sprintf("node %s does not know connections for %.40q", n.Name, h.Purpose)
-	case !n.isFellow(&h.From):
-		answer.Refusal = fmt.Sprintf("node %s is not of the same set", n.Name)
-	}
-	if err := conn.WriteJSON(answer); err != nil || answer.Refusal == "" {
-		return h, err
-	}
-	return h, errors.New(answer.Refusal)
-}
-
-func (n *Node) isFellow(other *report) bool {
-	return other.Set != "" && other.Set == n.report.Load().Set
 }
 
 // listen is the other end of a link.
@@ -127,7 +72,7 @@ func (n *Node) listen(conn *peer.Conn, other *report) {
 		}
 		if err != nil {
 			if !errors.Is(err, os.ErrDeadlineExceeded) && n.isFellow(other) {
-				_ = n.call(ctx, func() error { n.hurry(other.ID); return nil })
+				_ = n.call(ctx, func(d *driver) error { d.hurry(other.ID); return nil })
 			}
 			return
 		}
@@ -150,25 +95,4 @@ func (n *Node) readMessage(content []byte, sender *report) (*pb.Message, error) 
 		return nil, err
 	}
 	return m, nil
-}
-
-// receipt ends a connection that had a task.
-type receipt struct {
-	Refusal string `json:"refusal,omitempty"`
-}
-
-func writeReceipt(conn *peer.Conn, err error) {
-	var r receipt
-	if err != nil {
-		r.Refusal = err.Error()
-	}
-	_ = conn.WriteJSON(r) // it fails only if whoever asked has gone
-}
-
-func readReceipt(conn *peer.Conn) error {
-	var r receipt
-	if err := conn.ReadJSON(&r); err != nil || r.Refusal == "" {
-		return err
-	}
-	return errors.New(r.Refusal)
 }

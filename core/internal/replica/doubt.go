@@ -21,29 +21,29 @@ type doubt struct {
 // doubtTimeouts is how many election timeouts the nodes that are sure get to elect a leader by themselves.
 const doubtTimeouts = 3
 
-func (n *Node) beginDoubt() error {
-	l := n.log
+func (d *driver) beginDoubt() error {
+	l := d.log
 	if !l.store.Recovery().MayHaveLost {
 		return nil
 	}
 	// A leader of the old term would never send again what it saw acknowledged. A new term unseats it.
 	l.saved.Term, l.Vote = l.saved.Term+1, 0
-	n.doubt = &doubt{time.Now(), l.saved.Term}
-	n.Logger.Warn("this node may have lost the end of its log, and keeps out of elections until it has caught up or has heard from every voter")
+	d.doubt = &doubt{time.Now(), l.saved.Term}
+	d.Logger.Warn("this node may have lost the end of its log, and keeps out of elections until it has caught up or has heard from every voter")
 	return l.save()
 }
 
 // abstains reports whether a request for a vote, from this node or to it, must be dropped.
-func (n *Node) abstains(m *pb.Message) bool {
-	if n.doubt == nil || m.GetType() != pb.MsgPreVote && m.GetType() != pb.MsgVote {
+func (d *driver) abstains(m *pb.Message) bool {
+	if d.doubt == nil || m.GetType() != pb.MsgPreVote && m.GetType() != pb.MsgVote {
 		return false
 	}
-	if time.Since(n.doubt.since) < doubtTimeouts*n.ElectionTimeout {
+	if time.Since(d.doubt.since) < doubtTimeouts*d.ElectionTimeout {
 		return true
 	}
 	candidate := point{m.GetLogTerm(), m.GetIndex()}
-	for _, s := range n.log.Roster.voters() {
-		if r := n.heard.from(s.Name); s.ID != n.id && (r == nil || r.ID != s.ID || r.Last.compare(candidate) > 0) {
+	for _, s := range d.log.Roster.voters() {
+		if r := d.heard.from(s.Name); s.ID != d.id && (r == nil || r.ID != s.ID || r.Last.compare(candidate) > 0) {
 			return true
 		}
 	}
@@ -51,22 +51,22 @@ func (n *Node) abstains(m *pb.Message) bool {
 }
 
 // distrustLearners has their seats vacated. They have no say in elections, so one may have shown an entry that every voter has lost.
-func (n *Node) distrustLearners() {
-	for _, s := range n.log.Roster.Seats {
+func (d *driver) distrustLearners() {
+	for _, s := range d.log.Roster.Seats {
 		if !s.Voter && s.ID != 0 {
-			n.distrusted = append(n.distrusted, s.ID)
+			d.distrusted = append(d.distrusted, s.ID)
 		}
 	}
 }
 
 // endDoubt waits for a leader that serves, since only then has it set any fences.
-func (n *Node) endDoubt() error {
-	if n.doubt == nil || n.Problem() != "" || n.log.pointAt(n.log.applied).Term < n.doubt.term {
+func (d *driver) endDoubt() error {
+	if d.doubt == nil || d.Problem() != "" || d.log.pointAt(d.log.applied).Term < d.doubt.term {
 		return nil
 	}
-	n.doubt = nil
-	if n.reign != nil { // whose start has acknowledged the loss, or has left that to the next
+	d.doubt = nil
+	if d.reign != nil { // whose start has acknowledged the loss, or has left that to the next
 		return nil
 	}
-	return n.log.store.Acknowledge()
+	return d.log.store.Acknowledge()
 }

@@ -1,11 +1,14 @@
 package replica
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store"
 )
 
 // Time, in ticks. A follower stands for election after one to two timeouts without a leader.
@@ -20,106 +23,150 @@ type letter struct {
 	doubtful bool
 }
 
-func (n *Node) startRaft() (err error) {
-	if err := n.beginDoubt(); err != nil {
+// driver is the state of the goroutine that runs Raft. No other may keep one, or call its methods.
+type driver struct {
+	*Node
+
+	log        *raftLog
+	raft       *raft.RawNode // nil until the node has joined
+	links      map[string]*link
+	reign      *reign
+	questions  uint64 // how often a majority has been asked whether this node leads
+	unagreed   int    // ticks for which this leader has had an entry waiting, and none agreed
+	handing    *handOver
+	doubt      *doubt
+	distrusted []uint64             // learners
+	fenceIn    uint64               // a term in which a node in doubt voted for this one
+	damage     error                // found while reading for another node
+	unseated   int                  // ticks since it learned that it has been removed
+	retiring   bool                 // it will not lead again
+	tended     uint64               // what had been applied when learners were last looked at
+	said       map[string]time.Time // when each warning was last logged
+}
+
+// begin loads the log and asks the other nodes, before drive runs.
+func (d *driver) begin(ctx context.Context, st *store.Store) (err error) {
+	if d.log, err = loadLog(st, d.Logger); err != nil {
+		return fmt.Errorf("data directory %s: %w", d.Store.Dir, err)
+	}
+	if err := d.identify(); err != nil {
 		return err
 	}
-	n.raft, err = raft.NewRawNode(&raft.Config{
-		ID: n.id, Storage: n.log, Applied: n.log.applied, Logger: raftLogger{n.Logger},
+	d.publish()
+	context.AfterFunc(d.ctx, func() { d.Listener.Close() })
+	d.workers.Go(d.accept)
+	if err := d.survey(ctx); err != nil {
+		return err
+	}
+	if err := d.examine(); err != nil {
+		return err
+	}
+	if d.raft == nil && d.log.Set != "" {
+		return d.startRaft()
+	}
+	return nil
+}
+
+func (d *driver) startRaft() (err error) {
+	if err := d.beginDoubt(); err != nil {
+		return err
+	}
+	d.raft, err = raft.NewRawNode(&raft.Config{
+		ID: d.id, Storage: d.log, Applied: d.log.applied, Logger: raftLogger{d.Logger},
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks, CheckQuorum: true, PreVote: true,
 		MaxSizePerMsg: 1 << 20, MaxInflightMsgs: 64, MaxInflightBytes: 8 << 20, MaxCommittedSizePerReady: 64 << 20,
 		DisableProposalForwarding: true, StepDownOnRemoval: true,
 	})
-	if voters := n.log.Roster.voters(); err == nil && len(voters) == 1 && voters[0].ID == n.id {
-		return n.raft.Campaign()
+	if voters := d.log.Roster.voters(); err == nil && len(voters) == 1 && voters[0].ID == d.id {
+		return d.raft.Campaign()
 	}
 	return err
 }
 
-// drive is the driver. Whatever error it meets stops the node, and leaves the work to the others.
-func (n *Node) drive() {
+// drive is the driver's loop. Whatever error it meets stops the node, and leaves the work to the others.
+func (d *driver) drive() {
 	defer func() {
 		if cause := recover(); cause != nil { // which is how Raft reports a log that contradicts the leader's
-			n.stop(fmt.Errorf("replication: %v; %s", cause, replaceCure(n.Name)))
+			d.stop(fmt.Errorf("replication: %v; %s", cause, replaceCure(d.Name)))
 		}
-		if n.reign != nil {
-			n.reign.lose()
+		if d.reign != nil {
+			d.reign.lose()
 		}
-		close(n.driven)
+		close(d.driven)
 	}()
-	ticker := time.NewTicker(n.ElectionTimeout / electionTicks)
+	ticker := time.NewTicker(d.ElectionTimeout / electionTicks)
 	defer ticker.Stop()
-	for n.ctx.Err() == nil {
+	for d.ctx.Err() == nil {
 		var proposals chan *proposal
-		if n.log.applied == n.log.last { // so that no node ever holds two commits that are not agreed
-			proposals = n.proposals
+		if d.log.applied == d.log.last { // so that no node ever holds two commits that are not agreed
+			proposals = d.proposals
 		}
 		var err error
 		select {
-		case <-n.ctx.Done():
+		case <-d.ctx.Done():
 		case <-ticker.C:
-			err = n.tick()
-		case l := <-n.inbox:
-			err = n.step(l)
-			for more := len(n.inbox); more > 0 && err == nil; more-- {
-				err = n.step(<-n.inbox)
+			err = d.tick()
+		case l := <-d.inbox:
+			err = d.step(l)
+			for more := len(d.inbox); more > 0 && err == nil; more-- {
+				err = d.step(<-d.inbox)
 			}
 		case p := <-proposals:
-			n.propose(p)
-		case f := <-n.calls:
-			f()
+			d.propose(p)
+		case f := <-d.calls:
+			f(d)
 		}
 		if err == nil {
-			err = n.advance()
+			err = d.advance()
 		}
 		if err != nil {
-			n.stop(err)
+			d.stop(err)
 		}
 	}
 }
 
-func (n *Node) tick() error {
-	defer n.publish()
-	n.connect()
-	if err := n.examine(); err != nil || n.raft == nil {
+func (d *driver) tick() error {
+	defer d.publish()
+	d.connect()
+	if err := d.examine(); err != nil || d.raft == nil {
 		return err
 	}
-	if n.unagreed++; n.log.applied == n.log.last || !n.leads() {
-		n.unagreed = 0
+	if d.unagreed++; d.log.applied == d.log.last || !d.leads() {
+		d.unagreed = 0
 	}
-	n.raft.Tick()
-	n.tend()
-	if err := n.endDoubt(); err != nil {
+	d.raft.Tick()
+	d.tend()
+	if err := d.endDoubt(); err != nil {
 		return err
 	}
-	return n.log.store.Err()
+	return d.log.store.Err()
 }
 
-func (n *Node) step(l letter) error {
-	if n.raft == nil || n.abstains(l.Message) {
+func (d *driver) step(l letter) error {
+	if d.raft == nil || d.abstains(l.Message) {
 		return nil
 	}
 	switch l.GetType() {
 	case pb.MsgApp:
-		if err := n.hasRoom(l.Entries); err != nil {
-			n.warn("this node cannot follow the leader", "error", err)
+		if err := d.hasRoom(l.Entries); err != nil {
+			d.warn("this node cannot follow the leader", "error", err)
 			return nil
 		}
 	case pb.MsgHeartbeat:
 		// A leader names only what this node has acknowledged.
-		if l.GetCommit() > n.log.last && l.GetTerm() >= n.log.saved.Term {
-			return fmt.Errorf("this node has lost entries that it had acknowledged, as if its data were an old copy; %s", replaceCure(n.Name))
+		if l.GetCommit() > d.log.last && l.GetTerm() >= d.log.saved.Term {
+			return fmt.Errorf("this node has lost entries that it had acknowledged, as if its data were an old copy; %s", replaceCure(d.Name))
 		}
 	case pb.MsgVoteResp:
 		if l.doubtful && !l.GetReject() {
-			n.fenceIn = l.GetTerm()
+			d.fenceIn = l.GetTerm()
 		}
 	}
-	_ = n.raft.Step(l.Message) // it refuses only what a stranger sends
+	_ = d.raft.Step(l.Message) // it refuses only what a stranger sends
 	return nil
 }
 
-func (n *Node) hasRoom(entries []*pb.Entry) error {
+func (d *driver) hasRoom(entries []*pb.Entry) error {
 	size := 0
 	for _, e := range entries {
 		size += len(e.Data)
@@ -127,40 +174,40 @@ func (n *Node) hasRoom(entries []*pb.Entry) error {
 	if size == 0 {
 		return nil
 	}
-	return n.log.store.Room(size)
+	return d.log.store.Room(size)
 }
 
 // hurry shortens the wait for an election when the leader's connection has
 // closed. If that leader lives, the others refuse their pre-votes.
-func (n *Node) hurry(id uint64) {
-	if n.raft != nil && n.raft.BasicStatus().Lead == id {
-		_ = n.raft.ForgetLeader() // it cannot fail
+func (d *driver) hurry(id uint64) {
+	if d.raft != nil && d.raft.BasicStatus().Lead == id {
+		_ = d.raft.ForgetLeader() // it cannot fail
 		for range electionTicks - 1 {
-			n.raft.Tick()
+			d.raft.Tick()
 		}
 	}
 }
 
 // advance does all that Raft has ready.
-func (n *Node) advance() error {
-	for n.raft != nil {
-		if err := n.steer(); err != nil || !n.raft.HasReady() {
+func (d *driver) advance() error {
+	for d.raft != nil {
+		if err := d.steer(); err != nil || !d.raft.HasReady() {
 			return err
 		}
-		rd := n.raft.Ready()
-		if err := n.handle(rd); err != nil {
+		rd := d.raft.Ready()
+		if err := d.handle(rd); err != nil {
 			return err
 		}
-		n.raft.Advance(rd)
+		d.raft.Advance(rd)
 		if rd.SoftState != nil {
-			n.publish()
+			d.publish()
 		}
 	}
 	return nil
 }
 
-func (n *Node) handle(rd raft.Ready) error {
-	l, now := n.log, n.raft.BasicStatus()
+func (d *driver) handle(rd raft.Ready) error {
+	l, now := d.log, d.raft.BasicStatus()
 	if now.GetTerm() != l.saved.Term || now.GetVote() != l.Vote {
 		l.saved.Term, l.Vote = now.GetTerm(), now.GetVote()
 		if err := l.save(); err != nil {
@@ -168,64 +215,72 @@ func (n *Node) handle(rd raft.Ready) error {
 		}
 	}
 	// A leader's disk and its followers' may work at the same time. An answer must wait for the disk.
-	n.send(rd.Messages, func(t pb.MessageType) bool { return t == pb.MsgApp })
+	d.send(rd.Messages, func(t pb.MessageType) bool { return t == pb.MsgApp })
 	if !raft.IsEmptySnap(rd.Snapshot) {
-		if err := n.install(rd.Snapshot); err != nil {
+		if err := d.install(rd.Snapshot); err != nil {
 			return err
 		}
 	}
 	if len(rd.Entries) > 0 {
-		if err := n.log.append(rd.Entries, now.GetCommit()); err != nil {
+		if err := d.log.append(rd.Entries, now.GetCommit()); err != nil {
 			return err
 		}
 	}
-	n.send(rd.Messages, func(t pb.MessageType) bool { return t != pb.MsgApp })
+	d.send(rd.Messages, func(t pb.MessageType) bool { return t != pb.MsgApp })
 	for _, e := range rd.CommittedEntries {
-		if err := n.apply(e); err != nil {
+		if err := d.apply(e); err != nil {
 			return err
 		}
 	}
 	for _, read := range rd.ReadStates {
-		n.reign.confirmed(read.RequestCtx)
+		d.reign.confirmed(read.RequestCtx)
 	}
 	return nil
 }
 
-func (n *Node) apply(e *pb.Entry) error {
-	n.unagreed = 0
-	if err := n.log.apply(e); err != nil {
+func (d *driver) apply(e *pb.Entry) error {
+	d.unagreed = 0
+	if err := d.log.apply(e); err != nil {
 		return err
 	}
 	if e.GetType() != pb.EntryConfChange {
-		n.reign.stored(point{e.GetTerm(), e.GetIndex()})
+		d.reign.stored(point{e.GetTerm(), e.GetIndex()})
 		return nil
 	}
 	change, seats, err := decodeChange(e)
 	if err != nil {
 		return err
 	}
-	n.raft.ApplyConfChange(change)
-	n.log.Roster = seats
-	n.Logger.Info("the nodes have changed", "nodes", describe(seats))
-	defer n.publish()
-	return n.log.save()
+	d.raft.ApplyConfChange(change)
+	d.log.Roster = seats
+	d.Logger.Info("the nodes have changed", "nodes", seats.describe())
+	defer d.publish()
+	return d.log.save()
 }
 
-func (n *Node) send(messages []*pb.Message, want func(pb.MessageType) bool) {
+func (d *driver) send(messages []*pb.Message, want func(pb.MessageType) bool) {
 	for _, m := range messages {
-		if !want(m.GetType()) || n.abstains(m) {
+		if !want(m.GetType()) || d.abstains(m) {
 			continue
 		}
-		link := n.linkTo(m.GetTo())
+		link := d.linkTo(m.GetTo())
 		switch {
 		case m.GetType() == pb.MsgSnap:
-			n.sendSnapshot(link, m)
+			d.sendSnapshot(link, m)
 		case link == nil || !link.post(m):
-			n.raft.ReportUnreachable(m.GetTo())
+			d.raft.ReportUnreachable(m.GetTo())
 		}
 	}
 }
 
-func (n *Node) leads() bool {
-	return n.raft != nil && n.raft.BasicStatus().RaftState == raft.StateLeader
+func (d *driver) leads() bool {
+	return d.raft != nil && d.raft.BasicStatus().RaftState == raft.StateLeader
+}
+
+// warn logs a lasting condition, but not more than once a minute.
+func (d *driver) warn(text string, attrs ...any) {
+	if time.Since(d.said[text]) > time.Minute {
+		d.said[text] = time.Now()
+		d.Logger.Warn(text, attrs...)
+	}
 }

@@ -9,29 +9,19 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/replica/peer"
-)
-
-// Port is one of those whose connections a follower passes on to the leader.
-type Port string
-
-// The ports.
-const (
-	ClientPort Port = "client"
-	AdminPort  Port = "admin"
-	// LeavingPort is no node's own. On it, a follower that is stopping names the clients that it has passed on.
-	LeavingPort Port = "leaving"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
 // Leads reports whether this node takes itself for the leader.
 func (n *Node) Leads() bool { return n.route.Load().id == n.id }
 
 // Forward opens a connection that the leader takes for one from client. It closes when the leader changes.
-func (n *Node) Forward(ctx context.Context, port Port, client netip.AddrPort) (net.Conn, error) {
+func (n *Node) Forward(ctx context.Context, purpose Purpose, client netip.AddrPort) (net.Conn, error) {
 	to := n.route.Load()
 	if to.name == "" || to.id == n.id {
-		return nil, errors.New("the leader is changing; try again")
+		return nil, errors.New(adminapi.LeaderChanging)
 	}
-	conn, _, err := n.dial(ctx, to.name, to.address, hello{Purpose: string(port), Client: client})
+	conn, _, err := n.dial(ctx, to.name, to.address, hello{Purpose: purpose, Client: client})
 	if err != nil {
 		return nil, fmt.Errorf("node %s cannot reach the leader, %s: %w", n.Name, to.name, err)
 	}

@@ -20,13 +20,13 @@ type handOver struct {
 // HandOver makes another node the leader: the one named, or else the one that is furthest on.
 func (n *Node) HandOver(ctx context.Context, to string) error {
 	var handed <-chan error
-	err := n.call(ctx, func() error {
-		if err := n.mustLead(); err != nil || to == n.Name {
+	err := n.call(ctx, func(d *driver) error {
+		if err := d.mustLead(); err != nil || to == n.Name {
 			return err
 		}
-		id := n.successor()
+		id := d.successor()
 		if to != "" {
-			s, err := n.seatNamed(to)
+			s, err := d.seatNamed(to)
 			if err != nil {
 				return err
 			}
@@ -37,7 +37,7 @@ func (n *Node) HandOver(ctx context.Context, to string) error {
 		if id == raft.None {
 			return adminapi.Conflict("no other voter answers")
 		}
-		handed = n.handOver(id)
+		handed = d.handOver(id)
 		return nil
 	})
 	if err != nil || handed == nil {
@@ -53,10 +53,10 @@ func (n *Node) HandOver(ctx context.Context, to string) error {
 }
 
 // successor is the voter that is furthest on among those that answer, or raft.None.
-func (n *Node) successor() (id uint64) {
+func (d *driver) successor() (id uint64) {
 	var best uint64
-	n.raft.WithProgress(func(other uint64, _ raft.ProgressType, p tracker.Progress) {
-		if s, _ := n.log.Roster.heldBy(other); other != n.id && s.Voter && n.answers(s) && p.Match >= best {
+	d.raft.WithProgress(func(other uint64, _ raft.ProgressType, p tracker.Progress) {
+		if s, _ := d.log.Roster.heldBy(other); other != d.id && s.Voter && d.answers(s) && p.Match >= best {
 			id, best = other, p.Match
 		}
 	})
@@ -64,27 +64,27 @@ func (n *Node) successor() (id uint64) {
 }
 
 // handOver begins one, unless one is in progress. With raft.None, it only ends the reign.
-func (n *Node) handOver(to uint64) <-chan error {
-	if n.handing == nil {
-		n.handing = &handOver{to: to}
+func (d *driver) handOver(to uint64) <-chan error {
+	if d.handing == nil {
+		d.handing = &handOver{to: to}
 	}
 	done := make(chan error, 1)
-	n.handing.waiters = append(n.handing.waiters, done)
+	d.handing.waiters = append(d.handing.waiters, done)
 	return done
 }
 
 // continueHandOver is called while there is no reign.
-func (n *Node) continueHandOver() {
-	h := n.handing
+func (d *driver) continueHandOver() {
+	h := d.handing
 	var err error
-	switch leader := n.raft.BasicStatus().Lead; {
+	switch leader := d.raft.BasicStatus().Lead; {
 	case leader == h.to || h.to == raft.None:
-	case leader != n.id && leader != raft.None:
-		s, _ := n.log.Roster.heldBy(leader)
+	case leader != d.id && leader != raft.None:
+		s, _ := d.log.Roster.heldBy(leader)
 		err = adminapi.Conflict("%s was elected instead", s.Name)
 	case h.until.IsZero():
-		h.until = time.Now().Add(2 * n.ElectionTimeout) // Raft gives up after one
-		n.raft.TransferLeader(h.to)
+		h.until = time.Now().Add(2 * d.ElectionTimeout) // Raft gives up after one
+		d.raft.TransferLeader(h.to)
 		return
 	case time.Now().Before(h.until):
 		return
@@ -94,5 +94,5 @@ func (n *Node) continueHandOver() {
 	for _, done := range h.waiters {
 		done <- err
 	}
-	n.handing = nil
+	d.handing = nil
 }

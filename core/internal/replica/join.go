@@ -1,11 +1,13 @@
 package replica
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 func replaceCure(name string) string {
@@ -13,138 +15,162 @@ func replaceCure(name string) string {
 }
 
 // identify gives a new directory its identity. One with a single broker's data stays as it is until it founds a set.
-func (n *Node) identify() error {
-	l := n.log
-	if l.ID != 0 && l.Name != n.Name && l.Set != "" {
-		return fmt.Errorf("data directory %s is node %s's, and replication.node is %q; correct the name, or give this node a directory of its own", n.Store.Dir, l.Name, n.Name)
+func (d *driver) identify() error {
+	l := d.log
+	if l.ID != 0 && l.Name != d.Name && l.Set != "" {
+		return fmt.Errorf("data directory %s is node %s's, and replication.node is %q; correct the name, or give this node a directory of its own", d.Store.Dir, l.Name, d.Name)
 	}
-	fresh := l.Name != n.Name
+	fresh := l.Name != d.Name
 	if fresh {
-		l.Name, l.ID = n.Name, newID()
+		l.Name, l.ID = d.Name, newID()
 	}
-	if n.id = l.ID; fresh && l.store.Applied() == 0 {
+	if d.id = l.ID; fresh && l.store.Applied() == 0 {
 		return l.save()
 	}
 	return nil
 }
 
+// survey asks every node once, at the start, so that a refusal is the start's error.
+func (d *driver) survey(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, d.ElectionTimeout)
+	defer cancel()
+	addresses := d.addresses()
+	if own, seated := d.log.Roster.heldBy(d.id); seated {
+		addresses[d.Name] = own.Address // where a twin would be, if this is a copy of its directory
+	}
+	var asking sync.WaitGroup
+	for name, address := range addresses {
+		asking.Go(func() {
+			conn, other, fault := d.dial(ctx, name, address, hello{Purpose: forReport})
+			if fault == nil {
+				conn.Close()
+			}
+			if name != d.Name {
+				d.heard.note(name, other, fault)
+			} else if other != nil && other.Run != d.run && other.ID == d.id {
+				err = fmt.Errorf("node %s is running already, at %s, and data directory %s is a copy of its; "+
+					"a further node needs a name of its own, an empty directory and `broker cluster add`", name, address, d.Store.Dir)
+			}
+		})
+	}
+	asking.Wait()
+	return err
+}
+
 // examine acts on what the other nodes say: it has the node found or join a set,
 // or returns why it may not go on.
-func (n *Node) examine() error {
-	if n.log.Set != "" {
-		return n.checkStanding()
+func (d *driver) examine() error {
+	if d.log.Set != "" {
+		return d.checkStanding()
 	}
 	var newest *report
-	for name := range n.Peers {
-		if r := n.heard.from(name); r != nil && r.Set != "" && (newest == nil || r.Roster.Index > newest.Roster.Index) {
+	for name := range d.Peers {
+		if r := d.heard.from(name); r != nil && r.Set != "" && (newest == nil || r.Roster.Index > newest.Roster.Index) {
 			newest = r
 		}
 	}
 	if newest != nil {
-		return n.join(newest)
+		return d.join(newest)
 	}
-	return n.found()
+	return d.found()
 }
 
-func (n *Node) checkStanding() error {
-	l := n.log
+func (d *driver) checkStanding() error {
+	l := d.log
 	rosters, strangers := []roster{l.Roster}, map[string][]string{}
-	for _, r := range n.heard.all() {
+	for _, r := range d.heard.all() {
 		if r.Set == l.Set {
 			rosters = append(rosters, r.Roster)
-		} else if _, listed := n.Peers[r.Name]; listed && r.Set != "" {
+		} else if _, listed := d.Peers[r.Name]; listed && r.Set != "" {
 			strangers[r.Set] = append(strangers[r.Set], r.Name)
 		}
 	}
 	for set, names := range strangers {
-		if len(names) >= majority(len(n.Peers)) {
+		if len(names) >= majority(len(d.Peers)) {
 			return fmt.Errorf("data directory %s holds another cluster's data: it is of the set %s, and %s are of %s; correct data_dir or replication.peers, or %s",
-				n.Store.Dir, l.Set, strings.Join(names, " and "), set, replaceCure(n.Name))
+				d.Store.Dir, l.Set, strings.Join(names, " and "), set, replaceCure(d.Name))
 		}
 	}
 	for _, r := range rosters {
-		if _, seated := r.heldBy(n.id); !seated && r.Index >= l.Seated {
+		if _, seated := r.heldBy(d.id); !seated && r.Index >= l.Seated {
 			// The operator who removed it may be waiting for the answer through it.
-			if n.unseated++; n.raft != nil && n.unseated < electionTicks {
+			if d.unseated++; d.raft != nil && d.unseated < electionTicks {
 				return nil
 			}
 			return fmt.Errorf("this node has been removed or replaced, and its data is out of date; to bring it back, see that `broker cluster status` lists a vacant seat %s "+
-				"(`broker cluster add` makes one), and start it with an empty data directory", n.Name)
+				"(`broker cluster add` makes one), and start it with an empty data directory", d.Name)
 		}
 	}
 	return nil
 }
 
 // join follows the newest roster that another node has shown.
-func (n *Node) join(other *report) error {
-	l := n.log
-	s, listed := other.Roster.named(n.Name)
+func (d *driver) join(other *report) error {
+	l := d.log
+	s, listed := other.Roster.named(d.Name)
 	switch {
 	case l.store.Applied() > 0:
 		return fmt.Errorf("data directory %s holds a single broker's data, and %s belongs to a set that has data of its own; "+
-			"only an empty node can join, so move the directory away", n.Store.Dir, other.Name)
+			"only an empty node can join, so move the directory away", d.Store.Dir, other.Name)
 	case other.Roster.Index == 0: // it has only just joined itself
 		return nil
 	case !listed:
-		return fmt.Errorf("the set has no node %s; run `broker cluster add %s %s` on one of its nodes first", n.Name, n.Name, n.Peers[n.Name])
+		return fmt.Errorf("the set has no node %s; run `broker cluster add %s %s` on one of its nodes first", d.Name, d.Name, d.Peers[d.Name])
 	case s.ID == 0: // the leader will seat it
 		return nil
-	case s.ID != n.id:
+	case s.ID != d.id:
 		return fmt.Errorf("the set already has a node %s, with another data directory. If that node still exists, this one needs a name of its own and `broker cluster add`. "+
-			"If its disk was lost or wiped, it has forgotten what it promised: %s", n.Name, replaceCure(n.Name))
+			"If its disk was lost or wiped, it has forgotten what it promised: %s", d.Name, replaceCure(d.Name))
 	}
 	l.Set, l.Seated = other.Set, other.Roster.Index
-	n.Logger.Info("joined", "set", l.Set, "node", n.Name)
-	return n.enter()
+	d.Logger.Info("joined", "set", l.Set, "node", d.Name)
+	return d.enter()
 }
 
 // found begins a set, if every peer has said that it has none and this node is the
 // one to do it. Fewer than all could be wiped nodes, beginning a second set beside the first.
-func (n *Node) found() error {
-	l := n.log
-	names := slices.Sorted(maps.Keys(n.Peers))
+func (d *driver) found() error {
+	l := d.log
+	names := slices.Sorted(maps.Keys(d.Peers))
 	var seats []seat
 	var withData []string
 	for _, name := range names {
-		r := n.heard.from(name)
-		if name == n.Name {
-			r = n.report.Load()
-		}
+		r := d.reportOf(name)
 		if r == nil {
 			return nil
 		}
 		if !slices.Equal(r.Peers, names) {
-			n.warn("the nodes cannot form a set, as their replication.peers differ", "here", names, name, r.Peers)
+			d.warn("the nodes cannot form a set, as their replication.peers differ", "here", names, name, r.Peers)
 			return nil
 		}
 		if r.Position > 0 {
 			withData = append(withData, name)
 		}
-		seats = append(seats, seat{Name: name, Address: n.Peers[name], ID: r.ID, Voter: true})
+		seats = append(seats, seat{Name: name, Address: d.Peers[name], ID: r.ID, Voter: true})
 	}
 	switch {
-	case len(withData) > 1 && slices.Contains(withData, n.Name):
+	case len(withData) > 1 && slices.Contains(withData, d.Name):
 		return fmt.Errorf("%s each have data of their own; a set begins with one node's data, so move the others' data directories away", strings.Join(withData, " and "))
-	case append(withData, names...)[0] != n.Name:
+	case append(withData, names...)[0] != d.Name:
 		return nil
 	}
 	for i, s := range seats {
 		// A node with data serves on alone while the others copy it.
-		if len(withData) > 0 && s.Name != n.Name {
+		if len(withData) > 0 && s.Name != d.Name {
 			seats[i].ID, seats[i].Voter = 0, false
 		}
 	}
 	l.Set, l.Seated, l.Roster = strings.ToLower(rand.Text()[:12]), 1, roster{1, seats}
 	l.Base, l.From = point{1, 1}, l.store.Applied()
 	l.saved.Term, l.Commit, l.last, l.applied = 1, 1, 1, 1
-	n.Logger.Info("founded", "set", l.Set, "nodes", describe(l.Roster))
-	return n.enter()
+	d.Logger.Info("founded", "set", l.Set, "nodes", l.Roster.describe())
+	return d.enter()
 }
 
-func (n *Node) enter() error {
-	if err := n.log.save(); err != nil {
+func (d *driver) enter() error {
+	if err := d.log.save(); err != nil {
 		return err
 	}
-	defer n.publish()
-	return n.startRaft()
+	defer d.publish()
+	return d.startRaft()
 }

@@ -2,8 +2,6 @@ package replica
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -39,9 +37,9 @@ func (l *link) post(m *pb.Message) bool {
 }
 
 // addresses says where this node dials each node. Its own file counts first, unless an operator has given an address since.
-func (n *Node) addresses() map[string]string {
-	all := maps.Clone(n.Peers)
-	for _, s := range n.log.Roster.Seats {
+func (d *driver) addresses() map[string]string {
+	all := maps.Clone(d.Peers)
+	for _, s := range d.log.Roster.Seats {
 		if s.Given || all[s.Name] == "" {
 			all[s.Name] = s.Address
 		}
@@ -50,26 +48,26 @@ func (n *Node) addresses() map[string]string {
 }
 
 // connect keeps a link to every other node. One that has been removed keeps its link while it is in the file.
-func (n *Node) connect() {
-	want := n.addresses()
-	delete(want, n.Name)
-	for name, l := range n.links {
+func (d *driver) connect() {
+	want := d.addresses()
+	delete(want, d.Name)
+	for name, l := range d.links {
 		if want[name] != l.address {
 			l.close()
-			delete(n.links, name)
+			delete(d.links, name)
 		}
 	}
 	for name, address := range want {
-		if n.links[name] == nil {
-			ctx, cancel := context.WithCancel(n.ctx)
+		if d.links[name] == nil {
+			ctx, cancel := context.WithCancel(d.ctx)
 			l := &link{name: name, address: address, queue: make(chan *pb.Message, 1024), close: cancel}
-			n.links[name] = l
-			n.workers.Go(func() { n.keep(ctx, l) })
+			d.links[name] = l
+			d.workers.Go(func() { d.keep(ctx, l) })
 		}
 	}
 }
 
-func (n *Node) linkTo(id uint64) *link { return n.links[n.nameOf(id)] }
+func (d *driver) linkTo(id uint64) *link { return d.links[d.nameOf(id)] }
 
 func (n *Node) reportInterval() time.Duration { return n.ElectionTimeout / 10 }
 
@@ -131,61 +129,4 @@ func (n *Node) converse(ctx context.Context, l *link, conn *peer.Conn) error {
 
 func writeMessage(conn *peer.Conn, m *pb.Message) error {
 	return conn.WriteFrame(peer.Message, func(b []byte) ([]byte, error) { return proto.MarshalOptions{}.MarshalAppend(b, m) })
-}
-
-// dial opens a connection to the named node, and returns that node's report.
-func (n *Node) dial(ctx context.Context, name, address string, h hello) (*peer.Conn, *report, error) {
-	patience := 2 * max(n.ElectionTimeout, time.Second)
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	conn, err := peer.Dial(ctx, address, n.TLS)
-	if err != nil {
-		return nil, nil, err
-	}
-	keep := context.AfterFunc(ctx, func() { conn.Close() })
-	h.Protocol, h.From, conn.Patience = protocol, *n.report.Load(), patience
-	var answer welcome
-	if err = conn.WriteJSON(h); err == nil {
-		err = conn.ReadJSON(&answer)
-	}
-	switch {
-	case !keep():
-		err = fmt.Errorf("no answer from %s: %w", address, ctx.Err())
-	case err != nil:
-	case answer.Refusal != "":
-		err = errors.New(answer.Refusal)
-	case answer.From.Name != name:
-		err = fmt.Errorf("the node at %s is %.80q, not %s; correct replication.peers", address, answer.From.Name, name)
-	default:
-		return conn, &answer.From, nil
-	}
-	conn.Close()
-	return nil, nil, err
-}
-
-// survey asks every node once, at the start, so that a refusal is the start's error.
-func (n *Node) survey(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, n.ElectionTimeout)
-	defer cancel()
-	addresses := n.addresses()
-	if own, seated := n.log.Roster.heldBy(n.id); seated {
-		addresses[n.Name] = own.Address // where a twin would be, if this is a copy of its directory
-	}
-	var asking sync.WaitGroup
-	for name, address := range addresses {
-		asking.Go(func() {
-			conn, other, fault := n.dial(ctx, name, address, hello{Purpose: forReport})
-			if fault == nil {
-				conn.Close()
-			}
-			if name != n.Name {
-				n.heard.note(name, other, fault)
-			} else if other != nil && other.Run != n.run && other.ID == n.id {
-				err = fmt.Errorf("node %s is running already, at %s, and data directory %s is a copy of its; "+
-					"a further node needs a name of its own, an empty directory and `broker cluster add`", name, address, n.Store.Dir)
-			}
-		})
-	}
-	asking.Wait()
-	return err
 }

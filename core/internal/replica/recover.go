@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
@@ -32,14 +31,11 @@ func Recover(dir string, execute bool) (_ Recovered, err error) {
 	if err != nil {
 		return Recovered{}, err
 	}
-	r := Recovered{Node: l.Name, Nodes: []string{}, Term: l.pointAt(l.last).Term, Index: l.last}
+	r := Recovered{Node: l.Name, Nodes: l.Roster.names(), Term: l.pointAt(l.last).Term, Index: l.last}
 	if latest := st.Latest(); latest != 0 {
 		r.Latest = time.UnixMilli(latest)
 	}
-	for _, s := range l.Roster.Seats {
-		r.Nodes = append(r.Nodes, s.Name)
-	}
-	if slices.Sort(r.Nodes); execute {
+	if execute {
 		err = st.LeaveRaft()
 	}
 	return r, err

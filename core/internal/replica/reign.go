@@ -46,50 +46,50 @@ var (
 )
 
 // steer begins and ends reigns to suit what Raft says.
-func (n *Node) steer() error {
-	leads, term := n.leads(), n.raft.BasicStatus().GetTerm()
-	if r := n.reign; r != nil {
-		if !leads || term != r.Term || n.stalled() {
+func (d *driver) steer() error {
+	leads, term := d.leads(), d.raft.BasicStatus().GetTerm()
+	if r := d.reign; r != nil {
+		if !leads || term != r.Term || d.stalled() {
 			r.lose()
-		} else if n.handing != nil {
+		} else if d.handing != nil {
 			r.end(errHandedOver)
 		}
 		if !r.over.Load() {
 			return nil
 		}
 		r.lose()
-		n.reign = nil
+		d.reign = nil
 	}
-	if n.handing != nil {
-		n.continueHandOver()
+	if d.handing != nil {
+		d.continueHandOver()
 	}
-	if l := n.log; leads && n.handing == nil && !n.retiring && l.applied == l.last && l.pointAt(l.applied).Term == term {
-		return n.beginReign(term)
+	if l := d.log; leads && d.handing == nil && !d.retiring && l.applied == l.last && l.pointAt(l.applied).Term == term {
+		return d.beginReign(term)
 	}
 	return nil
 }
 
-func (n *Node) beginReign(term uint64) error {
-	st := n.log.store
-	if n.fenceIn == term {
-		n.fenceIn = 0
+func (d *driver) beginReign(term uint64) error {
+	st := d.log.store
+	if d.fenceIn == term {
+		d.fenceIn = 0
 		if err := st.Suspect(); err != nil {
 			return err
 		}
 	}
 	if st.Recovery().MayHaveLost {
-		n.distrustLearners()
+		d.distrustLearners()
 	}
-	r := &reign{Reign: Reign{st, n.log.Set, term}, node: n, lost: make(chan struct{})}
-	r.ctx, r.end = context.WithCancelCause(n.ctx)
+	r := &reign{Reign: Reign{st, d.log.Set, term}, node: d.Node, lost: make(chan struct{})}
+	r.ctx, r.end = context.WithCancelCause(d.ctx)
 	st.Lead(r)
-	n.reign = r
-	n.workers.Go(func() {
+	d.reign = r
+	d.workers.Go(func() {
 		if err := r.run(); err != nil {
-			n.stop(err)
+			r.node.stop(err)
 		}
 		r.over.Store(true)
-		_ = n.call(n.ctx, func() error { n.publish(); return nil })
+		r.node.republish(r.node.ctx)
 	})
 	return nil
 }
@@ -105,7 +105,7 @@ func (r *reign) run() error {
 		return err
 	}
 	r.serving.Store(true)
-	_ = n.call(r.ctx, func() error { n.publish(); return nil })
+	n.republish(r.ctx)
 	n.Logger.Info("this node leads", "node", n.Name, "term", r.Term)
 	<-r.ctx.Done()
 	r.serving.Store(false)
@@ -120,17 +120,24 @@ const stallTimeouts = 3
 
 // stalled reports whether this node leads, and is answered, but cannot have entries
 // stored: too many followers are out of space, or still copying.
-func (n *Node) stalled() bool {
-	return n.leads() && n.unagreed > stallTimeouts*electionTicks
+func (d *driver) stalled() bool {
+	return d.leads() && d.unagreed > stallTimeouts*electionTicks
 }
 
 // lose fails the reign's writes, present and future. Only the driver calls it.
 func (r *reign) lose() {
-	select {
-	case <-r.lost:
-	default:
+	if !r.isLost() {
 		r.end(errLost)
 		close(r.lost)
+	}
+}
+
+func (r *reign) isLost() bool {
+	select {
+	case <-r.lost:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -150,21 +157,19 @@ func (r *reign) Replicate(commit store.Proposal) error {
 	}
 }
 
-func (n *Node) propose(p *proposal) {
+func (d *driver) propose(p *proposal) {
 	r := p.reign
-	select {
-	case <-r.lost:
+	if r.isLost() {
 		return
-	default:
 	}
 	if r.waiting = p; p.Empty() {
-		n.questions++
-		p.question = binary.BigEndian.AppendUint64(nil, n.questions)
-		n.raft.ReadIndex(p.question)
+		d.questions++
+		p.question = binary.BigEndian.AppendUint64(nil, d.questions)
+		d.raft.ReadIndex(p.question)
 		return
 	}
-	p.at = point{r.Term, n.log.last + 1}
-	if n.raft.Propose(r.Store.Stamp(p.Proposal, p.at.Term, p.at.Index)) != nil {
+	p.at = point{r.Term, d.log.last + 1}
+	if d.raft.Propose(r.Store.Stamp(p.Proposal, p.at.Term, p.at.Index)) != nil {
 		r.lose()
 	}
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -37,9 +38,12 @@ func TestALaggingNodeCatchesUpFromTheLog(t *testing.T) {
 	s.send(1, 0)
 	s.start("c")
 	s.has("c")
-	if from := s.members["c"].log.From; from > 1<<20 {
-		t.Errorf("it was sent a snapshot, as far as position %d", from)
-	}
+	must(t, s.members["c"].call(t.Context(), func(d *driver) error {
+		if d.log.From > 1<<20 {
+			return fmt.Errorf("it was sent a snapshot, as far as position %d", d.log.From)
+		}
+		return nil
+	}))
 }
 
 func TestANodeBehindRetentionGetsASnapshot(t *testing.T) {
@@ -201,9 +205,10 @@ func TestWrongDataIsRefused(t *testing.T) {
 		t.Error("the refused directory was changed")
 	}
 
-	intruder.dir = s.copyOf("c")
+	twin := s.newMember()
+	twin.dir, twin.timeout = s.copyOf("c"), time.Minute // it asks only once, so a slow answer must still count
 	s.start("c")
-	says(t, s.refusal("c", intruder), "running already")
+	says(t, s.refusal("c", twin), "running already")
 
 	intruder.dir = t.TempDir()
 	says(t, s.refusal("c", intruder), "already has a node c", "a name of its own")
@@ -278,9 +283,9 @@ func TestNodesInDoubtWaitForEveryVoter(t *testing.T) {
 	s.start("b", "c")
 	b := s.members["b"]
 	eventually(t, "the cause is named", func() bool { return strings.Contains(b.Problem(), "waits for a") })
-	must(t, b.call(t.Context(), func() error {
-		b.doubt.since = time.Time{}
-		if !b.abstains(&pb.Message{Type: pb.MsgVote.Enum(), LogTerm: new(uint64(1000))}) {
+	must(t, b.call(t.Context(), func(d *driver) error {
+		d.doubt.since = time.Time{}
+		if !d.abstains(&pb.Message{Type: pb.MsgVote.Enum(), LogTerm: new(uint64(1000))}) {
 			return errors.New("it would vote before it has heard from a")
 		}
 		return nil

@@ -1,8 +1,11 @@
 package replica
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
@@ -41,6 +44,16 @@ func (r roster) voters() []seat {
 	return slices.DeleteFunc(slices.Clone(r.Seats), func(s seat) bool { return !s.Voter })
 }
 
+// names are sorted.
+func (r roster) names() []string {
+	names := make([]string, len(r.Seats))
+	for i, s := range r.Seats {
+		names[i] = s.Name
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (r roster) without(name string) []seat {
 	return slices.DeleteFunc(slices.Clone(r.Seats), func(s seat) bool { return s.Name == name })
 }
@@ -58,6 +71,20 @@ func (r roster) confState() *pb.ConfState {
 		}
 	}
 	return cs
+}
+
+// describe is for the log.
+func (r roster) describe() string {
+	var parts []string
+	for _, s := range r.Seats {
+		role := "voter"
+		if !s.Voter {
+			role = roleOf(s, raft.None)
+		}
+		parts = append(parts, fmt.Sprintf("%s (%s)", s.Name, role))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ", ")
 }
 
 func majority(of int) int { return of/2 + 1 }

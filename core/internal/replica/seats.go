@@ -25,8 +25,8 @@ type change struct {
 
 // Add makes a vacant seat.
 func (n *Node) Add(ctx context.Context, name, address string) error {
-	return n.change(ctx, func(r roster) (change, error) {
-		if err := n.checkAddress(name, address); err != nil {
+	return n.change(ctx, func(d *driver, r roster) (change, error) {
+		if err := d.checkAddress(name, address); err != nil {
 			return change{}, err
 		}
 		if _, taken := r.named(name); taken {
@@ -41,61 +41,56 @@ func (n *Node) Add(ctx context.Context, name, address string) error {
 
 // Remove takes a seat away.
 func (n *Node) Remove(ctx context.Context, name string) error {
-	return n.change(ctx, func(r roster) (change, error) {
-		s, err := n.dispensable(name)
+	return n.change(ctx, func(d *driver, r roster) (change, error) {
+		s, err := d.dispensable(name)
 		return change{r.without(s.Name), pb.ConfChangeRemoveNode, s.ID}, err
 	})
 }
 
 // Replace vacates a seat, and moves it unless address is empty.
 func (n *Node) Replace(ctx context.Context, name, address string) error {
-	return n.change(ctx, func(r roster) (change, error) {
-		old, err := n.dispensable(name)
+	return n.change(ctx, func(d *driver, r roster) (change, error) {
+		old, err := d.dispensable(name)
 		vacant := seat{Name: old.Name, Address: old.Address, Given: old.Given}
 		if err == nil && address != "" {
-			vacant.Address, vacant.Given, err = address, true, n.checkAddress(name, address)
+			vacant.Address, vacant.Given, err = address, true, d.checkAddress(name, address)
 		}
 		return change{r.with(vacant), pb.ConfChangeRemoveNode, old.ID}, err
 	})
 }
 
-func (n *Node) checkAddress(name, address string) error {
-	if n.TLS == nil && !config.OnLoopback(address) {
+func (d *driver) checkAddress(name, address string) error {
+	if d.TLS == nil && !config.OnLoopback(address) {
 		return adminapi.Invalid("%s is not on loopback, so the nodes must authenticate each other; set replication.secret_file on each first", address)
 	}
-	for other, known := range n.addresses() {
-		if _, seated := n.log.Roster.named(other); seated && other != name && known == address {
+	for other, known := range d.addresses() {
+		if _, seated := d.log.Roster.named(other); seated && other != name && known == address {
 			return adminapi.Conflict("%s is the address of %s", address, other)
 		}
 	}
 	return nil
 }
 
-func (n *Node) seatNamed(name string) (seat, error) {
-	s, ok := n.log.Roster.named(name)
+func (d *driver) seatNamed(name string) (seat, error) {
+	s, ok := d.log.Roster.named(name)
 	if !ok {
-		var names []string
-		for _, s := range n.log.Roster.Seats {
-			names = append(names, s.Name)
-		}
-		slices.Sort(names)
-		return s, adminapi.NotFound("there is no node %.80q; %s", name, suggest.Hint(name, names))
+		return s, adminapi.NotFound("there is no node %.80q; %s", name, suggest.Hint(name, d.log.Roster.names()))
 	}
 	return s, nil
 }
 
 // dispensable returns a seat without whose node a majority would still answer.
-func (n *Node) dispensable(name string) (seat, error) {
-	s, err := n.seatNamed(name)
+func (d *driver) dispensable(name string) (seat, error) {
+	s, err := d.seatNamed(name)
 	if err != nil {
 		return s, err
 	}
-	if s.ID == n.id {
+	if s.ID == d.id {
 		return s, adminapi.Conflict("%s is the leader; hand over first", name)
 	}
-	left, live := roster{Seats: n.log.Roster.without(name)}.voters(), 0
+	left, live := roster{Seats: d.log.Roster.without(name)}.voters(), 0
 	for _, other := range left {
-		if n.answers(other) {
+		if d.answers(other) {
 			live++
 		}
 	}
@@ -105,8 +100,8 @@ func (n *Node) dispensable(name string) (seat, error) {
 	return s, nil
 }
 
-func (n *Node) mustLead() error {
-	if !n.leads() {
+func (d *driver) mustLead() error {
+	if !d.leads() {
 		return unavailable("this node does not lead at the moment; try again")
 	}
 	return nil
@@ -119,22 +114,22 @@ func unavailable(text string) error {
 var errUnsettled = unavailable("another change of the nodes is in progress; try again")
 
 // change proposes what plan makes of the roster, and waits until that is in force.
-func (n *Node) change(ctx context.Context, plan func(roster) (change, error)) (err error) {
+func (n *Node) change(ctx context.Context, plan func(*driver, roster) (change, error)) (err error) {
 	var at point
 	n.await(ctx, 3, func() bool {
-		err = n.call(ctx, func() error {
-			if err := n.mustLead(); err != nil {
+		err = n.call(ctx, func(d *driver) error {
+			if err := d.mustLead(); err != nil {
 				return err
 			}
-			if !n.log.settled() || n.handing != nil {
+			if !d.log.settled() || d.handing != nil {
 				return errUnsettled
 			}
-			c, err := plan(n.log.Roster)
+			c, err := plan(d, d.log.Roster)
 			if err != nil {
 				return err
 			}
-			at = point{n.log.saved.Term, n.log.last + 1}
-			return n.proposeChange(c)
+			at = point{d.log.saved.Term, d.log.last + 1}
+			return d.proposeChange(c)
 		})
 		return !errors.Is(err, errUnsettled)
 	})
@@ -152,37 +147,37 @@ func (n *Node) change(ctx context.Context, plan func(roster) (change, error)) (e
 	return nil
 }
 
-func (n *Node) proposeChange(c change) error {
+func (d *driver) proposeChange(c change) error {
 	seats, err := json.Marshal(c.seats)
 	if err != nil {
 		return err
 	}
-	return n.raft.ProposeConfChange(&pb.ConfChange{Type: c.kind.Enum(), NodeId: new(c.id), Context: seats})
+	return d.raft.ProposeConfChange(&pb.ConfChange{Type: c.kind.Enum(), NodeId: new(c.id), Context: seats})
 }
 
 // tend has the leader give a vacant seat to the empty node that has appeared, and a vote to the learner that has caught up.
-func (n *Node) tend() {
-	l, since := n.log, n.tended
-	if n.tended = l.applied; !n.leads() || !l.settled() || l.pointAt(l.applied).Term != n.raft.BasicStatus().GetTerm() {
+func (d *driver) tend() {
+	l, since := d.log, d.tended
+	if d.tended = l.applied; !d.leads() || !l.settled() || l.pointAt(l.applied).Term != d.raft.BasicStatus().GetTerm() {
 		return
 	}
 	caughtUp := map[uint64]bool{}
-	n.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+	d.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 		caughtUp[id] = p.State == tracker.StateReplicate && p.Match >= max(since, 1)
 	})
 	for _, s := range l.Roster.Seats {
 		kind, id := pb.ConfChangeAddNode, s.ID
-		switch r := n.heard.from(s.Name); {
+		switch r := d.heard.from(s.Name); {
 		case s.ID == 0 && r != nil && r.Set == "" && r.Position == 0 && r.ID != 0:
 			s.ID, id, kind = r.ID, r.ID, pb.ConfChangeAddLearnerNode
-		case !s.Voter && slices.Contains(n.distrusted, s.ID):
+		case !s.Voter && slices.Contains(d.distrusted, s.ID):
 			s.ID, kind = 0, pb.ConfChangeRemoveNode
-		case !s.Voter && caughtUp[s.ID] && n.answers(s):
+		case !s.Voter && caughtUp[s.ID] && d.answers(s):
 			s.Voter = true
 		default:
 			continue
 		}
-		_ = n.proposeChange(change{l.Roster.with(s), kind, id}) // if Raft drops it, the next tick tries again
+		_ = d.proposeChange(change{l.Roster.with(s), kind, id}) // if Raft drops it, the next tick tries again
 		return
 	}
 }

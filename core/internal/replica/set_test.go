@@ -48,7 +48,8 @@ type member struct {
 	dir, address string
 	door         atomic.Pointer[door]
 	reign        atomic.Pointer[store.Store]
-	busy         bool // it starts unable to take a snapshot
+	busy         bool          // it starts unable to take a snapshot
+	timeout      time.Duration // of an election, and of its start's survey
 	fenced       atomic.Int32
 }
 
@@ -86,7 +87,7 @@ func newSerialSet(t *testing.T, names ...string) *set {
 func (s *set) newMember() *member {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(s.T, err)
-	m := &member{dir: s.TempDir(), address: listener.Addr().String()}
+	m := &member{dir: s.TempDir(), address: listener.Addr().String(), timeout: 500 * time.Millisecond}
 	var accepting sync.WaitGroup
 	accepting.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -122,7 +123,7 @@ func (s *set) launch(name string, m *member) error {
 	d.ctx, d.close = context.WithCancel(context.Background())
 	m.door.Store(d)
 	n := New(Options{
-		Name: name, Peers: peers, Listener: d, ElectionTimeout: 500 * time.Millisecond, Store: store.Options{Dir: m.dir, SegmentBytes: 1 << 20},
+		Name: name, Peers: peers, Listener: d, ElectionTimeout: m.timeout, Store: store.Options{Dir: m.dir, SegmentBytes: 1 << 20},
 		Logger: slog.New(slog.NewTextHandler(s.Output(), nil)).With("at", name),
 		Lead: func(_ context.Context, r Reign) (func(), error) {
 			if r.Store.Recovery().MayHaveLost {
@@ -234,8 +235,8 @@ func (s *set) has(name string) {
 	s.Helper()
 	s.makeLeader(name)
 	var got []string
-	must(s.T, s.members[name].call(s.Context(), func() error {
-		_, err := s.members[name].log.store.Queue("t", 0).Scan(0, 1<<20, nil, func(r store.Record) bool {
+	must(s.T, s.members[name].call(s.Context(), func(d *driver) error {
+		_, err := d.log.store.Queue("t", 0).Scan(0, 1<<20, nil, func(r store.Record) bool {
 			var text string
 			_, _ = fmt.Sscan(string(r.Payload), &text)
 			got = append(got, text)

@@ -26,34 +26,37 @@ const snapshotPatience = 30 * time.Second
 // transfer is how far a snapshot has been received, in bytes.
 type transfer struct{ done, total atomic.Int64 }
 
-func (n *Node) sendSnapshot(to *link, m *pb.Message) {
-	if to == nil || !n.leads() {
-		n.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFailure)
+func (d *driver) sendSnapshot(to *link, m *pb.Message) {
+	if to == nil || !d.leads() {
+		d.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFailure)
 		return
 	}
-	n.publish()
-	ctx, st := n.route.Load().ctx, n.log.store
-	n.workers.Go(func() {
-		result, began := raft.SnapshotFinish, time.Now()
-		err := n.streamSnapshot(ctx, st, to, m)
-		if err != nil && ctx.Err() == nil {
-			n.Logger.Warn("could not send a snapshot, and will try again", "to", to.name, "error", err)
-			if !errors.Is(err, store.ErrDamaged) {
-				pause.For(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
-			}
-			pause.For(ctx, n.ElectionTimeout)
-			result = raft.SnapshotFailure
+	d.publish()
+	ctx, st := d.route.Load().ctx, d.log.store
+	d.workers.Go(func() { d.deliverSnapshot(ctx, st, to, m) })
+}
+
+// deliverSnapshot streams one, and tells Raft how that went.
+func (n *Node) deliverSnapshot(ctx context.Context, st *store.Store, to *link, m *pb.Message) {
+	result, began := raft.SnapshotFinish, time.Now()
+	err := n.streamSnapshot(ctx, st, to, m)
+	if err != nil && ctx.Err() == nil {
+		n.Logger.Warn("could not send a snapshot, and will try again", "to", to.name, "error", err)
+		if !errors.Is(err, store.ErrDamaged) {
+			pause.For(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
 		}
-		_ = n.call(ctx, func() error {
-			n.raft.ReportSnapshot(m.GetTo(), result)
-			if errors.Is(err, store.ErrDamaged) && n.leads() { // another node may have a sound copy
-				n.damage = fmt.Errorf("%w; %s", err, replaceCure(n.Name))
-				if next := n.successor(); next != raft.None {
-					n.handOver(next)
-				}
+		pause.For(ctx, n.ElectionTimeout)
+		result = raft.SnapshotFailure
+	}
+	_ = n.call(ctx, func(d *driver) error {
+		d.raft.ReportSnapshot(m.GetTo(), result)
+		if errors.Is(err, store.ErrDamaged) && d.leads() { // another node may have a sound copy
+			d.damage = fmt.Errorf("%w; %s", err, replaceCure(d.Name))
+			if next := d.successor(); next != raft.None {
+				d.handOver(next)
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 }
 
@@ -74,11 +77,11 @@ func (n *Node) streamSnapshot(ctx context.Context, st *store.Store, to *link, m 
 	n.Logger.Info("sending a snapshot", "to", to.name)
 	err = st.Snapshot(conn, func() (int64, error) {
 		var end int64
-		if err := n.call(ctx, func() (err error) {
-			if !n.leads() || n.log.store != st {
+		if err := n.call(ctx, func(d *driver) (err error) {
+			if !d.leads() || d.log.store != st {
 				return errLost
 			}
-			m.Snapshot, err = n.log.Snapshot()
+			m.Snapshot, err = d.log.Snapshot()
 			end = st.Applied()
 			return err
 		}); err != nil {
@@ -147,12 +150,12 @@ func (n *Node) takeSnapshot(conn *peer.Conn, leader *report, t *transfer) error 
 	if err != nil || m.GetType() != pb.MsgSnap {
 		return errors.Join(errors.New("the snapshot is not meant for this node"), err)
 	}
-	return n.call(n.ctx, func() error {
-		if n.reign != nil {
+	return n.call(n.ctx, func(d *driver) error {
+		if d.reign != nil {
 			return errors.New("this node has not quite stopped leading")
 		}
-		_ = n.raft.Step(m) // if it is out of date, Raft says so to the leader
-		err := n.advance()
+		_ = d.raft.Step(m) // if it is out of date, Raft says so to the leader
+		err := d.advance()
 		if err != nil {
 			n.stop(err)
 		}
@@ -161,20 +164,20 @@ func (n *Node) takeSnapshot(conn *peer.Conn, leader *report, t *transfer) error 
 }
 
 // install puts the snapshot that was received in the place of the store and the log.
-func (n *Node) install(snapshot *pb.Snapshot) error {
-	next, at := n.log.saved, snapshot.GetMetadata()
+func (d *driver) install(snapshot *pb.Snapshot) error {
+	next, at := d.log.saved, snapshot.GetMetadata()
 	next.Base, next.Commit, next.Marks = point{at.GetTerm(), at.GetIndex()}, at.GetIndex(), nil
 	var described snapshotData
 	if err := json.Unmarshal(snapshot.Data, &described); err != nil {
 		return err
 	}
 	next.Roster, next.From = described.Roster, described.Position
-	st, err := n.log.store.Install(next.encode())
+	st, err := d.log.store.Install(next.encode())
 	if err != nil {
 		return fmt.Errorf("install a snapshot: %w", err)
 	}
-	*n.log = raftLog{saved: next, store: st, logger: n.Logger, last: next.Commit, applied: next.Commit}
-	n.Logger.Info("installed a snapshot", "position", next.From)
+	*d.log = raftLog{saved: next, store: st, logger: d.Logger, last: next.Commit, applied: next.Commit}
+	d.Logger.Info("installed a snapshot", "position", next.From)
 	return nil
 }
 

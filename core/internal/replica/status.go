@@ -18,12 +18,12 @@ func (n *Node) Problem() string {
 		case r.Stalled:
 			return "no majority can store messages: too many nodes are down, out of space or still copying; see `broker cluster status`"
 		case !r.Serving:
-			return "the leader is changing; try again"
+			return adminapi.LeaderChanging
 		}
 		return ""
 	}
 	var silent []string
-	voters := n.seats(own).voters()
+	voters := n.knownRoster(own).voters()
 	for _, s := range voters {
 		if r := n.reportOf(s.Name); r == nil || own.Set != "" && r.ID != s.ID {
 			silent = append(silent, s.Name)
@@ -43,8 +43,8 @@ func (n *Node) Problem() string {
 	return "a leader is being elected; try again"
 }
 
-// seats is the newest roster of this node's set that it knows of, or else the peers in its file.
-func (n *Node) seats(own *report) roster {
+// knownRoster is the newest roster of this node's set that it knows of, or else the peers in its file.
+func (n *Node) knownRoster(own *report) roster {
 	newest := own.Roster
 	for _, r := range n.heard.all() {
 		if r.Set == own.Set && r.Roster.Index > newest.Index {
@@ -64,7 +64,7 @@ func (n *Node) Status() adminapi.Replication {
 	own, leader := n.report.Load(), n.route.Load()
 	status := adminapi.Replication{Node: n.Name, ID: own.Set, Leader: leader.name, Term: own.Term, Problem: n.Problem()}
 	var furthest int64
-	for _, s := range n.seats(own).Seats {
+	for _, s := range n.knownRoster(own).Seats {
 		node := adminapi.ReplicaNode{Name: s.Name, Address: own.addresses[s.Name], Role: roleOf(s, leader.id)}
 		switch r := n.reportOf(s.Name); {
 		case r == nil:
