@@ -14,26 +14,26 @@ import (
 func (m *Member) Tidemarks(ctx context.Context) []string {
 	m.survey(ctx)
 	var names []string
-	for _, p := range m.Peers() {
-		if !p.Apache && p.Cluster == m.self.Cluster {
-			names = append(names, p.Name)
+	for _, b := range m.known() {
+		if !b.Apache && b.Cluster == m.self.Cluster {
+			names = append(names, b.Name)
 		}
 	}
 	return names
 }
 
 // Call puts an operator's request to another broker. The error wraps errors.ErrUnsupported if that is no Tidemark.
-func (m *Member) Call(ctx context.Context, broker string, request, result any) error {
-	peers := m.Peers()
-	at := slices.IndexFunc(peers, func(p Peer) bool { return p.Name == broker })
+func (m *Member) Call(ctx context.Context, name string, request, result any) error {
+	brokers := m.known()
+	at := slices.IndexFunc(brokers, func(b broker) bool { return b.Name == name })
 	if at < 0 {
 		return errors.New("it is not known here")
 	}
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	err := m.pool.call(ctx, peers[at].Address, remoting.CallPeerAdmin, request, result, remoting.String("brokerName", broker))
+	err := m.pool.call(ctx, brokers[at].Address, remoting.CallPeerAdmin, request, result, remoting.String("brokerName", name))
 	if remoting.HasCode(err, remoting.NotSupported) {
-		m.setApache(broker, true)
+		m.setApache(name, true)
 		return errors.ErrUnsupported
 	}
 	return err
@@ -42,11 +42,11 @@ func (m *Member) Call(ctx context.Context, broker string, request, result any) e
 // ServeAdmin says who answers other brokers' Calls.
 func (m *Member) ServeAdmin(serve func(request []byte) (any, error)) { m.admin.Store(&serve) }
 
-// Answer answers another broker's Call.
-func (m *Member) Answer(broker string, request []byte) (any, error) {
+// Answer answers another broker's Call, which was meant for the broker of that name.
+func (m *Member) Answer(name string, request []byte) (any, error) {
 	serve := m.admin.Load()
 	switch {
-	case broker != m.self.Name:
+	case name != m.self.Name:
 		return nil, remoting.Errorf(remoting.InvalidParameter, "its address now belongs to %s", m.self.Name)
 	case serve == nil:
 		return nil, remoting.Errorf(remoting.SystemBusy, "it is starting")

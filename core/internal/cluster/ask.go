@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,24 +29,24 @@ type Answer struct {
 	Readers    []groups.Reader `json:"readers"`
 }
 
-// ask learns which groups read some topics on p.
-func (m *Member) ask(ctx context.Context, p Peer, names []string) (readers []groups.Reader, err error) {
-	err = m.pool.with(ctx, p.Address, func(conn *client.Conn) error {
+// ask learns which groups read some topics on b.
+func (m *Member) ask(ctx context.Context, b broker, names []string) (readers []groups.Reader, err error) {
+	err = m.pool.with(ctx, b.Address, func(conn *client.Conn) error {
 		for part := range slices.Chunk(names, topicsPerQuestion) {
 			var answer Answer
 			err := conn.DoJSON(ctx, remoting.GetPeerReaders, Question{part}, &answer)
 			if _, refused := errors.AsType[*remoting.Error](err); refused {
-				m.setApache(p.Name, remoting.HasCode(err, remoting.NotSupported))
+				m.setApache(b.Name, remoting.HasCode(err, remoting.NotSupported))
 				readers, err = askApache(ctx, conn, names)
 				return err
 			} else if err != nil {
 				return err
-			} else if answer.Broker != p.Name {
-				return fmt.Errorf("%s is now broker %.127q", p.Address, answer.Broker)
+			} else if answer.Broker != b.Name {
+				return fmt.Errorf("%s is now broker %.127q", b.Address, answer.Broker)
 			}
 			readers = append(readers, answer.Readers...)
 		}
-		m.setApache(p.Name, false)
+		m.setApache(b.Name, false)
 		return nil
 	})
 	asked := make(map[string]bool, len(names))
@@ -58,9 +59,9 @@ func (m *Member) ask(ctx context.Context, p Peer, names []string) (readers []gro
 func (m *Member) setApache(name string, apache bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if p := m.peers[name]; p != nil && p.Apache != apache {
-		p.Apache = apache
-		_ = m.save(peerPrefix+name, p) // it is found out again at the next question
+	if b := m.brokers[name]; b != nil && b.Apache != apache {
+		b.Apache = apache
+		_ = m.save(brokerPrefix+name, b) // it is found out again at the next question
 	}
 }
 
@@ -84,9 +85,7 @@ func askApache(ctx context.Context, conn *client.Conn, names []string) ([]groups
 			if err == nil {
 				err = remoting.Unmarshal(response.Body, &list)
 			}
-			if failure == nil {
-				failure = err
-			}
+			failure = cmp.Or(failure, err)
 			for _, group := range list.Groups {
 				readers = append(readers, groups.Reader{Group: group, Topic: part[i]})
 			}

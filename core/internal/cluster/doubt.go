@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidemarkmq/tidemark/core/internal/store"
 )
 
 // doubt marks a topic that was made while some of its groups could not be known.
@@ -53,14 +51,14 @@ func (m *Member) setDoubt(topic string, d doubt) (err error) {
 			m.doubts[topic] = &d
 		}
 	} else if m.doubts[topic] != nil {
-		if err = m.Store.Append(store.Entry{Changes: []store.Change{{Key: doubtPrefix + topic}}}, nil); err == nil {
+		if err = m.erase(doubtPrefix + topic); err == nil {
 			delete(m.doubts, topic)
 		}
 	}
 	return err
 }
 
-// settleDoubts asks again. sighted is true if a name server has just listed the peers.
+// settleDoubts asks again. sighted is true if a name server has just listed the brokers.
 func (m *Member) settleDoubts(ctx context.Context, sighted bool) {
 	m.mu.Lock()
 	doubts := maps.Clone(m.doubts)
@@ -70,28 +68,28 @@ func (m *Member) settleDoubts(ctx context.Context, sighted bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	peers := m.Peers()
-	owes := func(d *doubt, p Peer) bool {
-		return slices.Contains(d.Brokers, p.Name) || d.Blind && sighted && p.Cluster == m.self.Cluster
+	brokers := m.known()
+	owes := func(d *doubt, b broker) bool {
+		return slices.Contains(d.Brokers, b.Name) || d.Blind && sighted && b.Cluster == m.self.Cluster
 	}
-	answered := make([]bool, len(peers))
-	each(peers, func(i int, p Peer) {
+	answered := make([]bool, len(brokers))
+	each(brokers, func(i int, b broker) {
 		var names []string
 		for topic, d := range doubts {
-			if owes(d, p) {
+			if owes(d, b) {
 				names = append(names, topic)
 			}
 		}
 		if len(names) > 0 {
-			failure, refusal := m.learnFrom(ctx, p, names)
+			failure, refusal := m.learnFrom(ctx, b, names)
 			answered[i] = failure == nil && refusal == nil
 		}
 	})
 	for topic, d := range doubts {
 		left := doubt{Since: d.Since, Blind: d.Blind && !sighted && len(m.outside()) > 0}
-		for i, p := range peers {
-			if owes(d, p) && !answered[i] {
-				left.Brokers = append(left.Brokers, p.Name)
+		for i, b := range brokers {
+			if owes(d, b) && !answered[i] {
+				left.Brokers = append(left.Brokers, b.Name)
 			}
 		}
 		if m.Topics.Get(topic) == nil && time.Since(d.Since) > time.Minute {

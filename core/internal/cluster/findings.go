@@ -16,24 +16,24 @@ func (m *Member) Findings() []adminapi.Finding {
 	var list []adminapi.Finding
 	for _, l := range m.outside() {
 		s := l.status()
-		if s.Err == nil {
+		if s.err == nil {
 			continue
 		}
 		f := adminapi.Finding{
 			Check: "name-server", Severity: adminapi.Warning,
-			Problem: fmt.Sprintf("registering with name server %s has failed for %v: %v", s.NameServer, time.Since(s.Since).Round(time.Second), s.Err),
+			Problem: fmt.Sprintf("registering with name server %s has failed for %v: %v", l.address, time.Since(s.since).Round(time.Second), s.err),
 			Cure:    "start it, or correct cluster.name_servers and restart; the broker tries again every second",
 		}
-		if errors.Is(s.Err, routes.ErrNameTaken) {
+		if errors.Is(s.err, routes.ErrNameTaken) {
 			f.Severity, f.Cure = adminapi.Critical, "stop the other broker, or change cluster.broker_name and restart"
 		}
 		list = append(list, f)
 	}
-	for _, p := range m.Peers() {
-		if !p.Listed {
+	for _, b := range m.known() {
+		if !b.listed {
 			list = append(list, adminapi.Finding{
 				Check: "broker", Severity: adminapi.Warning,
-				Problem: fmt.Sprintf("broker %s at %s was last in the routes at %s", p.Name, p.Address, p.Seen.UTC().Format(time.RFC3339)),
+				Problem: fmt.Sprintf("broker %s at %s was last in the routes at %s", b.Name, b.Address, b.Seen.UTC().Format(time.RFC3339)),
 				Cure:    "start it or, if it is gone for good, run: broker cluster forget NAME",
 			})
 		}

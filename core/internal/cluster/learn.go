@@ -45,18 +45,18 @@ func (m *Member) takeOn(topic string) error {
 	return l.err
 }
 
-// learn asks every peer, not only those in the topic's route: a group may have subscribed to a topic that is yet to be made.
+// learn asks every other broker, not only those in the topic's route: a group may have subscribed to a topic that is yet to be made.
 func (m *Member) learn(ctx context.Context, topic string) error {
 	views := m.survey(ctx)
-	ctx, cancel := context.WithTimeout(ctx, peerPatience)
+	ctx, cancel := context.WithTimeout(ctx, brokerPatience)
 	defer cancel()
-	peers := m.Peers()
-	failures, refusals := make([]error, len(peers)), make([]error, len(peers))
-	each(peers, func(i int, p Peer) {
+	brokers := m.known()
+	failures, refusals := make([]error, len(brokers)), make([]error, len(brokers))
+	each(brokers, func(i int, b broker) {
 		// Other clusters may share the name servers, and need not let this broker in.
-		relevant := p.Cluster == m.self.Cluster || !p.Listed || m.serves(ctx, views, p.Name, topic)
+		relevant := b.Cluster == m.self.Cluster || !b.listed || m.serves(ctx, views, b.Name, topic)
 		if relevant {
-			failures[i], refusals[i] = m.learnFrom(ctx, p, []string{topic})
+			failures[i], refusals[i] = m.learnFrom(ctx, b, []string{topic})
 		}
 	})
 	if err := errors.Join(refusals...); err != nil {
@@ -65,7 +65,7 @@ func (m *Member) learn(ctx context.Context, topic string) error {
 	d := doubt{Since: time.Now(), Blind: len(m.outside()) > 0 && len(views) == 0}
 	for i, err := range failures {
 		if err != nil {
-			d.Brokers = append(d.Brokers, peers[i].Name)
+			d.Brokers = append(d.Brokers, brokers[i].Name)
 		}
 	}
 	if d.open() {
@@ -76,10 +76,10 @@ func (m *Member) learn(ctx context.Context, topic string) error {
 }
 
 // serves reports whether a broker is in a topic's route, or may be.
-func (m *Member) serves(ctx context.Context, views []view, broker, topic string) bool {
+func (m *Member) serves(ctx context.Context, views []view, name, topic string) bool {
 	shares, _ := m.Routes.Lookup(topic)
 	for _, share := range shares {
-		if share.Broker.Name == broker {
+		if share.Broker.Name == name {
 			return true
 		}
 	}
@@ -88,14 +88,14 @@ func (m *Member) serves(ctx context.Context, views []view, broker, topic string)
 		if err := m.pool.call(ctx, v.address, remoting.GetRoute, nil, &route, remoting.String("topic", topic)); err != nil {
 			return !remoting.HasCode(err, remoting.TopicNotExist)
 		}
-		return slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName == broker })
+		return slices.ContainsFunc(route.Queues, func(q remoting.QueueData) bool { return q.BrokerName == name })
 	})
 }
 
-// learnFrom anchors p's groups at the beginning of some topics. failure is p's, and refusal is this broker's.
-func (m *Member) learnFrom(ctx context.Context, p Peer, names []string) (failure, refusal error) {
-	readers, failure := m.ask(ctx, p, names)
-	why := fmt.Sprintf("the group was known on %s when %s took on the topic", p.Name, m.self.Name)
+// learnFrom anchors b's groups at the beginning of some topics. failure is b's, and refusal is this broker's.
+func (m *Member) learnFrom(ctx context.Context, b broker, names []string) (failure, refusal error) {
+	readers, failure := m.ask(ctx, b, names)
+	why := fmt.Sprintf("the group was known on %s when %s took on the topic", b.Name, m.self.Name)
 	for _, r := range readers {
 		if err := m.Consumers.Adopt(r, nil, why); err != nil {
 			return failure, err
@@ -104,11 +104,11 @@ func (m *Member) learnFrom(ctx context.Context, p Peer, names []string) (failure
 	return failure, nil
 }
 
-// catchUp asks the peers that have just appeared, which at the start is all of them, about
+// catchUp asks the brokers that have just appeared, which at the start is all of them, about
 // this broker's topics. A group that subscribed there meanwhile is anchored here at that time.
 func (m *Member) catchUp(ctx context.Context, patience time.Duration) {
-	peers := slices.DeleteFunc(m.Peers(), func(p Peer) bool { return p.caughtUp || !p.Listed || p.Cluster != m.self.Cluster })
-	if len(peers) == 0 {
+	brokers := slices.DeleteFunc(m.known(), func(b broker) bool { return b.caughtUp || !b.listed || b.Cluster != m.self.Cluster })
+	if len(brokers) == 0 {
 		return
 	}
 	var names []string
@@ -119,24 +119,24 @@ func (m *Member) catchUp(ctx context.Context, patience time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	each(peers, func(_ int, p Peer) {
-		readers, err := m.ask(ctx, p, names)
+	each(brokers, func(_ int, b broker) {
+		readers, err := m.ask(ctx, b, names)
 		for _, r := range readers {
-			err = errors.Join(err, m.adoptSince(r, p.Name))
+			err = errors.Join(err, m.adoptSince(r, b.Name))
 		}
 		if err != nil {
-			m.Logger.Debug("cannot learn another broker's groups yet", "broker", p.Name, "error", err)
+			m.Logger.Debug("cannot learn another broker's groups yet", "broker", b.Name, "error", err)
 			return
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if known := m.peers[p.Name]; known != nil {
-			known.caughtUp = true
+		if stored := m.brokers[b.Name]; stored != nil {
+			stored.caughtUp = true
 		}
 	})
 }
 
-func (m *Member) adoptSince(r groups.Reader, peer string) (err error) {
+func (m *Member) adoptSince(r groups.Reader, source string) (err error) {
 	t := m.Topics.Get(r.Topic)
 	if t == nil || m.Doubt(r.Topic) != "" { // which settleDoubts sees to
 		return nil
@@ -149,7 +149,7 @@ func (m *Member) adoptSince(r groups.Reader, peer string) (err error) {
 			}
 		}
 	}
-	return m.Consumers.Adopt(r, ends, fmt.Sprintf("%s learned of the subscription from %s", m.self.Name, peer))
+	return m.Consumers.Adopt(r, ends, fmt.Sprintf("%s learned of the subscription from %s", m.self.Name, source))
 }
 
 // lateHeartbeat is how long a running client may take to find a new topic's broker, and report to it.

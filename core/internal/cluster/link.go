@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/routes"
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -22,11 +21,10 @@ const (
 	topicsPerRequest = 20_000
 )
 
-// Registration is how registering with one name server is going.
-type Registration struct {
-	NameServer string
-	Err        error     // nil if the last attempt worked
-	Since      time.Time // when it began to fail
+// standing is how registering with one name server is going.
+type standing struct {
+	err   error     // nil if the last attempt worked
+	since time.Time // when it began to fail
 }
 
 // link keeps the broker registered with one name server. It has a connection of
@@ -47,12 +45,12 @@ type link struct {
 	version  remoting.DataVersion
 
 	stateMu sync.Mutex
-	state   Registration
+	state   standing
 	next    chan struct{} // closes when a round that has yet to begin has ended
 }
 
 func newLink(m *Member, address string) *link {
-	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{}), state: Registration{NameServer: address}}
+	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{})}
 }
 
 func (l *link) nudge() {
@@ -62,7 +60,7 @@ func (l *link) nudge() {
 	}
 }
 
-func (l *link) status() Registration {
+func (l *link) status() standing {
 	l.stateMu.Lock()
 	defer l.stateMu.Unlock()
 	return l.state
@@ -117,15 +115,15 @@ func (l *link) round(ctx context.Context, all bool) error {
 	}
 	l.stateMu.Lock()
 	defer l.stateMu.Unlock()
-	switch was := l.state.Err; {
+	switch was := l.state.err; {
 	case l.sibling.Load(): // replication reports on those
 	case err != nil && was == nil:
-		l.state.Since = time.Now()
+		l.state.since = time.Now()
 		l.Logger.Warn("cannot register with a name server, and will keep trying", "name_server", l.address, "error", err)
 	case err == nil && was != nil:
 		l.Logger.Info("registered with a name server", "name_server", l.address)
 	}
-	l.state.Err = err
+	l.state.err = err
 	return err
 }
 
@@ -138,7 +136,6 @@ func (l *link) claim(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// Apache's name server would let this broker displace another of its name.
 	var info remoting.ClusterInfo
 	if err := l.conn.DoJSON(ctx, remoting.GetClusterInfo, nil, &info); err != nil {
 		return err
@@ -219,12 +216,6 @@ func (l *link) send(ctx context.Context, list []remoting.RegisteredTopic) error 
 	}
 	return nil
 }
-
-// nameRefusal is another Tidemark's routes.ErrNameTaken, in its words.
-type nameRefusal string
-
-func (r nameRefusal) Error() string { return string(r) }
-func (nameRefusal) Unwrap() error   { return routes.ErrNameTaken }
 
 // withdraw takes this broker out of a deleted topic's route.
 func (l *link) withdraw(ctx context.Context, topic string) error {

@@ -25,7 +25,7 @@ import (
 // A send that creates its topic waits for both of the first two, and Java gives up on it after 3 seconds.
 const (
 	directoryPatience = 700 * time.Millisecond
-	peerPatience      = 1200 * time.Millisecond
+	brokerPatience    = 1200 * time.Millisecond
 	publishPatience   = time.Second
 	joinPatience      = 2 * time.Second
 	surveyInterval    = 2 * time.Second
@@ -59,7 +59,7 @@ type Member struct {
 	admin atomic.Pointer[func([]byte) (any, error)]
 
 	mu       sync.Mutex // may be taken under a group's lock
-	peers    map[string]*Peer
+	brokers  map[string]*broker
 	doubts   map[string]*doubt  // by topic
 	learning map[string]*lesson // likewise
 }
@@ -69,10 +69,10 @@ type Member struct {
 func Open(ctx context.Context, o Options) (*Member, error) {
 	m := &Member{
 		Options: o, self: o.Routes.Self(), pool: newPool(o.Dial),
-		peers: map[string]*Peer{}, doubts: map[string]*doubt{}, learning: map[string]*lesson{},
+		brokers: map[string]*broker{}, doubts: map[string]*doubt{}, learning: map[string]*lesson{},
 	}
 	siblings := map[string]*bool{}
-	if err := errors.Join(load(o.Store, siblingPrefix, siblings), load(o.Store, peerPrefix, m.peers), load(o.Store, doubtPrefix, m.doubts)); err != nil {
+	if err := errors.Join(load(o.Store, siblingPrefix, siblings), load(o.Store, brokerPrefix, m.brokers), load(o.Store, doubtPrefix, m.doubts)); err != nil {
 		return nil, fmt.Errorf("load what is known of the cluster: %w", err)
 	}
 	for _, address := range o.NameServers {
@@ -85,16 +85,15 @@ func Open(ctx context.Context, o Options) (*Member, error) {
 			m.noteSibling(address, true)
 		}
 	}
-	for _, view := range m.survey(ctx) {
-		if m.replicated() {
-			break
-		}
-		if err := m.checkName(ctx, view.info); err != nil {
-			m.Close()
-			return nil, fmt.Errorf("name server %s: %w", view.address, err)
+	if views := m.survey(ctx); !m.replicated() {
+		for _, view := range views {
+			if err := m.checkName(ctx, view.info); err != nil {
+				m.Close()
+				return nil, fmt.Errorf("name server %s: %w", view.address, err)
+			}
 		}
 	}
-	m.catchUp(ctx, peerPatience)
+	m.catchUp(ctx, brokerPatience)
 	o.Topics.SetHooks(topics.Hooks{TakingOn: m.takeOn, Changed: m.changed})
 	return m, nil
 }
@@ -125,14 +124,14 @@ func (m *Member) Run(ctx context.Context) {
 }
 
 // Joined waits a moment for the first registrations. Only a name that is taken is an error.
-// A leader waits for nothing, as clients are waiting for it.
+// A leader waits for nothing, as clients are waiting for it, and a name server may have died with the last leader.
 func (m *Member) Joined(ctx context.Context) error {
 	if m.replicated() {
 		return nil
 	}
 	m.publish(ctx, joinPatience)
 	for _, l := range m.links {
-		if err := l.status().Err; errors.Is(err, routes.ErrNameTaken) {
+		if err := l.status().err; errors.Is(err, routes.ErrNameTaken) {
 			return fmt.Errorf("name server %s: %w", l.address, err)
 		}
 	}
@@ -151,7 +150,7 @@ func (m *Member) publish(ctx context.Context, patience time.Duration) {
 	defer cancel()
 	var rounds []<-chan struct{}
 	for _, l := range m.outside() {
-		if round := l.nextRound(); l.status().Err == nil {
+		if round := l.nextRound(); l.status().err == nil {
 			rounds = append(rounds, round)
 		}
 	}

@@ -185,8 +185,8 @@ func TestASiblingsNameServerIsTheLeadersOwn(t *testing.T) {
 		must(t, r.store.Ascend("cluster/sibling/", store.PrefixEnd("cluster/sibling/"), func(string, []byte) bool { noted = true; return false }))
 		return noted
 	})
-	if brokers := first.Routes.Brokers(); len(brokers) != 1 || len(first.Peers()) > 0 {
-		t.Errorf("the leader knows %v and %v", brokers, first.Peers())
+	if routed, others := first.Routes.Brokers(), first.Tidemarks(t.Context()); len(routed) != 1 || len(others) > 0 {
+		t.Errorf("the leader knows %v and %v", routed, others)
 	}
 	stop()
 	lose()

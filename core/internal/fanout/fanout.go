@@ -17,8 +17,8 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
-// Peers reaches the other brokers. See cluster.Member.
-type Peers interface {
+// Cluster reaches the other brokers. See cluster.Member.
+type Cluster interface {
 	Tidemarks(ctx context.Context) []string
 	Call(ctx context.Context, broker string, request, result any) error
 	Forget(ctx context.Context, broker string) error
@@ -27,7 +27,7 @@ type Peers interface {
 // Service is safe for concurrent use. All of its fields are required.
 type Service struct {
 	Broker   string // this one's name
-	Peers    Peers
+	Cluster  Cluster
 	Store    *store.Store
 	Journal  *journal.Journal
 	Reports  *reports.Reporter
@@ -70,6 +70,11 @@ type answer struct {
 
 func (a *answer) absent() bool { return a.Refusal != nil && a.Refusal.Status == http.StatusNotFound }
 
+// refused reports a broker that answered, but with a refusal.
+func (a *answer) refused() adminapi.Unreached {
+	return adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message}
+}
+
 // Serve answers another broker's request, for this broker alone.
 func (s *Service) Serve(body []byte) (any, error) {
 	var r request
@@ -99,7 +104,7 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 	case keepParts:
 		err = s.keepParts(r.Parts)
 	case forget:
-		if err = s.Peers.Forget(ctx, r.Name); err != nil {
+		if err = s.Cluster.Forget(ctx, r.Name); err != nil {
 			err = adminapi.NotFound("%v", err)
 		}
 	default:
@@ -113,7 +118,7 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 
 // everyone names this broker, and then the others.
 func (s *Service) everyone(ctx context.Context) []string {
-	return append([]string{s.Broker}, s.Peers.Tidemarks(ctx)...)
+	return append([]string{s.Broker}, s.Cluster.Tidemarks(ctx)...)
 }
 
 // ask puts r to some brokers at once. The answers keep their order.
@@ -122,7 +127,7 @@ func (s *Service) ask(ctx context.Context, brokers []string, r request) (answers
 	var calls sync.WaitGroup
 	for i, name := range brokers {
 		if name != s.Broker {
-			calls.Go(func() { errs[i] = s.Peers.Call(ctx, name, r, &all[i]) })
+			calls.Go(func() { errs[i] = s.Cluster.Call(ctx, name, r, &all[i]) })
 		}
 	}
 	for i, name := range brokers {

@@ -30,7 +30,7 @@ func (s *Service) Groups(ctx context.Context) adminapi.Groups {
 	sums := map[string]*adminapi.GroupSummary{}
 	for _, a := range answers {
 		if a.Refusal != nil {
-			missed = append(missed, adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message})
+			missed = append(missed, a.refused())
 		}
 		for _, g := range a.Groups {
 			if sum := sums[g.Name]; sum != nil {
@@ -59,7 +59,7 @@ func (s *Service) Group(ctx context.Context, name string) (adminapi.Group, error
 		if a.Group.Broker = a.broker; a.Refusal == nil {
 			others = append(others, a.Group)
 		} else if !a.absent() {
-			missed = append(missed, adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message})
+			missed = append(missed, a.refused())
 		}
 	}
 	g := own.Group

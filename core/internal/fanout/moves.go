@@ -3,23 +3,12 @@ package fanout
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 
-	"github.com/tidemarkmq/tidemark/core/internal/journal"
-	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
-
-// parts is one operation across brokers: its id in the journal of each, by the broker's name.
-// Each of them stores it under its own id, so any of the ids undoes it all.
-type parts map[string]string
-
-const partsPrefix = "cluster/operation/"
 
 // Reset previews or makes a move on all of a group's brokers, or on the one that r names.
 // A queue's number means nothing across brokers, so alone it is taken for this broker's.
@@ -74,32 +63,44 @@ func (s *Service) move(ctx context.Context, brokers []string, several bool, r re
 		return adminapi.Plan{}, nowhere(answers, missed)
 	}
 	if execute && !r.Execute {
-		// Once begun it is finished, even if the operator hangs up.
-		ctx, r.Execute, brokers = context.WithoutCancel(ctx), true, nil
-		for _, a := range willing {
-			brokers = append(brokers, a.broker)
+		ctx = context.WithoutCancel(ctx) // once begun it is finished, even if the operator hangs up
+		made, failed, err := s.execute(ctx, willing, r)
+		if err != nil {
+			return adminapi.Plan{}, err
 		}
-		answers, lost := s.ask(ctx, brokers, r)
-		for i := range lost {
-			lost[i].Error += "; it may or may not have moved the group"
-		}
-		missed, willing = append(missed, lost...), nil
-		for _, a := range answers {
-			if a.Refusal == nil {
-				willing = append(willing, a)
-			} else {
-				missed = append(missed, adminapi.Unreached{Broker: a.broker, Error: a.Refusal.Message})
-			}
-		}
-		if willing == nil {
-			return adminapi.Plan{}, nowhere(answers, lost)
-		}
+		willing, missed = made, append(missed, failed...)
 	}
 	plan := join(willing, several)
 	plan.Notes, plan.Unreached = append(plan.Notes, s.link(ctx, willing)...), missed
 	return plan, nil
 }
 
+// execute has the brokers that previewed r make it. The error says that none did.
+func (s *Service) execute(ctx context.Context, previews []answer, r request) (made []answer, failed []adminapi.Unreached, _ error) {
+	var brokers []string
+	for _, a := range previews {
+		brokers = append(brokers, a.broker)
+	}
+	r.Execute = true
+	answers, lost := s.ask(ctx, brokers, r)
+	for i := range lost {
+		lost[i].Error += "; it may or may not have moved the group"
+	}
+	var refused []adminapi.Unreached
+	for _, a := range answers {
+		if a.Refusal == nil {
+			made = append(made, a)
+		} else {
+			refused = append(refused, a.refused())
+		}
+	}
+	if made == nil {
+		return nil, nil, nowhere(answers, lost)
+	}
+	return made, append(lost, refused...), nil
+}
+
+// join makes one plan of the brokers' plans. With several, each move names its broker.
 func join(answers []answer, several bool) adminapi.Plan {
 	first := answers[0].Plan
 	plan := adminapi.Plan{Group: first.Group, Target: first.Target, Executed: first.Executed, Moves: []adminapi.Move{}}
@@ -119,73 +120,4 @@ func join(answers []answer, several bool) adminapi.Plan {
 		plan.Operation = cmp.Or(plan.Operation, a.Plan.Operation)
 	}
 	return plan
-}
-
-// link makes one operation of those that changed a position, and returns notes on any broker that did not take that in.
-func (s *Service) link(ctx context.Context, answers []answer) (notes []string) {
-	all := parts{}
-	moved := func(m adminapi.Move) bool { return m.From != nil && (m.To == nil || *m.To != *m.From) }
-	undoable := parts{}
-	for _, a := range answers {
-		if a.Plan.Operation != "" {
-			if all[a.broker] = a.Plan.Operation; slices.ContainsFunc(a.Plan.Moves, moved) {
-				undoable[a.broker] = a.Plan.Operation
-			}
-		}
-	}
-	if len(all) < 2 || len(undoable) == 0 {
-		return nil
-	}
-	for _, broker := range slices.Sorted(maps.Keys(all)) {
-		kept := maps.Clone(undoable)
-		kept[""] = all[broker]
-		if answers, _ := s.ask(ctx, []string{broker}, request{Verb: keepParts, Parts: kept}); len(answers) == 0 || answers[0].Refusal != nil {
-			notes = append(notes, fmt.Sprintf("On %s, undoing %s puts back only that broker's part.", broker, all[broker]))
-		}
-	}
-	return notes
-}
-
-// keepParts stores p under this broker's own id, which is p[""], and drops those of operations that the journal has lost.
-func (s *Service) keepParts(p parts) error {
-	d, err := s.Journal.Get(p[""])
-	if err != nil {
-		return err
-	}
-	p = maps.Clone(p)
-	delete(p, "")
-	value, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	var oldest []string
-	if err := s.Store.Ascend(partsPrefix, store.PrefixEnd(partsPrefix), func(key string, _ []byte) bool {
-		oldest = append(oldest, key)
-		return len(oldest) < 8
-	}); err != nil {
-		return err
-	}
-	changes := []store.Change{{Key: partsPrefix + d.Operation, Value: value}}
-	for _, key := range oldest {
-		if _, err := s.Journal.Get(key[len(partsPrefix):]); errors.Is(err, journal.ErrNotFound) {
-			changes = append(changes, store.Change{Key: key})
-		}
-	}
-	_, err = s.Store.Write(store.Entry{Changes: changes})
-	return err
-}
-
-func (s *Service) findParts(id string) (p parts, err error) {
-	d, err := s.Journal.Get(id)
-	if err != nil {
-		return nil, err
-	}
-	value, err := s.Store.Get(partsPrefix + d.Operation)
-	if errors.Is(err, store.ErrNotFound) {
-		return parts{s.Broker: id}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(value, &p)
-	return p, err
 }

@@ -48,7 +48,8 @@ func (b *broker) newAPI() *admin.API {
 }
 
 func (b *broker) makeAPI(context.Context) error {
-	b.api = b.spread(b.newAPI())
+	b.api = b.newAPI()
+	b.spread(b.api)
 	b.run(b.api.History.Run)
 	if b.replica == nil {
 		return nil

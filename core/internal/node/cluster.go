@@ -30,20 +30,16 @@ func (b *broker) openCluster(ctx context.Context) (err error) {
 }
 
 // spread has api's requests about groups cover the whole cluster.
-func (b *broker) spread(api *admin.API) *admin.API {
+func (b *broker) spread(api *admin.API) {
 	api.Cluster = &fanout.Service{
-		Broker: b.config.Cluster.BrokerName, Peers: b.cluster, Store: b.store, Journal: b.journal,
+		Broker: b.config.Cluster.BrokerName, Cluster: b.cluster, Store: b.store, Journal: b.journal,
 		Reports: api.Reports, Resets: api.Resets, Classify: admin.Classify,
 	}
 	b.cluster.ServeAdmin(api.Cluster.Serve)
-	return api
 }
 
-// joinCluster comes after, so that a stopping broker leaves the routes before it stops serving.
+// joinCluster comes after clients are served, so that a stopping broker leaves the routes before it stops serving.
 func (b *broker) joinCluster(ctx context.Context) error {
 	b.run(b.cluster.Run)
-	if b.replica != nil { // clients are waiting, and a name server may have died with the last leader
-		return nil
-	}
 	return b.cluster.Joined(ctx)
 }

@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/tidemarkmq/tidemark/core/internal/store"
+)
+
+// What a Member keeps in the store, as JSON.
+const (
+	brokerPrefix = "cluster/peer/"  // a broker, by its name
+	doubtPrefix  = "cluster/doubt/" // a doubt, by its topic
+	// siblingPrefix marks the listed name servers that are this broker's own, by address. It is
+	// stored, as a new leader cannot ask the node that it succeeds.
+	siblingPrefix = "cluster/sibling/"
+)
+
+// save and erase do not wait for the disk.
+
+func (m *Member) save(key string, v any) error {
+	value, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return m.Store.Append(store.Entry{Changes: []store.Change{{Key: key, Value: value}}}, nil)
+}
+
+func (m *Member) erase(key string) error {
+	return m.Store.Append(store.Entry{Changes: []store.Change{{Key: key}}}, nil)
+}
+
+func load[T any](s *store.Store, prefix string, into map[string]*T) (bad error) {
+	err := s.Ascend(prefix, store.PrefixEnd(prefix), func(key string, value []byte) bool {
+		v := new(T)
+		if err := json.Unmarshal(value, v); err != nil {
+			bad = fmt.Errorf("%s: %w", key, err)
+		}
+		into[key[len(prefix):]] = v
+		return bad == nil
+	})
+	return cmp.Or(err, bad)
+}
