@@ -19,9 +19,9 @@ var (
 
 // Limits. Tools make one entry for each ordered topic.
 const (
-	MaxEntries = 10_000
-	MaxName    = 255
-	MaxValue   = 8 << 10
+	maxEntries = 10_000
+	maxName    = 255
+	maxValue   = 8 << 10
 )
 
 const keyPrefix = "kvconfig/"
@@ -36,8 +36,8 @@ type Table struct {
 func New(s *store.Store) *Table { return &Table{store: s} }
 
 func storeKey(namespace, key string) (string, error) {
-	if max(len(namespace), len(key)) > MaxName || strings.Contains(namespace, "\x00") {
-		return "", fmt.Errorf("%w: a namespace or key has at most %d bytes, and a namespace no zero byte", ErrInvalid, MaxName)
+	if max(len(namespace), len(key)) > maxName || strings.Contains(namespace, "\x00") {
+		return "", fmt.Errorf("%w: a namespace or key has at most %d bytes, and a namespace no zero byte", ErrInvalid, maxName)
 	}
 	return keyPrefix + namespace + "\x00" + key, nil
 }
@@ -78,8 +78,8 @@ func (t *Table) Put(namespace, key, value string) error {
 	if err != nil {
 		return err
 	}
-	if value == "" || len(value) > MaxValue {
-		return fmt.Errorf("%w: the value has %d bytes; it needs 1 to %d", ErrInvalid, len(value), MaxValue)
+	if value == "" || len(value) > maxValue {
+		return fmt.Errorf("%w: the value has %d bytes; it needs 1 to %d", ErrInvalid, len(value), maxValue)
 	}
 	t.changing.Lock()
 	defer t.changing.Unlock()
@@ -93,8 +93,8 @@ func (t *Table) Put(namespace, key, value string) error {
 	if err != nil {
 		return err
 	}
-	if others >= MaxEntries {
-		return fmt.Errorf("%w: the table has %d entries, which is the limit", ErrInvalid, MaxEntries)
+	if others >= maxEntries {
+		return fmt.Errorf("%w: the table has %d entries, which is the limit", ErrInvalid, maxEntries)
 	}
 	return t.write(name, []byte(value))
 }

@@ -17,12 +17,12 @@ import (
 // Limits on what other brokers may register.
 const (
 	MaxBrokers  = 1000
-	MaxReplicas = 16        // addresses under one broker name
-	MaxShares   = 4_000_000 // each topic counts once for each broker that serves it
+	maxReplicas = 16        // addresses under one broker name
+	maxShares   = 4_000_000 // each topic counts once for each broker that serves it
 	maxName     = 255
 
-	// Lease is how long a silent broker stays in the routes, as in Apache RocketMQ. It may ask for less.
-	Lease = 120 * time.Second
+	// maxLease is how long a silent broker stays in the routes, as in Apache RocketMQ. It may ask for less.
+	maxLease = 120 * time.Second
 )
 
 // Refusals of a registration.
@@ -162,10 +162,10 @@ func (t *Table) Register(r Registration) (master Master, err error) {
 	switch {
 	case !known && len(t.others) >= MaxBrokers:
 		return master, fmt.Errorf("%w: it has %d brokers", ErrFull, MaxBrokers)
-	case old == nil && len(o.replicas) >= MaxReplicas:
-		return master, fmt.Errorf("%w: %s has %d replicas", ErrFull, r.Name, MaxReplicas)
-	case t.shares+growth > MaxShares:
-		return master, fmt.Errorf("%w: its brokers' topics would pass %d in all", ErrFull, MaxShares)
+	case old == nil && len(o.replicas) >= maxReplicas:
+		return master, fmt.Errorf("%w: %s has %d replicas", ErrFull, r.Name, maxReplicas)
+	case t.shares+growth > maxShares:
+		return master, fmt.Errorf("%w: its brokers' topics would pass %d in all", ErrFull, maxShares)
 	}
 	if !known {
 		t.others = slices.Insert(t.others, at, o)
@@ -175,8 +175,8 @@ func (t *Table) Register(r Registration) (master Master, err error) {
 	} else {
 		maps.Copy(o.topics, shares)
 	}
-	if r.Lease <= 0 || r.Lease > Lease {
-		r.Lease = Lease
+	if r.Lease <= 0 || r.Lease > maxLease {
+		r.Lease = maxLease
 	}
 	maps.DeleteFunc(o.replicas, func(_ int64, p *replica) bool { return p.address == r.Address }) // a slave may have become master
 	o.replicas[r.ID] = &replica{address: r.Address, replication: r.Replication, set: r.ReplicaSet, conn: r.Conn, lease: r.Lease, seen: now, version: r.Version}

@@ -76,7 +76,7 @@ func TestRegistrationsAddUpAndEnd(t *testing.T) {
 	r.DeleteTopic("t", "c", "b")
 	r.routes("t", "a:1/6")
 
-	r.at = r.at.Add(Lease)
+	r.at = r.at.Add(maxLease)
 	r.Renew("a", "a:1")
 	r.at = r.at.Add(time.Second)
 	if r.Expire(); len(r.Brokers()) != 2 {
@@ -155,7 +155,7 @@ func TestBoundsAndBadInput(t *testing.T) {
 		r.register(offer(fmt.Sprint("b", i), "b:1", 1), nil)
 	}
 	r.register(offer("more", "b:1", 1), ErrFull)
-	r.shares = MaxShares
+	r.shares = maxShares
 	r.register(offer("b0", "b:1", 1, "t"), ErrFull)
 	r.routes("t", "")
 }

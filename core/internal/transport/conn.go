@@ -17,15 +17,15 @@ import (
 // Conn is one client's connection. Its methods may be called from any goroutine,
 // and none but Call blocks.
 type Conn struct {
-	server        *Server
-	id            uint64
-	socket        net.Conn
-	stream        net.Conn // what is read and written: socket, or TLS over it
-	remote, local netip.AddrPort
-	ctx           context.Context
-	cancel        context.CancelFunc
-	helpers       sync.WaitGroup // the writer, and what Go started
-	writeLater    func()         // made once, so that starting the writer allocates nothing
+	server     *Server
+	id         uint64
+	socket     net.Conn
+	stream     net.Conn // what is read and written: socket, or TLS over it
+	remote     netip.AddrPort
+	ctx        context.Context
+	cancel     context.CancelFunc
+	helpers    sync.WaitGroup // the writer, and what Go started
+	writeLater func()         // made once, so that starting the writer allocates nothing
 
 	// Only the connection's goroutine uses these.
 	in         inbox
@@ -64,7 +64,7 @@ type Conn struct {
 }
 
 func newConn(server *Server, id uint64, socket net.Conn) *Conn {
-	c := &Conn{server: server, id: id, socket: socket, stream: socket, remote: addrPort(socket.RemoteAddr()), local: addrPort(socket.LocalAddr())}
+	c := &Conn{server: server, id: id, socket: socket, stream: socket, remote: addrPort(socket.RemoteAddr())}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.changed.L = &c.mu
 	c.writeLater = func() {
@@ -91,9 +91,6 @@ func (c *Conn) ID() uint64 { return c.id }
 
 // RemoteAddr is the client's address.
 func (c *Conn) RemoteAddr() netip.AddrPort { return c.remote }
-
-// LocalAddr is the address at which the client reached us.
-func (c *Conn) LocalAddr() netip.AddrPort { return c.local }
 
 // Context ends when the connection closes.
 func (c *Conn) Context() context.Context { return c.ctx }

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"time"
-
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 const (
@@ -209,16 +207,4 @@ func (c *Conn) hangUp() {
 func (c *Conn) shrink() {
 	c.request.Release()
 	c.in.shrink()
-}
-
-// deliver hands a client's response to the Call that waits for it, if any does:
-// the Go client also answers requests that were one-way.
-func (c *Conn) deliver(response *remoting.Command) {
-	c.mu.Lock()
-	waiter := c.calls[response.Opaque]
-	delete(c.calls, response.Opaque)
-	c.mu.Unlock()
-	if waiter != nil {
-		waiter <- response.Clone()
-	}
 }

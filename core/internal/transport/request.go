@@ -1,10 +1,6 @@
 package transport
 
-import (
-	"context"
-
-	"github.com/tidemarkmq/tidemark/internal/remoting"
-)
+import "github.com/tidemarkmq/tidemark/internal/remoting"
 
 // Request is valid, with its fields and body, only until its Handler returns. The
 // Handler answers it there and then, or calls Later or Hold to answer afterwards.
@@ -137,59 +133,4 @@ func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *B
 		c.held.Add(-1)
 	}
 	c.startWriter()
-}
-
-// Send sends the client a one-way request. It copies body.
-func (c *Conn) Send(code remoting.Code, body []byte, fields ...remoting.Field) error {
-	_, err := c.send(code, nil, body, fields)
-	return err
-}
-
-// Call sends the client a request and waits for its response, whatever its code.
-// It must not run on the connection's own goroutine, which reads that response.
-func (c *Conn) Call(ctx context.Context, code remoting.Code, body []byte, fields ...remoting.Field) (*remoting.Command, error) {
-	waiter := make(chan *remoting.Command, 1)
-	opaque, err := c.send(code, waiter, body, fields)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case response := <-waiter:
-		return response, nil
-	case <-c.ctx.Done():
-		err = ErrClosed
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.calls, opaque)
-	if len(waiter) > 0 { // the client answered and hung up
-		return <-waiter, nil
-	}
-	return nil, err
-}
-
-func (c *Conn) send(code remoting.Code, waiter chan *remoting.Command, body []byte, fields []remoting.Field) (opaque int32, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed.Load() {
-		return 0, ErrClosed
-	}
-	c.lastOpaque++
-	h := remoting.Header{Code: code, Opaque: c.lastOpaque, Binary: c.binary.Load()}
-	if waiter == nil {
-		h.Flag = remoting.FlagOneway
-	}
-	if err := c.enqueue(h, body, nil, fields); err != nil {
-		return 0, err
-	}
-	if waiter != nil {
-		if c.calls == nil {
-			c.calls = map[int32]chan *remoting.Command{}
-		}
-		c.calls[h.Opaque] = waiter
-	}
-	c.startWriter()
-	return h.Opaque, nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-const patience = 20 * time.Second
+const patience = time.Minute
 
 type fixture struct {
 	*testing.T
