@@ -1,23 +1,19 @@
 package access
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
 func TestTheGoClient(t *testing.T) {
 	t.Parallel()
 	b, home := start(t, "[acl]\nopen_routes = true\n"+guarded), t.TempDir() // for its pull consumer
-	self, err := os.Executable()
-	must(t, err)
-	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), goDriverVariable+"=1", "HOME="+home)
-	stockClient(t, b, cmd, home, false)
+	stockClient(t, b, harness.Must(driver.GoCommand(home))(t), home, false)
 }
 
 // stockClient has a driver's clients do what their user may, and be refused the rest.

@@ -23,14 +23,8 @@ import (
 
 var binary string
 
-// goDriverVariable makes the test program serve as the Go client's driver.
-const goDriverVariable = "TIDEMARK_ACCESS_GO_DRIVER"
-
 func TestMain(m *testing.M) {
-	if os.Getenv(goDriverVariable) != "" {
-		driver.ServeGo(os.Stdin, os.Stdout)
-		return
-	}
+	driver.ServeIfAsked()
 	_ = flag.Set("test.parallel", "16") // the cases mostly wait
 	harness.Main(m.Run, &binary)
 }

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,16 +20,10 @@ import (
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
-// goDriverVariable makes the test program serve as the Go client's driver.
-const goDriverVariable = "TIDEMARK_CLUSTER_GO_DRIVER"
-
 var binary string
 
 func TestMain(m *testing.M) {
-	if os.Getenv(goDriverVariable) != "" {
-		driver.ServeGo(os.Stdin, os.Stdout)
-		return
-	}
+	driver.ServeIfAsked()
 	_ = flag.Set("test.parallel", "16") // the cases mostly wait for the clients' timers
 	harness.Main(m.Run, &binary)
 }
@@ -53,13 +45,7 @@ func (s scene) check(err error) {
 // await waits until ready has nothing to complain of.
 func (s scene) await(ready func() error) {
 	s.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		if err := ready(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			s.Fatal(err)
-		}
-	}
+	harness.Await(s, 2*time.Minute, ready)
 }
 
 func clusterTOML(name string, nameServers ...string) string {
@@ -175,11 +161,8 @@ type stock struct {
 
 func (s scene) stock(name string, c driver.Client) stock {
 	s.Helper()
-	program, err := os.Executable()
-	s.check(err)
-	home, cmd := s.TempDir(), exec.Command(program)
-	cmd.Env = append(os.Environ(), goDriverVariable+"=1", "HOME="+home)
-	p, err := driver.Start(cmd, filepath.Join(home, "stderr.log"))
+	home := s.TempDir()
+	p, err := driver.Start(harness.Must(driver.GoCommand(home))(s), filepath.Join(home, "stderr.log"))
 	s.check(err)
 	s.Cleanup(p.Kill)
 	_, err = p.Call(driver.Request{Op: "start", Name: name, Client: &c})

@@ -25,20 +25,7 @@ var (
 	program string
 )
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "faults")
-	if err == nil {
-		program, err = harness.Build(dir)
-	}
-	status := 1
-	if err == nil {
-		status = m.Run()
-	} else {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	_ = os.RemoveAll(dir) // it is temporary anyway
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { harness.Main(m.Run, &program) }
 
 const (
 	always, interval = "always", "interval"

@@ -17,62 +17,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
-// Root returns the directory of the Tidemark checkout. The working directory
-// must be somewhere inside it.
-func Root() (string, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for from := dir; ; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "cmd", "broker")); err == nil {
-			return dir, nil
-		}
-		if dir == filepath.Dir(dir) {
-			return "", fmt.Errorf("%s is not inside a Tidemark checkout", from)
-		}
-	}
-}
-
-// Build compiles the broker into dir and returns the program's path. If the
-// variable TIDEMARK_BINARY is set, it returns that instead.
-func Build(dir string) (string, error) {
-	if path := os.Getenv("TIDEMARK_BINARY"); path != "" {
-		return filepath.Abs(path)
-	}
-	root, err := Root()
-	if err != nil {
-		return "", err
-	}
-	path, err := filepath.Abs(filepath.Join(dir, "broker"))
-	if err != nil {
-		return "", err
-	}
-	cmd := exec.Command("go", "build", "-o", path, "./cmd/broker")
-	cmd.Dir = root
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build the broker: %w\n%s", err, out)
-	}
-	return path, nil
-}
-
-// Main is a suite's TestMain: it sets *binary as Build would, and calls run, which is testing.M.Run.
-// If there is no broker to be had, it says why and ends the program.
-func Main(run func() int, binary *string) {
-	dir, err := os.MkdirTemp("", "tidemark")
-	if err == nil {
-		*binary, err = Build(dir)
-	}
-	code := 1
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		code = run()
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
-}
-
 // Options describe one Tidemark broker.
 type Options struct {
 	Binary    string   // from Build
@@ -216,15 +160,35 @@ func (b *Broker) Healthy() bool {
 
 // Get returns the body of a page of the admin port. Any status but 200 is an error.
 func (b *Broker) Get(path string) ([]byte, error) {
-	client := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Get("http://" + b.Admin + path)
+	return b.request(http.MethodGet, path, nil, 10*time.Second)
+}
+
+// Post sends value, as JSON, to the admin port. Any status but 200 is an error.
+func (b *Broker) Post(path string, value any) error {
+	content, err := json.Marshal(value)
+	if err == nil {
+		_, err = b.request(http.MethodPost, path, content, time.Minute)
+	}
+	return err
+}
+
+func (b *Broker) request(method, path string, content []byte, limit time.Duration) ([]byte, error) {
+	request, err := http.NewRequest(method, "http://"+b.Admin+path, bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	if content != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	client := http.Client{Timeout: limit, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, body)
 	}
 	return body, err
 }

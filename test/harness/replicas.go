@@ -1,21 +1,20 @@
 package harness
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"time"
 )
 
+// setSize is how many nodes a Set has.
+const setSize = 3
+
 // SetOptions describe a replicated broker.
 type SetOptions struct {
 	Options            // for each node, which gets a folder of its name in Dir
-	Size        int    // 3 if zero
 	Replication string // more keys for [replication]
 	Links       bool   // put a Link between each node and each of its peers
 }
@@ -38,11 +37,8 @@ type Node struct {
 
 // NewSet picks the nodes' ports, and does not start them. Close it in the end.
 func NewSet(o SetOptions) (*Set, error) {
-	if o.Size == 0 {
-		o.Size = 3
-	}
 	s := &Set{links: map[[2]*Node]*Link{}}
-	for i := range o.Size {
+	for i := range setSize {
 		n, own := &Node{Name: fmt.Sprint("n", i)}, o.Options
 		own.Dir = filepath.Join(o.Dir, n.Name)
 		var err error
@@ -199,22 +195,4 @@ func (n *Node) View() (view View, err error) {
 		err = json.Unmarshal(body, &view)
 	}
 	return view, err
-}
-
-// Post sends request, as JSON, to the node's admin port. Any status but 200 is an error.
-func (n *Node) Post(path string, request any) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Post("http://"+n.Admin+path, "application/json", bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if body, err = io.ReadAll(response.Body); err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("POST %s: %s: %s", path, response.Status, body)
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
@@ -50,7 +51,7 @@ func TestBadRequests(t *testing.T) {
 		return r
 	}
 	filter := func(sql string) request {
-		return request{code: reqCheckFilter, body: must(json.Marshal(fields{
+		return request{code: reqCheckFilter, body: harness.Must(json.Marshal(fields{
 			"clientId": "raw", "group": s.group, "subscriptionData": fields{"topic": s.topic, "expressionType": "SQL92", "subString": sql},
 		}))(s)}
 	}

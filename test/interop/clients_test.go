@@ -3,7 +3,6 @@ package interop
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -103,10 +102,9 @@ func (s *scene) driver() *driver.Process {
 		defer suite.mu.Unlock()
 		return suite.jvms[s.client]
 	}
-	home := must(os.MkdirTemp(suite.dir, "go-"+s.group+"-"))(s)
-	cmd := exec.Command(must(os.Executable())(s))
-	cmd.Env = append(os.Environ(), goDriverVariable+"=1", "HOME="+home)
-	s.process = must(driver.Start(cmd, filepath.Join(home, "stderr.log")))(s)
+	home := harness.Must(os.MkdirTemp(suite.dir, "go-"+s.group+"-"))(s)
+	cmd := harness.Must(driver.GoCommand(home))(s)
+	s.process = harness.Must(driver.Start(cmd, filepath.Join(home, "stderr.log")))(s)
 	s.Cleanup(s.process.Kill)
 	return s.process
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
@@ -155,7 +156,7 @@ func TestTopicPermissions(t *testing.T) {
 		s.refused(err, resNoPermission, s.topic)
 
 		s.putTopic(s.topic, 1, readOnly)
-		must(c.call(pull))(s)
+		harness.Must(c.call(pull))(s)
 		// Apache leaves this to the route, which a running producer has cached.
 		reply := s.ask(s.address, reqSend, sendFields(s.topic, ""), []byte("x"))
 		if want := map[bool]int{false: resNoPermission, true: resOK}[*apache]; reply.Code != want {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
@@ -60,7 +61,7 @@ func TestLitePullSeeks(t *testing.T) {
 		c := s.start(driver.Client{Kind: driver.Lite})
 		s.awaitCommit(100)
 
-		must(c.call(driver.Request{Op: "seek", Topic: s.topic, Offset: 20}))(s)
+		harness.Must(c.call(driver.Request{Op: "seek", Topic: s.topic, Offset: 20}))(s)
 		c.awaitReplay(all, 20)
 		c.await(p.fill("after", 1)...)
 		s.awaitCommit(101)

@@ -26,9 +26,6 @@ var (
 	keep   = flag.Bool("keep", false, "keep the servers' and clients' data and logs")
 )
 
-// goDriverVariable makes the test program serve as the Go client's driver.
-const goDriverVariable = "TIDEMARK_INTEROP_GO_DRIVER"
-
 // What the cases share. TestMain sets it up.
 var suite struct {
 	dir    string
@@ -61,10 +58,7 @@ var apacheConfig = []string{
 }
 
 func TestMain(m *testing.M) {
-	if os.Getenv(goDriverVariable) != "" {
-		driver.ServeGo(os.Stdin, os.Stdout)
-		return
-	}
+	driver.ServeIfAsked()
 	// Cases mostly wait for the clients' timers, so many can share a core.
 	_ = flag.Set("test.parallel", "48")
 	flag.Parse()

@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"sync"
+
+	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
 // proxy puts itself between clients and the scene's server, and returns the name
@@ -24,7 +26,7 @@ func (s *scene) proxy(pass func(*frame) bool) string {
 }
 
 func (s *scene) relay(target string, pass func(*frame) bool) string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))(s)
+	listener := harness.Must(net.Listen("tcp", "127.0.0.1:0"))(s)
 	ended, end := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	s.Cleanup(func() {

@@ -86,7 +86,7 @@ func (s *scene) tidemarkOnly(why string) {
 func (s *scene) ownBroker(toml string) {
 	s.Helper()
 	s.tidemarkOnly("it configures or restarts the broker")
-	b := must(harness.Start(harness.Options{Binary: suite.binary, Dir: filepath.Join(suite.dir, "tidemark-"+s.group), TOML: toml}))(s)
+	b := harness.Must(harness.Start(harness.Options{Binary: suite.binary, Dir: filepath.Join(suite.dir, "tidemark-"+s.group), TOML: toml}))(s)
 	s.server = server{b.NameServer, b.Address, b}
 	s.Cleanup(func() {
 		s.explainFailure()
@@ -112,15 +112,6 @@ func (s *scene) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
-	}
-}
-
-// must(f())(s) is f's value, or the end of the case.
-func must[T any](value T, err error) func(*scene) T {
-	return func(s *scene) T {
-		s.Helper()
-		s.check(err)
-		return value
 	}
 }
 
@@ -155,7 +146,7 @@ func (s *scene) onRecord(kind decision.Kind, matches func(decision.Decision) boo
 		return
 	}
 	s.eventually(func() error {
-		all := must(s.tidemark.Decisions(s.group, kind))(s)
+		all := harness.Must(s.tidemark.Decisions(s.group, kind))(s)
 		found := slices.ContainsFunc(all, func(d decision.Decision) bool { return d.Reason != "" && matches(d) })
 		return unless(found, "none of %d %s decisions is the expected one", len(all), kind)
 	})
@@ -215,7 +206,7 @@ func (s *scene) try(c driver.Client) (*client, error) {
 
 func (s *scene) start(c driver.Client) *client {
 	s.Helper()
-	return must(s.try(c))(s)
+	return harness.Must(s.try(c))(s)
 }
 
 func (s *scene) producer() *client {
@@ -263,7 +254,7 @@ func (c *client) trySend(mode string, messages ...driver.Message) (driver.Messag
 
 func (c *client) sendAs(mode string, messages ...driver.Message) driver.Message {
 	c.s.Helper()
-	return must(c.trySend(mode, messages...))(c.s)
+	return harness.Must(c.trySend(mode, messages...))(c.s)
 }
 
 func (c *client) send(m driver.Message) driver.Message {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
@@ -87,7 +88,7 @@ func TestPlainPull(t *testing.T) {
 			{4, 4, "NO_NEW_MSG", nil},
 			{9, 4, "OFFSET_ILLEGAL", nil},
 		} {
-			got := must(c.call(driver.Request{Op: "pull", Topic: s.topic, Offset: want.from}))(s)
+			got := harness.Must(c.call(driver.Request{Op: "pull", Topic: s.topic, Offset: want.from}))(s)
 			var offsets []int64
 			for _, m := range got.Messages {
 				offsets = append(offsets, m.Offset)

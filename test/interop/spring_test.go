@@ -19,10 +19,10 @@ func TestSpringBoot(t *testing.T) {
 	} {
 		app.putTopic("spring-"+topic, queues, 6)
 	}
-	classPath := must(harness.ClassPath("org.apache.rocketmq:rocketmq-spring-boot-starter:2.3.6"))(app)
-	jvm := must(startJVM("spring", classPath, "SpringApp",
+	classPath := harness.Must(harness.ClassPath("org.apache.rocketmq:rocketmq-spring-boot-starter:2.3.6"))(app)
+	jvm := harness.Must(startJVM("spring", classPath, "SpringApp",
 		"--rocketmq.name-server="+app.nameServer, "--rocketmq.producer.group=spring", "--rocketmq.producer.send-message-timeout=20000"))(app)
-	must(jvm.Call(driver.Request{Op: "start"}))(app) // answered once every listener has started
+	harness.Must(jvm.Call(driver.Request{Op: "start"}))(app) // answered once every listener has started
 	t.Parallel()
 
 	// run gives a case the application's template, and a way to name its listeners.

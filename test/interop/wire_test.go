@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/test/harness"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
@@ -104,13 +105,13 @@ func (s *scene) ask(address string, code int, given fields, body []byte) *frame 
 	for name, value := range given {
 		request.Fields[name] = fmt.Sprint(value)
 	}
-	request.header = must(json.Marshal(request))(s)
-	conn := must(net.Dial("tcp", address))(s)
+	request.header = harness.Must(json.Marshal(request))(s)
+	conn := harness.Must(net.Dial("tcp", address))(s)
 	defer conn.Close()
 	s.check(conn.SetDeadline(time.Now().Add(patience)))
 	s.check(request.write(conn))
 	for {
-		if reply := must(readFrame(conn))(s); reply.isResponse() {
+		if reply := harness.Must(readFrame(conn))(s); reply.isResponse() {
 			return reply
 		}
 	}
@@ -180,14 +181,14 @@ func (s *scene) putGroup(settings fields) {
 	for name, value := range settings {
 		group[name] = value
 	}
-	s.tell(reqPutGroup, nil, must(json.Marshal(group))(s))
+	s.tell(reqPutGroup, nil, harness.Must(json.Marshal(group))(s))
 }
 
 // offset asks for an offset of the scene's topic's queue 0.
 func (s *scene) offset(code int, given fields) int64 {
 	s.Helper()
 	given["topic"], given["queueId"] = s.topic, 0
-	return must(strconv.ParseInt(s.tell(code, given, nil).Fields["offset"], 10, 64))(s)
+	return harness.Must(strconv.ParseInt(s.tell(code, given, nil).Fields["offset"], 10, 64))(s)
 }
 
 // awaitCommit waits until the group has stored an offset for queue 0.
@@ -217,7 +218,7 @@ func (s *scene) reset(offset int64) {
 // handleOf is the number in an offset id by which the broker finds the message.
 func (s *scene) handleOf(sent driver.Message) int64 {
 	s.Helper()
-	return must(strconv.ParseInt(sent.OffsetID[16:], 16, 64))(s)
+	return harness.Must(strconv.ParseInt(sent.OffsetID[16:], 16, 64))(s)
 }
 
 // sendFields are those of a send to queue 0 of a topic.

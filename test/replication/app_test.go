@@ -2,8 +2,6 @@ package replication
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -48,15 +46,14 @@ type receipt struct {
 func (s *scene) startApp(name string) *app {
 	a := &app{scene: s, client: name, topic: "t-" + strings.ReplaceAll(name, ".", "")}
 	home, kinds := s.TempDir(), []driver.Kind{driver.Push}
-	cmd := exec.Command(must(os.Executable())(s))
-	cmd.Env = append(os.Environ(), goDriverVariable+"=1", "HOME="+home)
+	cmd := harness.Must(driver.GoCommand(home))(s)
 	if name != golang {
-		classPath := must(harness.ClientClassPath(name))(s)
-		classPath = must(harness.Compile(filepath.Join(home, "classes"), classPath, "../interop/testdata/Lines.java", "../interop/testdata/Driver.java"))(s)
+		classPath := harness.Must(harness.ClientClassPath(name))(s)
+		classPath = harness.Must(harness.Compile(filepath.Join(home, "classes"), classPath, "../interop/testdata/Lines.java", "../interop/testdata/Driver.java"))(s)
 		cmd = harness.Java(home, classPath, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Drocketmq.namesrv.addr="+s.nameServer, "interop.Driver")
 		kinds = append(kinds, driver.Orderly, driver.Lite)
 	}
-	a.Process = must(driver.Start(cmd, filepath.Join(home, "stderr.log")))(s)
+	a.Process = harness.Must(driver.Start(cmd, filepath.Join(home, "stderr.log")))(s)
 	var sending sync.WaitGroup
 	s.Cleanup(func() {
 		a.Kill()
@@ -85,7 +82,7 @@ func (s *scene) createTopic(topic string) {
 
 func (a *app) start(name string, kind driver.Kind) {
 	a.Helper()
-	must(a.Call(driver.Request{Op: "start", Name: name, Client: &driver.Client{
+	harness.Must(a.Call(driver.Request{Op: "start", Name: name, Client: &driver.Client{
 		Kind: kind, NameServer: a.nameServer, Group: name, From: "first", Impatient: true, RouteEvery: int(a.routeEvery.Milliseconds()),
 		Subscriptions: []driver.Subscription{{Topic: a.topic}},
 	}}))(a.scene)

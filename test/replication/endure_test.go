@@ -70,7 +70,7 @@ func (a *app) mark(group string) mark {
 		return nil
 	})
 	// Routine commits reach the log a moment later. A request for locks, even for none, is answered only after that.
-	noLocks := must(remoting.Marshal(remoting.LockRequest{Group: group, ClientID: "test"}))(a.scene)
+	noLocks := harness.Must(remoting.Marshal(remoting.LockRequest{Group: group, ClientID: "test"}))(a.scene)
 	a.ask(func(conn *client.Conn) error {
 		_, err := conn.Do(a.Context(), remoting.LockQueues, noLocks)
 		return err

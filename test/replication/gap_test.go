@@ -68,11 +68,11 @@ func (a *app) resumed(after time.Time) map[string]time.Time {
 
 // haproxy runs the example's configuration, with this scene's ports.
 func (s *scene) haproxy(address string) {
-	ports := []string{"127.0.0.1:10911", address, "127.0.0.1:9876", must(harness.FreeAddress())(s)}
+	ports := []string{"127.0.0.1:10911", address, "127.0.0.1:9876", harness.Must(harness.FreeAddress())(s)}
 	for i, n := range s.set.Nodes {
 		ports = append(ports, fmt.Sprint("127.0.0.1:1092", i+1), n.Address, fmt.Sprint("port 809", i+1), "port "+strings.TrimPrefix(n.Admin, "127.0.0.1:"))
 	}
-	example, file := must(os.ReadFile("../../examples/replication/haproxy.cfg"))(s), filepath.Join(s.TempDir(), "haproxy.cfg")
+	example, file := harness.Must(os.ReadFile("../../examples/replication/haproxy.cfg"))(s), filepath.Join(s.TempDir(), "haproxy.cfg")
 	s.check(os.WriteFile(file, []byte(strings.NewReplacer(ports...).Replace(string(example))), 0o600))
 	cmd := exec.CommandContext(s.Context(), "haproxy", "-f", file)
 	s.check(cmd.Start())

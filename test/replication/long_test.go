@@ -50,16 +50,16 @@ func TestEveryClientThroughEveryEvent(t *testing.T) {
 
 func TestApachesNameServerNamesTheNewLeader(t *testing.T) {
 	s := &scene{TB: t, setUp: plain}
-	apache := must(harness.StartApache(harness.ApacheOptions{Dir: t.TempDir(), NameServerOnly: true}))(s)
+	apache := harness.Must(harness.StartApache(harness.ApacheOptions{Dir: t.TempDir(), NameServerOnly: true}))(s)
 	t.Cleanup(apache.Kill)
 	s.startNodes(fmt.Sprintf("[cluster]\nname_servers = [%q]\n", apache.NameServer))
 	s.createTopic("orders")
-	names := must(client.Dial(t.Context(), apache.NameServer, client.Options{}))(s)
+	names := harness.Must(client.Dial(t.Context(), apache.NameServer, client.Options{}))(s)
 	defer names.Close()
 	routed := func(among ...*harness.Node) {
 		t.Helper()
 		s.await(func() error {
-			leader := must(s.set.Leader(among...))(s)
+			leader := harness.Must(s.set.Leader(among...))(s)
 			var route remoting.Route
 			if err := names.DoJSON(t.Context(), remoting.GetRoute, nil, &route, remoting.String("topic", "orders")); err != nil {
 				return err

@@ -6,7 +6,6 @@
 package replication
 
 import (
-	"os"
 	"testing"
 	"time"
 
@@ -14,19 +13,13 @@ import (
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
-// goDriverVariable makes the test program serve as the Go client's driver.
-const goDriverVariable = "TIDEMARK_REPLICATION_GO_DRIVER"
-
 // patience outlasts a run of the clients' own timers: a lost pull, a route refresh, a heartbeat and a rebalance.
 const patience = 150 * time.Second
 
 var binary string
 
 func TestMain(m *testing.M) {
-	if os.Getenv(goDriverVariable) != "" {
-		driver.ServeGo(os.Stdin, os.Stdout)
-		return
-	}
+	driver.ServeIfAsked()
 	harness.Main(m.Run, &binary)
 }
 

@@ -42,9 +42,9 @@ func newScene(t testing.TB, how setUp, clients ...string) *scene {
 func (s *scene) startNodes(toml string) {
 	o := harness.Options{Binary: binary, Dir: s.TempDir(), TOML: toml}
 	if s.balancer != nil {
-		o.Advertise = must(harness.FreeAddress())(s)
+		o.Advertise = harness.Must(harness.FreeAddress())(s)
 	}
-	s.set = must(harness.NewSet(harness.SetOptions{Options: o}))(s)
+	s.set = harness.Must(harness.NewSet(harness.SetOptions{Options: o}))(s)
 	s.Cleanup(func() {
 		s.set.Close()
 		for _, n := range s.set.Nodes {
@@ -69,7 +69,7 @@ func (s *scene) startNodes(toml string) {
 // balance gives each connection to the next node that accepts it. It knows nothing of leaders.
 // It ends connections with a reset, as the nodes do, and so as a balancer that forwards packets would.
 func (s *scene) balance(address string) {
-	listener := must(net.Listen("tcp", address))(s)
+	listener := harness.Must(net.Listen("tcp", address))(s)
 	var running sync.WaitGroup
 	s.Cleanup(func() { // after the clients have gone
 		listener.Close()
@@ -104,7 +104,7 @@ func (s *scene) balance(address string) {
 
 func (s *scene) leader() *harness.Node {
 	s.Helper()
-	return must(s.set.Leader())(s)
+	return harness.Must(s.set.Leader())(s)
 }
 
 // ask tries a question on a new connection to the leader until it is answered.
@@ -123,27 +123,12 @@ func (s *scene) ask(question func(*client.Conn) error) {
 // await waits until ready has nothing to complain of.
 func (s *scene) await(ready func() error) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		if err := ready(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			s.Fatalf("after %s: %v", patience, err)
-		}
-	}
+	harness.Await(s, patience, ready)
 }
 
 func (s *scene) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
-	}
-}
-
-// must(f())(s) is f's value, or the end of the case.
-func must[T any](value T, err error) func(*scene) T {
-	return func(s *scene) T {
-		s.Helper()
-		s.check(err)
-		return value
 	}
 }

@@ -19,9 +19,9 @@ import (
 
 const goTimeout = 20 * time.Second
 
-// ServeGo is the driver of rocketmq-client-go. It returns when in ends, and the
+// serveGo is the driver of rocketmq-client-go. It returns when in ends, and the
 // process must then exit: the client has no way to wait for its goroutines.
-func ServeGo(in io.Reader, out io.Writer) {
+func serveGo(in io.Reader, out io.Writer) {
 	d := &goDriver{out: json.NewEncoder(out)}
 	for requests := json.NewDecoder(in); ; {
 		var r Request
