@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
@@ -62,7 +64,7 @@ func TestOneBrokerGrowsToThreeUnderLoadAndLosesOne(t *testing.T) {
 	old := s.load(a.NameServer, "old", "orders")
 	s.reaches(a.Address, remoting.GetMaxOffset, "orders", 20)
 
-	b, c := s.start("broker-b", a.NameServer), s.start("broker-c", a.NameServer)
+	b, c := s.join("broker-b", a.NameServer), s.join("broker-c", a.NameServer)
 	s.run(a, "topic create orders --queues 2 --no-wait")
 	s.routed(a.NameServer, "orders", "broker-a", "broker-b", "broker-c")
 	fresh := s.load(a.NameServer, "fresh", "orders") // it has the new route long before the running consumer
@@ -109,25 +111,26 @@ func TestAStoppedGroupGetsWhatANewBrokerStillKeeps(t *testing.T) {
 func TestQueuesThatAnotherBrokerStrandsAreReported(t *testing.T) {
 	s := begin(t)
 	a := s.start("broker-a")
-	b := s.start("broker-b", a.NameServer)
+	b := s.join("broker-b", a.NameServer)
 	s.create(b.Address, "orders", 1, 2)
 	s.put(b.Address, "orders", 1, "t", "m", 3)
 	s.contains(doctor(b), "3 messages are stranded")
 }
 
-func TestReplayIsPreferredWhileAPeerCannotBeAsked(t *testing.T) {
+func TestReplayIsPreferredWhileABrokerCannotBeAsked(t *testing.T) {
 	s := begin(t)
 	names := s.start("names")
-	a := s.start("broker-a", names.NameServer)
+	a := s.join("broker-a", names.NameServer)
 	s.create(a.Address, "orders", 1, 1)
 	s.veteran(a, "old", "orders")
-	b := s.start("broker-b", names.NameServer)
+	b := s.join("broker-b", names.NameServer)
+	s.eventually(b, "lag old", "On broker broker-a") // or it would not know whom it misses
 	a.Kill()
 	s.routed(names.NameServer, "orders")
 
 	sent := s.put(b.Address, "orders", 0, "t", "m", 5)
 	s.check(b.Restart())
-	s.contains(doctor(b), "broker-a could not be asked")
+	s.eventually(b, "doctor", "broker-a could not be asked")
 	s.routed(names.NameServer, "orders", "broker-b")
 	s.consumer(names.NameServer, "old", "orders", "*").gets(sent)
 	s.contains(s.started(b, "old", "orders"), "broker-a could not be asked", "replay is preferred to loss")
@@ -142,7 +145,7 @@ func TestReplayIsPreferredWhileAPeerCannotBeAsked(t *testing.T) {
 func TestAReturningBrokerLearnsTheGroupsThatBeganWithoutIt(t *testing.T) {
 	s := begin(t)
 	a := s.start("broker-a")
-	b := s.start("broker-b", a.NameServer)
+	b := s.join("broker-b", a.NameServer)
 	s.run(a, "topic create orders --queues 1")
 	before := s.put(b.Address, "orders", 0, "t", "before", 3)
 	b.Kill()
@@ -151,6 +154,14 @@ func TestAReturningBrokerLearnsTheGroupsThatBeganWithoutIt(t *testing.T) {
 
 	s.check(b.Start())
 	after := s.put(b.Address, "orders", 0, "t", "after", 3)
+	s.await(func() error { // at its start, unless the other broker was slow to answer
+		var g adminapi.Group
+		page, err := b.Get("/api/v1/groups/g")
+		if err != nil || json.Unmarshal(page, &g) != nil || len(g.Positions) == 0 {
+			return fmt.Errorf("broker-b has not anchored the group: %s (%w)", page, err)
+		}
+		return nil
+	})
 	c := s.consumer(a.NameServer, "g", "orders", "*")
 	c.gets(after)
 	c.neverGot(before)
@@ -168,7 +179,7 @@ func TestMixedGroupsGetAllTheirMessagesAcrossBrokers(t *testing.T) {
 	red.stop()
 	blue.stop()
 
-	b := s.start("broker-b", a.NameServer)
+	b := s.join("broker-b", a.NameServer)
 	s.create(b.Address, "orders", 1, 1)
 	var reds, blues []string
 	for _, address := range []string{a.Address, b.Address} {
@@ -195,7 +206,7 @@ func TestNewQueuesAreReadableBeforeTheyAreWritable(t *testing.T) {
 	a := s.start("broker-a")
 	s.create(a.Address, "orders", 1, 1)
 	s.veteran(a, "g", "orders")
-	s.start("broker-b", a.NameServer)
+	s.join("broker-b", a.NameServer)
 	shares := func(want ...remoting.QueueData) {
 		conn := s.dial(a.NameServer)
 		s.await(func() error {

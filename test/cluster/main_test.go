@@ -71,6 +71,25 @@ func (s scene) start(name string, nameServers ...string) *harness.Broker {
 	return b
 }
 
+// join is start, and waits until the name server lists the broker. A start waits for that only a moment.
+func (s scene) join(name, nameServer string) *harness.Broker {
+	s.Helper()
+	b := s.start(name, nameServer)
+	s.routed(nameServer, name, name)
+	return b
+}
+
+// eventually runs a command beside b until it prints want, whatever its status.
+func (s scene) eventually(b *harness.Broker, line, want string) {
+	s.Helper()
+	s.await(func() error {
+		if out, err := b.Command(strings.Fields(line)...).CombinedOutput(); !strings.Contains(string(out), want) {
+			return fmt.Errorf("%s does not say %q (%w):\n%s", line, want, err, out)
+		}
+		return nil
+	})
+}
+
 // run runs a command beside b, which must succeed and print each of want.
 func (s scene) run(b *harness.Broker, line string, want ...string) string {
 	s.Helper()

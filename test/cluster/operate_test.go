@@ -31,11 +31,12 @@ func hasLane(page []byte, lane string, offset int64) bool {
 func TestCommandsCoverAllBrokers(t *testing.T) {
 	s := begin(t)
 	a := s.start("broker-a")
-	b := s.start("broker-b", a.NameServer)
+	b := s.join("broker-b", a.NameServer)
 	s.run(a, "topic create orders --queues 1")
 	s.put(a.Address, "orders", 0, "t", "a", 3)
 	s.put(b.Address, "orders", 0, "t", "b", 4)
 	s.run(a, "reset g --topic orders --to earliest --new --execute", "broker-a/0", "broker-b/0")
+	s.eventually(b, "lag g", "On broker broker-a")
 	s.run(b, "lag g", "On broker broker-a", "On broker broker-b", "In all: 7 messages")
 	s.run(a, "explain g", "7 messages behind", "On broker broker-b")
 
@@ -76,12 +77,12 @@ func (s scene) refused(b *harness.Broker, want ...string) {
 func TestANameThatIsHeldIsRefused(t *testing.T) {
 	s := begin(t)
 	a := s.start("broker-a")
-	b := s.start("broker-b", a.NameServer)
+	b := s.join("broker-b", a.NameServer)
 	s.refused(s.broker("broker-a", a.NameServer), "broker-a is the live broker at "+a.Address)
 	s.refused(s.broker("broker-b", a.NameServer), "broker-b is the live broker at "+b.Address)
 	b.Kill()
 	s.routed(a.NameServer, "broker-b")
-	s.start("broker-b", a.NameServer)
+	s.join("broker-b", a.NameServer)
 	s.routed(a.NameServer, "broker-b", "broker-b")
 }
 
@@ -116,7 +117,7 @@ func TestRegisteringNeedsAnAdministrator(t *testing.T) {
 	s.check(a.Start())
 
 	b := s.start("broker-b", a.NameServer)
-	s.contains(doctor(b), "registering with name server "+a.NameServer)
+	s.eventually(b, "doctor", "registering with name server "+a.NameServer)
 	b.TOML += "[acl]\npeer_user = \"peer\"\n" + user
 	s.check(b.Restart())
 	if out := doctor(b) + s.run(a, "lag"); strings.Contains(out, "name server") || strings.Contains(out, "reached") {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -81,19 +80,10 @@ func TestReplaceANodeAndRecoverFromTheLossOfAMajority(t *testing.T) {
 	set := s.replicas()
 	survivor, lost := set.Nodes[0], set.Nodes[1]
 	// A command may meet an election, on a busy machine.
-	eventually := func(line string, want string) {
-		t.Helper()
-		s.await(func() error {
-			if out, err := survivor.Command(strings.Fields(line)...).CombinedOutput(); !strings.Contains(string(out), want) {
-				return fmt.Errorf("%s: %w\n%s", line, err, out)
-			}
-			return nil
-		})
-	}
 	s.await(func() error { return survivor.Command("send", "orders", "kept", "--key", "k").Run() })
 	lost.Kill()
-	eventually("doctor", "broker cluster replace "+lost.Name)
-	eventually("cluster replace "+lost.Name+" --execute", "is vacant")
+	s.eventually(survivor.Broker, "doctor", "broker cluster replace "+lost.Name)
+	s.eventually(survivor.Broker, "cluster replace "+lost.Name+" --execute", "is vacant")
 	s.check(os.RemoveAll(filepath.Join(lost.Dir, "data")))
 	s.check(lost.Launch())
 	s.run(survivor.Broker, settle)
@@ -101,8 +91,8 @@ func TestReplaceANodeAndRecoverFromTheLossOfAMajority(t *testing.T) {
 	for _, n := range set.Others(survivor) {
 		n.Kill()
 	}
-	eventually("cluster status", "there is no majority")
-	eventually("doctor", "CRITICAL (replication)")
+	s.eventually(survivor.Broker, "cluster status", "there is no majority")
+	s.eventually(survivor.Broker, "doctor", "CRITICAL (replication)")
 	survivor.Kill()
 	var preview struct{ Term, Index uint64 }
 	s.check(json.Unmarshal([]byte(s.run(survivor.Broker, "cluster recover --json", `"executed":false`)), &preview))

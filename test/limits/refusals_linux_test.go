@@ -145,7 +145,9 @@ func TestWhatIsFarPastALimitIsRefused(t *testing.T) {
 	b := capped(t)
 	conn := open(t, b.Address)
 	do := func(code remoting.Code, body string) error {
-		_, err := conn.Do(t.Context(), code, []byte(body))
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		_, err := conn.Do(ctx, code, []byte(body))
 		return err
 	}
 	for want, err := range map[string]error{

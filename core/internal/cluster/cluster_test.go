@@ -5,10 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core"
+	mt "github.com/tidemarkmq/tidemark/core/internal/messagingtest"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 	"github.com/tidemarkmq/tidemark/plugins"
@@ -44,12 +47,19 @@ func dial(tb testing.TB, address string) *client.Conn {
 
 func TestAClientThatWaitedForItsTopicReadsItFromTheBeginning(t *testing.T) {
 	names := start(t, "[cluster]\nbroker_name='names'")
-	conn := dial(t, start(t, fmt.Sprintf("[cluster]\nname_servers=[%q]", names.NameServer())).NameServer())
+	b := start(t, fmt.Sprintf("[cluster]\nname_servers=[%q]", names.NameServer()))
+	conn := dial(t, b.NameServer())
 	before := time.Now().Add(-time.Second)
 	_, err := conn.Do(t.Context(), remoting.SendMessage, []byte("m"), remoting.String("topic", "t"), remoting.Int("queueId", 0),
 		remoting.String("defaultTopic", remoting.TemplateTopic), remoting.Int("defaultTopicQueueNums", 1))
 	must(t, err)
 	after := time.Now().Add(time.Millisecond)
+	// If the other broker was slow to answer, every group would start at the beginning for a while.
+	mt.Eventually(t, "the topic's groups to be known", func() bool {
+		report, err := adminapi.Get[adminapi.Findings](t.Context(), adminapi.NewClient("http://"+b.Admin(), ""), "/doctor")
+		must(t, err)
+		return !slices.ContainsFunc(report.Findings, func(f adminapi.Finding) bool { return f.Check == "unknown-groups" })
+	})
 	for group, c := range map[string]struct{ version, want int64 }{
 		"java-before": {before.UnixMilli(), 0}, "go-before": {before.UnixNano(), 0},
 		"java-after": {after.UnixMilli(), 1}, "go-after": {after.UnixNano(), 1},
@@ -58,9 +68,16 @@ func TestAClientThatWaitedForItsTopicReadsItFromTheBeginning(t *testing.T) {
 			Group: group, Type: remoting.PushConsumer, Model: remoting.Clustering, From: remoting.FromLast,
 			Subscriptions: []remoting.Subscription{{Topic: "t", Expression: "*", Version: c.version}},
 		}}}, nil))
-		got, err := conn.Offset(t.Context(), remoting.QueryConsumerOffset, "t", 0, remoting.String("consumerGroup", group))
-		if err != nil || got != c.want {
-			t.Errorf("%s starts at %d (%v), want %d", group, got, err, c.want)
+		var got int64
+		mt.Eventually(t, "the start to be stored", func() bool { // an answer before that may be a placeholder
+			name := remoting.String("consumerGroup", group)
+			_, err := conn.Offset(t.Context(), remoting.QueryConsumerOffset, "t", 0, name)
+			must(t, err)
+			got, err = conn.Offset(t.Context(), remoting.QueryConsumerOffset, "t", 0, name, remoting.Bool("setZeroIfNotFound", false))
+			return err == nil
+		})
+		if got != c.want {
+			t.Errorf("%s starts at %d, want %d", group, got, c.want)
 		}
 	}
 }
