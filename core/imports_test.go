@@ -20,7 +20,8 @@ func TestImportsFlowOneWay(t *testing.T) {
 		{why: "a policy and its SDK need nothing of core", from: `^(plugins|pluginapi|examples/policies)`, deps: `^core`},
 		{why: "the bundled policies use only what an outsider can", from: `^plugins/policy-`, deps: `^internal`, direct: true},
 		{why: "only the store knows Badger", from: `.`, except: `^core/internal/store`, deps: `dgraph-io/badger`, direct: true},
-		{why: "domain packages do not know the wire", from: `^core/internal`, except: `^core/internal/(handlers|transport|gateway|node|cluster|access|messages)`, deps: `^internal/remoting|^core/internal/(handlers|transport)`, direct: true},
+		{why: "domain packages do not know the wire", from: `^core/internal`, except: `^core/internal/(handlers|transport|gateway|node|cluster|access)`, deps: `^internal/(remoting|client)|^core/internal/(handlers|transport)`, direct: true},
+		{why: "what the wire and the domain share depends on neither", from: `^internal/(message|decision)$`, deps: `^(core|internal/(remoting|client))`},
 		{why: "the rules do no I/O", from: `^core/internal/groups$`, deps: `^(os|net|sync|context|log/slog|core/internal/store)$`, direct: true},
 	}
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}};{{join .Imports " "}};{{join .Deps " "}}`, "./...")

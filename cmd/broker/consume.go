@@ -91,7 +91,7 @@ func (f *consumeFlags) run(cmd *cobra.Command, topic string) (err error) {
 		Handle: func(m *message.Stored) error {
 			quiet.Stop()
 			defer wait()
-			body, err := client.Inflate(&m.Message)
+			body, err := m.Inflate()
 			if err != nil {
 				cmd.PrintErrf("queue %d, offset %d is printed still compressed: %v\n", m.Queue, m.Offset, err)
 				body = m.Body

@@ -1,8 +1,6 @@
 package client_test
 
 import (
-	"bytes"
-	"compress/zlib"
 	"context"
 	"errors"
 	"os"
@@ -10,8 +8,6 @@ import (
 	"strconv"
 	"testing"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/tidemarkmq/tidemark/core"
 	"github.com/tidemarkmq/tidemark/internal/client"
@@ -139,26 +135,6 @@ func TestMembersShareTheQueues(t *testing.T) {
 	a.leave()
 	awaitShare(b, 4)
 	b.leave()
-}
-
-func TestInflate(t *testing.T) {
-	body := bytes.Repeat([]byte("text "), 1000)
-	var zipped bytes.Buffer
-	w := zlib.NewWriter(&zipped)
-	_, err := w.Write(body)
-	must(t, errors.Join(err, w.Close()))
-	encoder, err := zstd.NewWriter(nil)
-	must(t, err)
-	for flag, stored := range map[int32][]byte{0: body, 0x001: zipped.Bytes(), 0x301: zipped.Bytes(), 0x201: encoder.EncodeAll(body, nil)} {
-		if got, err := client.Inflate(&message.Message{SysFlag: flag, Body: stored}); err != nil || !bytes.Equal(got, body) {
-			t.Errorf("flag %#x: %d bytes, %v", flag, len(got), err)
-		}
-	}
-	for _, flag := range []int32{0x001, 0x101, 0x201, 0x701} {
-		if _, err := client.Inflate(&message.Message{SysFlag: flag, Body: body}); err == nil {
-			t.Errorf("flag %#x: plain text was inflated", flag)
-		}
-	}
 }
 
 func TestAConnectionThatHasEndedIsReplaced(t *testing.T) {

@@ -1,15 +1,8 @@
 package client
 
 import (
-	"bytes"
-	"compress/zlib"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -62,7 +55,7 @@ func (p *Pull) Fields() [14]remoting.Field {
 type Pulled struct {
 	Code           remoting.Code // Success, PullNotFound, PullRetryImmediately or PullOffsetMoved
 	Next, Min, Max int64
-	Messages       []message.Stored // as stored: see Inflate
+	Messages       []message.Stored // as stored: see Message.Inflate
 }
 
 // Pull makes one pull.
@@ -89,40 +82,4 @@ func (c *Conn) Pull(ctx context.Context, p Pull) (Pulled, error) {
 		pulled.Messages = append(pulled.Messages, m)
 	}
 	return pulled, r.Err()
-}
-
-// maxInflated is sixteen times the largest body that stock producers accept.
-const maxInflated = 64 << 20
-
-// Inflate returns m's body as its application wrote it. Producers compress large
-// ones, and the broker passes them through.
-func Inflate(m *message.Message) ([]byte, error) {
-	if m.SysFlag&remoting.SysCompressed == 0 {
-		return m.Body, nil
-	}
-	var source io.Reader
-	switch codec := m.SysFlag & remoting.SysCodecMask; codec {
-	case 0, 0x300:
-		r, err := zlib.NewReader(bytes.NewReader(m.Body))
-		if err != nil {
-			return nil, err
-		}
-		source = r
-	case 0x200:
-		r, err := zstd.NewReader(bytes.NewReader(m.Body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxInflated))
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		source = r
-	case 0x100:
-		return nil, errors.New("this client cannot read LZ4")
-	default:
-		return nil, fmt.Errorf("unknown compression %#x", codec)
-	}
-	body, err := io.ReadAll(io.LimitReader(source, maxInflated+1))
-	if len(body) > maxInflated {
-		return nil, fmt.Errorf("it inflates to more than %d bytes", maxInflated)
-	}
-	return body, err
 }

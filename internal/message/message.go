@@ -1,5 +1,5 @@
-// Package message is what producers send and consumers receive, apart from any
-// wire format, and the form in which the log keeps it.
+// Package message is what the wire and the domain packages both speak of: a message,
+// the form in which the log keeps it, its id, and the names and settings of topics and groups.
 package message
 
 import (
@@ -23,6 +23,16 @@ type Message struct {
 	Body       []byte
 }
 
+// Bits of Message.SysFlag.
+const (
+	sysCompressed = 0x1
+	sysCodec      = 0x700
+
+	SysTransaction = 0xC // the two bits that hold one of the following
+	SysCommit      = 0x8
+	SysRollback    = 0xC
+)
+
 // Stored is a message with its place in the log.
 type Stored struct {
 	Message
@@ -33,8 +43,8 @@ type Stored struct {
 	bodyCRC uint32 // as the log has it, or 0
 }
 
-// ErrMalformed means that bytes are not what Append wrote.
-var ErrMalformed = errors.New("malformed stored message")
+// errMalformed means that bytes are not what Append wrote.
+var errMalformed = errors.New("malformed stored message")
 
 // fixedSize covers the numbers and lengths that precede the variable parts.
 const fixedSize = 4*4 + 8*2 + 2 + 1 + 1 + 2 + 4
@@ -71,14 +81,14 @@ func (m *Message) Append(dst []byte) []byte {
 // allocates nothing if m.Topic is already the right one.
 func (m *Message) Decode(b []byte) error {
 	if len(b) < fixedSize {
-		return ErrMalformed
+		return errMalformed
 	}
 	be := binary.BigEndian
 	topicAt := fixedSize + int(b[34])
 	propertiesAt := topicAt + int(b[35])
 	bodyAt := propertiesAt + int(be.Uint16(b[36:]))
 	if len(b) < bodyAt {
-		return ErrMalformed
+		return errMalformed
 	}
 	m.Queue = int32(be.Uint32(b))
 	m.Flag = int32(be.Uint32(b[4:]))

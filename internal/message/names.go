@@ -15,7 +15,7 @@ const (
 // retry topic must fit too.
 const (
 	MaxTopicLength = 127
-	MaxGroupLength = MaxTopicLength - len(RetryPrefix)
+	maxGroupLength = MaxTopicLength - len(RetryPrefix)
 )
 
 // ErrBadName is wrapped by every refusal of a topic's or group's name.
@@ -25,7 +25,7 @@ var ErrBadName = errors.New("illegal name")
 func CheckTopic(name string) error { return checkName("topic", name, MaxTopicLength) }
 
 // CheckGroup says what is wrong with a group's name, if anything.
-func CheckGroup(name string) error { return checkName("group", name, MaxGroupLength) }
+func CheckGroup(name string) error { return checkName("group", name, maxGroupLength) }
 
 func checkName(what, name string, limit int) error {
 	if name == "" {

@@ -17,11 +17,15 @@ const (
 
 // Names of properties that the broker reads or writes in more than one place.
 const (
-	Tags       = "TAGS"
-	Keys       = "KEYS"
-	UniqueKey  = "UNIQ_KEY"
-	RetryTopic = "RETRY_TOPIC"   // the topic that a retry was first sent to
-	RetryTeam  = "TIDEMARK_TEAM" // the team that failed it, in a group with several
+	Tags          = "TAGS"
+	Keys          = "KEYS"
+	UniqueKey     = "UNIQ_KEY"
+	RetryTopic    = "RETRY_TOPIC"     // the topic that a retry was first sent to
+	RetryTeam     = "TIDEMARK_TEAM"   // the team that failed it, in a group with several
+	RealTopic     = "REAL_TOPIC"      // where a parked message is going,
+	RealQueue     = "REAL_QID"        // and to which queue
+	ProducerGroup = "PGROUP"          // whom to ask about a half message
+	ReplyTo       = "REPLY_TO_CLIENT" // the client id that waits for a reply
 )
 
 // All yields each name and value, which alias p. It passes over a pair that has no name.

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf8"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
 const javaSend = `{"code":310,"extFields":{"a":"producers","b":"orders","c":"TBW102","d":"4","e":"3","f":"0","g":"1700000000123","h":"0",` +
@@ -134,9 +136,9 @@ func serveSend(c *Command, frame, out []byte) ([]byte, error) {
 	r.Int64("g")
 	r.OptionalBool("m", false)
 	r.OptionalBytes("i")
-	var id [MaxOffsetIDSize]byte
+	var id [64]byte
 	reply := Header{Opaque: c.Opaque, Flag: FlagResponse, Binary: c.Binary}
-	return AppendFrame(out[:0], reply, nil, Bytes("msgId", AppendOffsetID(id[:0], hostV4, 99)), Int("queueId", r.Int32("e"))), r.Err()
+	return AppendFrame(out[:0], reply, nil, Bytes("msgId", message.AppendOffsetID(id[:0], hostV4, 99)), Int("queueId", r.Int32("e"))), r.Err()
 }
 
 func TestSendAllocatesNothing(t *testing.T) {

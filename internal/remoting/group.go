@@ -1,6 +1,9 @@
 package remoting
 
+import "github.com/tidemarkmq/tidemark/internal/message"
+
 // GroupConfig is the part of Apache's SubscriptionGroupConfig that Tidemark has too.
+// It converts to and from message.GroupSettings, so their fields must stay alike.
 type GroupConfig struct {
 	Name           string            `json:"groupName"`
 	Consume        bool              `json:"consumeEnable"`
@@ -16,5 +19,5 @@ type GroupConfig struct {
 
 // DefaultGroupConfig is that of a group for which no settings were made.
 func DefaultGroupConfig(name string) GroupConfig {
-	return GroupConfig{Name: name, Consume: true, Broadcast: true, Notify: true, RetryQueues: 1, MaxRetries: 16, FromMin: true, TimeoutMinutes: 15}
+	return GroupConfig(message.DefaultGroupSettings(name))
 }

@@ -1,20 +1,14 @@
 package remoting
 
 import (
-	"encoding/hex"
 	"math"
 	"net/netip"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
-// Bits of a message's SysFlag.
+// Bits of a record's SysFlag that describe the record, not the message.
 const (
-	SysCompressed = 0x1
-	SysCommit     = 0x8
-	SysRollback   = 0xC
-	SysCodecMask  = 0x700
-
 	sysBornHostV6  = 0x10
 	sysStoreHostV6 = 0x20
 )
@@ -23,9 +17,7 @@ const (
 	recordMagic          = 0xDAA320A7
 	recordMagicLongTopic = 0xDAA320AB // Apache 5.x writes it for topics over 127 bytes
 
-	// RecordOverhead is the most that a record adds to its topic, properties and body.
-	RecordOverhead = 91 + 2*12
-	batchOverhead  = 22
+	batchOverhead = 22
 )
 
 // AppendRecord adds m as pulls and queries return it. The caller has checked that
@@ -48,8 +40,8 @@ func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byt
 	dst = be.AppendUint64(dst, uint64(m.Offset))
 	dst = be.AppendUint64(dst, uint64(m.Handle))
 	dst = be.AppendUint32(dst, uint32(sysFlag))
-	dst = appendHost(be.AppendUint64(dst, uint64(m.BornAt)), m.BornHost)
-	dst = appendHost(be.AppendUint64(dst, uint64(m.StoredAt)), storeHost)
+	dst = message.AppendHost(be.AppendUint64(dst, uint64(m.BornAt)), m.BornHost)
+	dst = message.AppendHost(be.AppendUint64(dst, uint64(m.StoredAt)), storeHost)
 	dst = be.AppendUint32(dst, uint32(m.Reconsumed))
 	dst = be.AppendUint64(dst, uint64(m.Prepared))
 	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
@@ -91,20 +83,6 @@ func ReadRecord(b []byte, m *message.Stored) (storeHost netip.AddrPort, rest []b
 	return storeHost, in.rest, nil
 }
 
-func appendHost(dst []byte, host netip.AddrPort) []byte {
-	switch addr := host.Addr().Unmap(); {
-	case addr.Is4():
-		ip := addr.As4()
-		dst = append(dst, ip[:]...)
-	case addr.Is6():
-		ip := addr.As16()
-		dst = append(dst, ip[:]...)
-	default:
-		dst = append(dst, 0, 0, 0, 0)
-	}
-	return be.AppendUint32(dst, uint32(host.Port()))
-}
-
 func (c *cursor) host(v6 bool) netip.AddrPort {
 	size := 4
 	if v6 {
@@ -141,36 +119,4 @@ func ReadBatchItem(b []byte) (item BatchItem, rest []byte, err error) {
 		return BatchItem{}, nil, malformed("batch", "a message runs past the end of the body")
 	}
 	return item, in.rest, nil
-}
-
-// MaxOffsetIDSize is the length of an offset id with an IPv6 address.
-const MaxOffsetIDSize = 56
-
-// AppendOffsetID adds the id by which clients find a message again: its
-// broker's address and its handle, in upper-case hex.
-func AppendOffsetID(dst []byte, storeHost netip.AddrPort, handle int64) []byte {
-	const digits = "0123456789ABCDEF"
-	var raw [MaxOffsetIDSize / 2]byte
-	for _, b := range be.AppendUint64(appendHost(raw[:0], storeHost), uint64(handle)) {
-		dst = append(dst, digits[b>>4], digits[b&15])
-	}
-	return dst
-}
-
-// OffsetID is AppendOffsetID as a string.
-func OffsetID(storeHost netip.AddrPort, handle int64) string {
-	return string(AppendOffsetID(nil, storeHost, handle))
-}
-
-// ParseOffsetID is the reverse of OffsetID.
-func ParseOffsetID(id string) (storeHost netip.AddrPort, handle int64, err error) {
-	raw, err := hex.DecodeString(id)
-	if err != nil || len(id) != 32 && len(id) != MaxOffsetIDSize {
-		return storeHost, 0, malformed("offset id", "%.60q is not 32 or 56 hex digits", id)
-	}
-	if raw[len(raw)-12]|raw[len(raw)-11] != 0 {
-		return storeHost, 0, malformed("offset id", "%q holds no port number", id)
-	}
-	in := cursor{rest: raw}
-	return in.host(len(id) == MaxOffsetIDSize), in.int64(), nil
 }

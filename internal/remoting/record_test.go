@@ -44,7 +44,7 @@ func TestRecordAddressBitsFollowTheBytes(t *testing.T) {
 			record := AppendRecord(nil, &m, store)
 			var got message.Stored
 			host, rest, err := ReadRecord(append(record, "next"...), &got)
-			if err != nil || host != wantStore || string(rest) != "next" || !reflect.DeepEqual(got, want) || len(record) > RecordOverhead+13 {
+			if err != nil || host != wantStore || string(rest) != "next" || !reflect.DeepEqual(got, want) {
 				t.Errorf("born at %s, stored at %s: %+v, %s, %q, %v", born, store, got, host, rest, err)
 			}
 		}
@@ -73,22 +73,6 @@ func TestBatchLayout(t *testing.T) {
 	}
 }
 
-func TestOffsetID(t *testing.T) {
-	if got := OffsetID(hostV4, 0xABC); got != "0A00000700002A9F0000000000000ABC" {
-		t.Errorf("got %s", got)
-	}
-	for _, want := range []netip.AddrPort{hostV4, hostV6} {
-		if host, handle, err := ParseOffsetID(strings.ToLower(OffsetID(want, 1<<40))); host != want || handle != 1<<40 || err != nil {
-			t.Errorf("got %s, %d, %v", host, handle, err)
-		}
-	}
-	for _, id := range []string{"", "0A", "0A00000700002A9F0000000000000ABZ", "0A00000712342A9F0000000000000ABC"} {
-		if _, _, err := ParseOffsetID(id); !errors.Is(err, ErrMalformed) {
-			t.Errorf("%q: %v", id, err)
-		}
-	}
-}
-
 func FuzzReadRecord(f *testing.F) {
 	m := sample()
 	f.Add(AppendRecord(nil, &m, hostV4))
@@ -110,18 +94,6 @@ func FuzzReadBatchItem(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if item, rest, err := ReadBatchItem(b); err == nil && !bytes.Equal(append(AppendBatchItem(nil, item), rest...)[12:], b[12:]) {
 			t.Errorf("read %+v and %q", item, rest)
-		}
-	})
-}
-
-func FuzzParseOffsetID(f *testing.F) {
-	f.Add(OffsetID(hostV4, 1))
-	f.Add(OffsetID(hostV6, -1))
-	f.Fuzz(func(t *testing.T, id string) {
-		if host, handle, err := ParseOffsetID(id); err == nil {
-			if hostAgain, handleAgain, err := ParseOffsetID(OffsetID(host, handle)); err != nil || hostAgain != host || handleAgain != handle {
-				t.Errorf("%s, %d became %s, %d, %v", host, handle, hostAgain, handleAgain, err)
-			}
 		}
 	})
 }

@@ -39,7 +39,7 @@ func store(t *testing.T, c *client.Client, topic string, properties message.Prop
 	must(t, err)
 	receipt, err := p.Send(t.Context(), client.Message{Body: []byte("x"), Properties: properties})
 	must(t, err)
-	_, handle, err = remoting.ParseOffsetID(receipt.OffsetID)
+	_, handle, err = message.ParseOffsetID(receipt.OffsetID)
 	must(t, err)
 	return handle
 }

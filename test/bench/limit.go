@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -113,7 +114,7 @@ type limitLog struct {
 // client that hangs up is no error.
 func (l *limitLog) serve(conn net.Conn) error {
 	defer conn.Close()
-	id := remoting.OffsetID(netip.AddrPort{}, 0)
+	id := message.OffsetID(netip.AddrPort{}, 0)
 	in, held := make([]byte, 1<<20), 0
 	var out []byte
 	for {

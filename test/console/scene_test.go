@@ -91,7 +91,7 @@ func (s *scene) join(c client.Consumer) (leave func()) {
 
 // giveUp makes a message a dead letter of a group, as a consumer does.
 func (s *scene) giveUp(group string, r client.Receipt) {
-	_, handle, err := remoting.ParseOffsetID(r.OffsetID)
+	_, handle, err := message.ParseOffsetID(r.OffsetID)
 	check(s.t, err)
 	conn, err := s.client.Conn(s.t.Context(), s.Address)
 	check(s.t, err)

@@ -77,7 +77,7 @@ func (s *replicated) findByID(ctx context.Context, conn *client.Conn) error {
 		if sent.acked == nil || n.kind() != plain || s.inDoubt(*sent.acked) || time.Since(sent.began) > s.retention {
 			continue
 		}
-		host, handle, err := remoting.ParseOffsetID(sent.offsetID)
+		host, handle, err := message.ParseOffsetID(sent.offsetID)
 		if err != nil || !slices.ContainsFunc(s.Nodes, func(node *harness.Node) bool { return node.Address == host.String() }) {
 			return fmt.Errorf("the id %q of message %d names no node", sent.offsetID, n)
 		}

@@ -247,7 +247,7 @@ func openTransaction(s *replicated, leader *harness.Node) sequel {
 		s.work(s.answerChecks) // until the test ends
 		s.await("the transaction is checked back", func() bool { return len(a.contents(queueOf(n.queue()))) > 0 })
 		return func(a actor) {
-			_, handle, err := remoting.ParseOffsetID(s.sends[n].offsetID)
+			_, handle, err := message.ParseOffsetID(s.sends[n].offsetID)
 			s.must(err)
 			s.must(endTransaction(a.conn, n, handle)) // the producer's own commit, late
 			a.put(1, n.queue(), "after")

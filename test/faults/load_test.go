@@ -127,7 +127,7 @@ func (r *rig) send(ctx context.Context, conn *client.Conn, n id) error {
 	if !half || n/10%2 == 0 { // every other is left for the broker to ask about
 		return answer.Err()
 	}
-	_, handle, err := remoting.ParseOffsetID(s.offsetID)
+	_, handle, err := message.ParseOffsetID(s.offsetID)
 	if err != nil {
 		return err
 	}
@@ -135,9 +135,9 @@ func (r *rig) send(ctx context.Context, conn *client.Conn, n id) error {
 }
 
 func endTransaction(conn *client.Conn, n id, handle int64) error {
-	verdict := remoting.SysRollback
+	verdict := message.SysRollback
 	if n.kind() == committed {
-		verdict = remoting.SysCommit
+		verdict = message.SysCommit
 	}
 	return conn.Oneway(remoting.EndTransaction, nil,
 		remoting.String("producerGroup", producerGroup), remoting.Int("commitLogOffset", handle), remoting.Int("commitOrRollback", verdict))

@@ -110,7 +110,7 @@ func sendTo(topic string, properties ...string) []string {
 }
 
 func handleIn(tb testing.TB, sent *remoting.Command) string {
-	_, handle, err := remoting.ParseOffsetID(string(sent.Field("msgId")))
+	_, handle, err := message.ParseOffsetID(string(sent.Field("msgId")))
 	mt.Must(tb, err)
 	return strconv.FormatInt(handle, 10)
 }
@@ -142,7 +142,7 @@ func TestEveryFormOfSend(t *testing.T) {
 	if m := got[0]; m.SysFlag != 1 || m.BornAt != 5 || m.Flag != 6 || !m.BornHost.Addr().IsLoopback() || s.Topics.Get("t").WriteQueues != 2 {
 		t.Errorf("stored as %+v", m)
 	}
-	id := func(i int) string { return remoting.OffsetID(s.address, got[i].Handle) }
+	id := func(i int) string { return message.OffsetID(s.address, got[i].Handle) }
 	for _, c := range []struct {
 		reply       *remoting.Command
 		field, want string

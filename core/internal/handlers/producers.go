@@ -56,7 +56,7 @@ func (p *producerConn) CheckTransaction(half *message.Stored) error {
 	return p.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
 		remoting.Int("tranStateTableOffset", half.Offset), remoting.Int("commitLogOffset", half.Handle),
 		remoting.Bytes("msgId", id), remoting.Bytes("transactionId", id),
-		remoting.String("offsetMsgId", remoting.OffsetID(host, half.Handle)),
+		remoting.String("offsetMsgId", message.OffsetID(host, half.Handle)),
 		remoting.String("topic", half.Topic), remoting.String("bname", p.handlers.BrokerName))
 }
 
@@ -80,13 +80,13 @@ func (p *producerConn) PushReply(ctx context.Context, fromGroup string, m *messa
 func (h *Handlers) endTransaction(_ *session, req *transport.Request) error {
 	r := req.Read()
 	group, handle, verdict := r.Name("producerGroup"), r.Int64("commitLogOffset"), r.Int("commitOrRollback")
-	if verdict != 0 && verdict != remoting.SysCommit && verdict != remoting.SysRollback {
+	if verdict != 0 && verdict != message.SysCommit && verdict != message.SysRollback {
 		r.Reject("commitOrRollback", "8 (commit), 12 (rollback) or 0 (unknown)")
 	}
 	if err := r.Err(); err != nil || verdict == 0 {
 		return err
 	}
-	h.Transactions.End(handle, group, verdict == remoting.SysCommit, outcome{h, req.Later()}.answer)
+	h.Transactions.End(handle, group, verdict == message.SysCommit, outcome{h, req.Later()}.answer)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/lookup"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -70,7 +71,7 @@ func (h *Handlers) getConsumerRunningInfo(_ *session, req *transport.Request) er
 func (h *Handlers) consumeDirectly(_ *session, req *transport.Request) error {
 	r := req.Read()
 	group, clientID, id := r.String("consumerGroup"), r.String("clientId"), r.String("msgId")
-	_, handle, err := remoting.ParseOffsetID(id)
+	_, handle, err := message.ParseOffsetID(id)
 	if err != nil {
 		r.Reject("msgId", "an offset message id")
 	}

@@ -155,7 +155,7 @@ func (a *ack) reply(placed []store.Placement) {
 		if i > 0 {
 			a.ids = append(a.ids, ',')
 		}
-		a.ids = remoting.AppendOffsetID(a.ids, a.handlers.StoreHost, p.Handle)
+		a.ids = message.AppendOffsetID(a.ids, a.handlers.StoreHost, p.Handle)
 	}
 	var transaction, recall remoting.Field
 	if len(a.uniqueKey) > 0 {
@@ -184,7 +184,7 @@ func (h *Handlers) sendBack(s *session, req *transport.Request) error {
 	if err := checkGroupCanExist(back.Group); err != nil {
 		return err
 	}
-	back.OffsetID, back.Consumer.Team = remoting.OffsetID(h.StoreHost, back.Handle), s.team(back.Group)
+	back.OffsetID, back.Consumer.Team = message.OffsetID(h.StoreHost, back.Handle), s.team(back.Group)
 	draft, err := h.Producer.PrepareSendBack(back)
 	if err != nil {
 		return err

@@ -11,10 +11,8 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// settings.Group and remoting.GroupConfig convert into each other, so their fields must stay alike.
-
 func (h *Handlers) updateGroup(_ *session, req *transport.Request) error {
-	config := remoting.GroupConfig(settings.Default(""))
+	config := remoting.DefaultGroupConfig("")
 	if err := remoting.Unmarshal(req.Body, &config); err != nil {
 		return err
 	}
@@ -63,7 +61,7 @@ func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
 	}
 	body.Groups = map[string]remoting.GroupConfig{}
 	for _, name := range h.Consumers.Groups() {
-		body.Groups[name] = remoting.GroupConfig(settings.Default(name))
+		body.Groups[name] = remoting.DefaultGroupConfig(name)
 	}
 	for _, g := range h.Settings.All() {
 		body.Groups[g.Name] = remoting.GroupConfig(g)

@@ -22,9 +22,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
-	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/message"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // Limits on one look-up.
@@ -108,7 +106,7 @@ type entry struct {
 
 func (s *Service) read(q Query) ([]entry, error) {
 	// A client's id can look like an offset id, so an offset id is only a first guess.
-	if host, handle, err := remoting.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || s.isOwn(host)) {
+	if host, handle, err := message.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || s.isOwn(host)) {
 		m, err := lookup.ByHandle(s.Store, handle)
 		if err == nil && (s.isOwn(host) || host.Port() == s.StoreHost.Port()) {
 			return []entry{s.show(m)}, nil
@@ -206,7 +204,7 @@ func visit(queue *store.Queue, from int64, count int, each func(message.Stored))
 
 func (s *Service) show(m message.Stored) entry {
 	v := adminapi.Message{
-		ID: string(m.Properties.Get(message.UniqueKey)), OffsetID: remoting.OffsetID(s.StoreHost, m.Handle),
+		ID: string(m.Properties.Get(message.UniqueKey)), OffsetID: message.OffsetID(s.StoreHost, m.Handle),
 		Topic: m.Topic, Queue: int(m.Queue), Offset: m.Offset, Stored: time.UnixMilli(m.StoredAt), Reconsumed: int(m.Reconsumed),
 		Tag: string(m.Properties.Get(message.Tags)), Keys: strings.Fields(string(m.Properties.Get(message.Keys))),
 		Properties: map[string]string{}, Fates: []adminapi.Fate{},
@@ -220,7 +218,7 @@ func (s *Service) show(m message.Stored) entry {
 	for name, value := range m.Properties.All() {
 		v.Properties[string(name)] = string(value)
 	}
-	body, err := client.Inflate(&m.Message)
+	body, err := m.Inflate()
 	if err != nil {
 		body = m.Body // as it is stored
 	}

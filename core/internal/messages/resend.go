@@ -112,7 +112,7 @@ func (s *Service) copyBack(group string, dead *store.Queue, offsets []int64, don
 	for size := 0; len(offsets) > 0 && size < maxResentBytes; offsets = offsets[1:] {
 		err := visit(dead, offsets[0], 1, func(m message.Stored) {
 			m.Topic, m.Queue, m.Reconsumed, m.Prepared = retry.Name, 0, 0, 0
-			m.Properties = m.Properties.Without("REAL_TOPIC", "REAL_QID", "RECONSUME_TIME")
+			m.Properties = m.Properties.Without(message.RealTopic, message.RealQueue, "RECONSUME_TIME")
 			entry.Messages = append(entry.Messages, s.Placer.Place(m.Message))
 			size += len(m.Properties) + len(m.Body)
 		})

@@ -71,8 +71,8 @@ func (d *Draft) setOne(m *message.Message, k *known, queue *store.Queue, due due
 	}
 	if d.Half || due.at != 0 {
 		queue = nil
-		d.properties = d.properties.Without(propRealTopic, propRealQueue).
-			Append(propRealTopic, m.Topic).Append(propRealQueue, strconv.Itoa(int(m.Queue)))
+		d.properties = d.properties.Without(message.RealTopic, message.RealQueue).
+			Append(message.RealTopic, m.Topic).Append(message.RealQueue, strconv.Itoa(int(m.Queue)))
 	}
 	if due.at != 0 && due.level == 0 {
 		d.Timer = due.at

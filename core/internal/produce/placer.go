@@ -60,7 +60,7 @@ func ParkedHash(handle int64) uint64 {
 // IsParked says whether m, which was read from r, still waits for a queue. The store
 // gives a parked message offset 0, so the queue's own first message tells them apart.
 func IsParked(s *store.Store, m *message.Message, r store.Record) bool {
-	if r.Offset != 0 || m.Properties.Get(propRealTopic) == nil {
+	if r.Offset != 0 || m.Properties.Get(message.RealTopic) == nil {
 		return false
 	}
 	parked := true // also if the queue's first message is gone, since r is not

@@ -127,7 +127,7 @@ func checkHalf(k *known, due due) error {
 	const maxGroup = 255 // as in Java clients
 	switch {
 	case k.group == nil:
-		return fmt.Errorf("%w: a transactional message must name its producer group in %s", ErrIllegal, propGroup)
+		return fmt.Errorf("%w: a transactional message must name its producer group in %s", ErrIllegal, message.ProducerGroup)
 	case len(k.group) > maxGroup:
 		return fmt.Errorf("%w: the producer group's name has %d bytes, and the limit is %d", ErrIllegal, len(k.group), maxGroup)
 	case due.at != 0:

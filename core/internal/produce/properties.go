@@ -18,11 +18,7 @@ const (
 	propDelayMillis = "TIMER_DELAY_MS"
 	propDeliverAt   = "TIMER_DELIVER_MS"
 	propTimedFor    = "TIMER_OUT_MS"
-	propRealTopic   = "REAL_TOPIC"
-	propRealQueue   = "REAL_QID"
 	propHalf        = "TRAN_MSG"
-	propGroup       = "PGROUP"
-	propReplyTo     = "REPLY_TO_CLIENT"
 	propOriginID    = "ORIGIN_MESSAGE_ID"
 )
 
@@ -66,9 +62,9 @@ func (k *known) read(p message.Properties) {
 			k.timedFor = value
 		case propHalf:
 			k.half = value
-		case propGroup:
+		case message.ProducerGroup:
 			k.group = value
-		case propReplyTo:
+		case message.ReplyTo:
 			k.replyTo = value
 		case propShardingKey:
 			k.shardingKey = value

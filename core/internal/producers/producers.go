@@ -132,9 +132,9 @@ func (r *Registry) Pick(group string, turn uint64) Client {
 
 // Reply hands a reply to the client that it names, and waits for that.
 func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Message) error {
-	id := string(reply.Properties.Get("REPLY_TO_CLIENT"))
+	id := string(reply.Properties.Get(message.ReplyTo))
 	if id == "" {
-		return fmt.Errorf("%w: it has no REPLY_TO_CLIENT property", ErrNoReply)
+		return fmt.Errorf("%w: it has no %s property", ErrNoReply, message.ReplyTo)
 	}
 	c := r.find(id)
 	if c == nil {

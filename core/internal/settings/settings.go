@@ -28,25 +28,7 @@ const (
 )
 
 // Group is one consumer group's settings.
-type Group struct {
-	Name        string `json:"name"`
-	Consume     bool   `json:"consume"`      // whether its pulls are served
-	Broadcast   bool   `json:"broadcast"`    // whether it may have broadcast members
-	Notify      bool   `json:"notify"`       // whether members are told when the group changes
-	RetryQueues int    `json:"retry_queues"` // 0 turns retries off
-	MaxRetries  int    `json:"max_retries"`  // for a client that names no limit of its own
-
-	// The rest is only kept and shown to tools.
-	FromMin        bool              `json:"from_min"`
-	Orderly        bool              `json:"orderly"`
-	TimeoutMinutes int               `json:"timeout_minutes"`
-	Attributes     map[string]string `json:"attributes,omitempty"` // shared: do not change it
-}
-
-// Default returns the settings of a group for which none were made.
-func Default(name string) Group {
-	return Group{Name: name, Consume: true, Broadcast: true, Notify: true, RetryQueues: 1, MaxRetries: 16, FromMin: true, TimeoutMinutes: 15}
-}
+type Group message.GroupSettings
 
 func (g *Group) check() error {
 	if err := message.CheckGroup(g.Name); err != nil {
@@ -80,7 +62,7 @@ func Open(s *store.Store) (*Registry, error) {
 	r := &Registry{store: s, groups: map[string]Group{}}
 	var bad error
 	err := s.Ascend(keyPrefix, store.PrefixEnd(keyPrefix), func(key string, value []byte) bool {
-		g := Default("")
+		g := Group(message.DefaultGroupSettings(""))
 		if err := json.Unmarshal(value, &g); err != nil {
 			bad = fmt.Errorf("%s: %w", key, err)
 			return false
@@ -101,7 +83,7 @@ func (r *Registry) Get(name string) Group {
 	if g, ok := r.groups[name]; ok {
 		return g
 	}
-	return Default(name)
+	return Group(message.DefaultGroupSettings(name))
 }
 
 // All returns the settings that were made, sorted by name.

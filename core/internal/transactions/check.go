@@ -86,7 +86,7 @@ func (t *Manager) check(m *message.Stored, checks int) {
 		t.giveUp(m, checks, "no check was answered with a commit or a rollback")
 		return
 	}
-	producer := t.producers.Pick(string(m.Properties.Get(propGroup)), uint64(m.StoredAt)+uint64(checks))
+	producer := t.producers.Pick(string(m.Properties.Get(message.ProducerGroup)), uint64(m.StoredAt)+uint64(checks))
 	switch {
 	case producer != nil && producer.CheckTransaction(counted(*m, checks+1)) == nil:
 		t.count(m.Handle)
@@ -136,9 +136,9 @@ func (t *Manager) count(handle int64) {
 
 // giveUp moves m to where an operator can find it. REAL_TOPIC says where it was going.
 func (t *Manager) giveUp(m *message.Stored, checks int, why string) {
-	t.opts.Logger.Warn("giving up a transaction: "+why, "topic", m.Topic, "group", string(m.Properties.Get(propGroup)),
+	t.opts.Logger.Warn("giving up a transaction: "+why, "topic", m.Topic, "group", string(m.Properties.Get(message.ProducerGroup)),
 		"id", string(m.Properties.Get(message.UniqueKey)), "checks", checks, "kept_in", topics.GivenUp)
 	m = counted(*m, checks)
-	m.Topic, m.Queue, m.SysFlag, m.Prepared = topics.GivenUp, 0, m.SysFlag&^sysMask, m.Handle
+	m.Topic, m.Queue, m.SysFlag, m.Prepared = topics.GivenUp, 0, m.SysFlag&^message.SysTransaction, m.Handle
 	t.finish(m.Handle, &m.Message, func(error) {}) // if that fails, it stays open and comes here again
 }

@@ -34,14 +34,6 @@ const (
 	checksPrefix  = "half/checks/" // how often it was asked about, if ever
 )
 
-// The transaction's bits in a message's SysFlag.
-const (
-	sysMask      = 0xC
-	sysCommitted = 0x8
-)
-
-const propGroup = "PGROUP"
-
 // Placer finds the queue of a message whose transaction has ended.
 type Placer interface {
 	Place(message.Message) store.Message
@@ -144,10 +136,10 @@ func (t *Manager) End(handle int64, group string, commit bool, done func(error))
 		done(nil)
 	case err != nil:
 		done(err)
-	case string(m.Properties.Get(propGroup)) != group:
+	case string(m.Properties.Get(message.ProducerGroup)) != group:
 		done(fmt.Errorf("%w, not %.255q", ErrWrongGroup, group))
 	case commit:
-		m.SysFlag = m.SysFlag&^sysMask | sysCommitted
+		m.SysFlag = m.SysFlag&^message.SysTransaction | message.SysCommit
 		m.Prepared = handle
 		t.finish(handle, &m.Message, done)
 	default:
