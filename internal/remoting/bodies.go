@@ -92,3 +92,10 @@ type ClientConfig struct {
 	Group        string       `json:"group"`
 	Subscription Subscription `json:"subscriptionData"`
 }
+
+// Readers is the body of AnchorReaders: the groups that read a topic on another broker,
+// and so start at the beginning of this one's queues.
+type Readers struct {
+	Groups List[string] `json:"groups"`
+	Topic  string       `json:"topic"`
+}

@@ -10,59 +10,93 @@ type Code int32
 
 // Requests that clients and tools send to a broker.
 const (
-	SendMessage          Code = 10
-	PullMessage          Code = 11
-	QueryMessage         Code = 12
-	QueryConsumerOffset  Code = 14
-	UpdateConsumerOffset Code = 15
-	CreateTopic          Code = 17
-	GetAllTopicConfigs   Code = 21
-	UpdateBrokerConfig   Code = 25
-	GetBrokerConfig      Code = 26
-	GetBrokerRuntimeInfo Code = 28
-	SearchOffset         Code = 29
-	GetMaxOffset         Code = 30
-	GetMinOffset         Code = 31
-	GetEarliestStoreTime Code = 32
-	ViewMessage          Code = 33
-	Heartbeat            Code = 34
-	UnregisterClient     Code = 35
-	SendBack             Code = 36
-	EndTransaction       Code = 37
-	GetConsumerList      Code = 38
-	LockQueues           Code = 41
-	UnlockQueues         Code = 42
-	CheckClientConfig    Code = 46
-	UpdateGroup          Code = 200
-	GetAllGroups         Code = 201
-	GetTopicStats        Code = 202
-	GetConsumerConns     Code = 203
-	GetProducerConns     Code = 204
-	DeleteGroup          Code = 207
-	GetConsumeStats      Code = 208
-	DeleteTopic          Code = 215
-	ResetOffset          Code = 222
-	GetConsumerStatus    Code = 223
-	QueryTopicConsumers  Code = 300
-	SendMessageV2        Code = 310
-	ViewBrokerStats      Code = 315
-	SendBatchMessage     Code = 320
-	SendReplyMessage     Code = 324
-	SendReplyMessageV2   Code = 325
-	GetTopicConfig       Code = 351
-	GetGroupConfig       Code = 352
-	LitePullMessage      Code = 361
-	RecallMessage        Code = 370
+	SendMessage           Code = 10
+	PullMessage           Code = 11
+	QueryMessage          Code = 12
+	QueryConsumerOffset   Code = 14
+	UpdateConsumerOffset  Code = 15
+	CreateTopic           Code = 17
+	GetAllTopicConfigs    Code = 21
+	UpdateBrokerConfig    Code = 25
+	GetBrokerConfig       Code = 26
+	GetBrokerRuntimeInfo  Code = 28
+	SearchOffset          Code = 29
+	GetMaxOffset          Code = 30
+	GetMinOffset          Code = 31
+	GetEarliestStoreTime  Code = 32
+	ViewMessage           Code = 33
+	Heartbeat             Code = 34
+	UnregisterClient      Code = 35
+	SendBack              Code = 36
+	EndTransaction        Code = 37
+	GetConsumerList       Code = 38
+	LockQueues            Code = 41
+	UnlockQueues          Code = 42
+	CheckClientConfig     Code = 46
+	UpdateGroup           Code = 200
+	GetAllGroups          Code = 201
+	GetTopicStats         Code = 202
+	GetConsumerConns      Code = 203
+	GetProducerConns      Code = 204
+	DeleteGroup           Code = 207
+	GetConsumeStats       Code = 208
+	DeleteTopic           Code = 215
+	ResetOffset           Code = 222
+	GetConsumerStatus     Code = 223
+	QueryTopicConsumers   Code = 300
+	GetBrokerSystemTopics Code = 305
+	SendMessageV2         Code = 310
+	ViewBrokerStats       Code = 315
+	SendBatchMessage      Code = 320
+	SendReplyMessage      Code = 324
+	SendReplyMessageV2    Code = 325
+	GetAllProducers       Code = 328
+	GetTopicConfig        Code = 351
+	GetGroupConfig        Code = 352
+	LitePullMessage       Code = 361
+	RecallMessage         Code = 370
+	GetRequestModes       Code = 402
+)
+
+// Requests by which mqadmin manages users and their rights.
+const (
+	CreateUser Code = 3001
+	UpdateUser Code = 3002
+	DeleteUser Code = 3003
+	GetUser    Code = 3004
+	ListUsers  Code = 3005
+	CreateACL  Code = 3006
+	UpdateACL  Code = 3007
+	DeleteACL  Code = 3008
+	GetACL     Code = 3009
+	ListACLs   Code = 3010
 )
 
 // Requests to a name server.
 const (
-	RegisterBroker   Code = 103
-	UnregisterBroker Code = 104
-	GetRoute         Code = 105
-	GetClusterInfo   Code = 106
-	GetTopicList     Code = 206
-	DeleteRoute      Code = 216
+	PutKVConfig        Code = 100
+	GetKVConfig        Code = 101
+	DeleteKVConfig     Code = 102
+	RegisterBroker     Code = 103
+	UnregisterBroker   Code = 104
+	GetRoute           Code = 105
+	GetClusterInfo     Code = 106
+	WipeWritePerm      Code = 205
+	GetTopicList       Code = 206
+	DeleteRoute        Code = 216
+	ListKVConfig       Code = 219
+	GetTopicsOfCluster Code = 224
+	GetSystemTopics    Code = 304
+	QueryDataVersion   Code = 322
+	AddWritePerm       Code = 327
+	BrokerHeartbeat    Code = 904
+)
+
+// Requests of Tidemark's own. Apache RocketMQ has no such codes.
+const (
+	GetPeerReaders Code = 27001
+	CallPeerAdmin  Code = 27002
+	AnchorReaders  Code = 27010
 )
 
 // Requests that a broker sends to a client. Tools send 307 and 309 to be relayed.

@@ -3,7 +3,6 @@ package remoting
 import (
 	"bytes"
 	"compress/zlib"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -11,20 +10,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-)
-
-// Further requests to a name server, from brokers and tools.
-const (
-	WipeWritePerm    Code = 205
-	QueryDataVersion Code = 322
-	AddWritePerm     Code = 327
-	BrokerHeartbeat  Code = 904
-)
-
-// Requests between Tidemark brokers. Apache RocketMQ has no such codes.
-const (
-	GetPeerReaders Code = 27001
-	CallPeerAdmin  Code = 27002
 )
 
 // TidemarkField is "true" in a Tidemark's registration, and in a Tidemark's answer to any.
@@ -93,33 +78,19 @@ func (r *Registration) inflate(body []byte) error {
 	if len(rest) > maxInflated {
 		return fmt.Errorf("it unpacks to more than %d bytes", maxInflated)
 	}
-	number := func() int {
-		if len(rest) < 4 {
-			err = io.ErrUnexpectedEOF
-			return 0
-		}
-		n := binary.BigEndian.Uint32(rest)
-		rest = rest[4:]
-		return int(n)
-	}
-	piece := func() []byte {
-		n := number()
-		if n > len(rest) {
-			err = io.ErrUnexpectedEOF
-			return nil
-		}
-		p := rest[:n]
-		rest = rest[n:]
-		return p
-	}
-	if version := piece(); err == nil {
+	in := cursor{rest: rest}
+	piece := func() []byte { return in.take(int(in.int32())) }
+	if version := piece(); !in.short {
 		err = Unmarshal(version, &r.Table.Version)
 	}
 	r.Table.Topics = map[string]RegisteredTopic{}
-	for count := number(); count > 0 && err == nil; count-- {
-		if line := piece(); err == nil {
+	for count := uint32(in.int32()); count > 0 && err == nil && !in.short; count-- {
+		if line := piece(); !in.short {
 			err = r.addLine(string(line))
 		}
+	}
+	if err == nil && in.short {
+		return io.ErrUnexpectedEOF
 	}
 	return err
 }
