@@ -159,7 +159,7 @@ func (h *Handlers) unregister(s *session, req *transport.Request) error {
 		return err
 	}
 	if producerGroup != "" {
-		h.producerUnregister(s, producerGroup)
+		h.Producers.Unregister(h.producer(s), producerGroup)
 	}
 	if consumerGroup == "" {
 		return nil
@@ -193,7 +193,7 @@ func (h *Handlers) lockQueues(s *session, req *transport.Request) error {
 	}
 	var result remoting.LockResult
 	for _, ref := range refs {
-		result.Locked = append(result.Locked, remoting.MessageQueue{BrokerName: h.BrokerName, Topic: ref.Topic, QueueID: ref.Queue})
+		result.Locked = append(result.Locked, h.messageQueue(ref.Topic, ref.Queue))
 	}
 	body, err := remoting.Marshal(result)
 	if err == nil {

@@ -11,14 +11,10 @@ import (
 )
 
 func (h *Handlers) queryMessage(_ *session, req *transport.Request) error {
-	// Clients say "never" and "always" with the ends of the range, which overflow a time.
-	at := func(millis int64) time.Time {
-		return time.UnixMilli(min(max(millis, 0), math.MaxInt64/int64(time.Millisecond)-1))
-	}
 	r := req.Read()
 	query := lookup.Query{
 		Topic: r.String("topic"), Key: r.String("key"), Limit: r.OptionalInt("maxNum", 0),
-		Begin: at(r.OptionalInt64("beginTimestamp", 0)), End: at(r.OptionalInt64("endTimestamp", math.MaxInt64)),
+		Begin: timeOf(r.OptionalInt64("beginTimestamp", 0)), End: timeOf(r.OptionalInt64("endTimestamp", math.MaxInt64)),
 		UniqueOnly: r.OptionalBool("_UNIQUE_KEY_QUERY", false),
 	}
 	if err := r.Err(); err != nil {

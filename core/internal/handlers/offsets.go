@@ -89,7 +89,7 @@ func (h *Handlers) resetOffsets(_ *session, req *transport.Request) error {
 		} else {
 			targets = append(targets, groups.Target{Topic: name, Queue: id, Offset: to})
 		}
-		inEffect[remoting.MessageQueue{BrokerName: h.BrokerName, Topic: name, QueueID: id}] = to
+		inEffect[h.messageQueue(name, id)] = to
 	}
 	by := h.asker(req)
 	reason := fmt.Sprintf("an admin client at %s reset the group to %s", req.Conn().RemoteAddr(), describeTarget(offset, millis))

@@ -17,7 +17,7 @@ import (
 // to it that the registry forgets it when it closes.
 func (h *Handlers) producer(s *session) producers.Client {
 	if s.producer == nil {
-		s.producer = &producerConn{handlers: h, session: s, conn: s.conn}
+		s.producer = &producerConn{handlers: h, session: s}
 		s.conn.OnClose(func() { h.Producers.Remove(s.producer) })
 	}
 	return s.producer
@@ -29,22 +29,15 @@ func (h *Handlers) producerHeartbeat(s *session, req *transport.Request, beat *r
 	for i, p := range beat.Producers {
 		groups[i] = p.Group
 	}
-	h.Producers.Heartbeat(h.producer(s), beat.ClientID, groups)
-	h.Producers.Describe(h.producer(s), producers.Peer{
-		Addr: s.conn.RemoteAddr().String(), Language: req.Language.String(), Version: int(req.Version), Seen: time.Now(),
-	})
-}
-
-// producerUnregister takes the producer's part of an UnregisterClient.
-func (h *Handlers) producerUnregister(s *session, group string) {
-	h.Producers.Unregister(h.producer(s), group)
+	h.Producers.Heartbeat(h.producer(s), producers.Identity{
+		ClientID: beat.ClientID, Addr: s.conn.RemoteAddr().String(), Language: req.Language.String(), Version: int(req.Version), Seen: time.Now(),
+	}, groups)
 }
 
 // producerConn makes the broker's requests of a producer.
 type producerConn struct {
 	handlers *Handlers
 	session  *session
-	conn     *transport.Conn
 }
 
 func (p *producerConn) CheckTransaction(half *message.Stored) error {
@@ -53,7 +46,7 @@ func (p *producerConn) CheckTransaction(half *message.Stored) error {
 		return err
 	}
 	host, id := p.handlers.StoreHost, half.Properties.Get(message.UniqueKey)
-	return p.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
+	return p.session.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
 		remoting.Int("tranStateTableOffset", half.Offset), remoting.Int("commitLogOffset", half.Handle),
 		remoting.Bytes("msgId", id), remoting.Bytes("transactionId", id),
 		remoting.String("offsetMsgId", message.OffsetID(host, half.Handle)),
@@ -62,7 +55,7 @@ func (p *producerConn) CheckTransaction(half *message.Stored) error {
 
 func (p *producerConn) PushReply(ctx context.Context, fromGroup string, m *message.Message) error {
 	names := &longSendFields
-	response, err := p.conn.Call(ctx, remoting.PushReplyMessage, m.Body,
+	response, err := p.session.conn.Call(ctx, remoting.PushReplyMessage, m.Body,
 		remoting.String(names.group, fromGroup), remoting.String(names.topic, m.Topic),
 		remoting.String(names.template, remoting.TemplateTopic), remoting.Int(names.templateQueues, 4),
 		remoting.Int(names.queue, m.Queue), remoting.Int(names.sysFlag, m.SysFlag), remoting.Int(names.bornAt, m.BornAt),

@@ -71,7 +71,7 @@ func (h *Handlers) searchOffset(_ *session, req *transport.Request) error {
 	return replyOffset(req, max(after-1, low), err)
 }
 
-// timeOf clamps millis: tools say "never" and "always" with the ends of the range, which overflow a time.
+// timeOf clamps millis: clients say "never" and "always" with the ends of the range, which overflow a time.
 func timeOf(millis int64) time.Time {
 	return time.UnixMilli(min(max(millis, 0), math.MaxInt64/int64(time.Millisecond)-1))
 }

@@ -21,98 +21,13 @@ var (
 	consumes      = both(inGroup, onTopic(access.Subscribe))
 )
 
-// rules has an entry for each of table's. While the ACL is on, a code without one is refused to everybody.
-var rules = map[remoting.Code]rule{
-	// Clients ask for routes that they never use, and report a refused one only as "no route".
-	remoting.GetRoute:          anyUser,
-	remoting.GetClusterInfo:    anyUser,
-	remoting.CheckClientConfig: anyUser,
-
-	remoting.SendMessage:        sends,
-	remoting.SendMessageV2:      sends,
-	remoting.SendBatchMessage:   sends,
-	remoting.SendReplyMessage:   sends,
-	remoting.SendReplyMessageV2: sends,
-	remoting.RecallMessage:      onTopic(access.Publish),
-	remoting.EndTransaction:     onMessage(access.Publish, "commitLogOffset"),
-
-	remoting.Heartbeat:            joins,
-	remoting.UnregisterClient:     leaves,
-	remoting.GetConsumerList:      inGroup,
-	remoting.LockQueues:           locks,
-	remoting.UnlockQueues:         locks,
-	remoting.PullMessage:          consumes,
-	remoting.LitePullMessage:      consumes,
-	remoting.QueryConsumerOffset:  consumes,
-	remoting.UpdateConsumerOffset: consumes, // and commitOffset, if it turns out to be a reset
-	remoting.SendBack:             both(onGroup(access.Subscribe, "group"), onMessage(access.Subscribe, "offset")),
-	remoting.QueryMessage:         onTopic(access.Subscribe),
-	remoting.ViewMessage:          onMessage(access.Subscribe, "offset"),
-
-	remoting.SearchOffset:         inspectsTopic,
-	remoting.GetMaxOffset:         inspectsTopic,
-	remoting.GetMinOffset:         inspectsTopic,
-	remoting.GetEarliestStoreTime: inspectsTopic,
-	remoting.GetTopicConfig:       inspectsTopic,
-	remoting.GetTopicStats:        inspectsTopic,
-	remoting.GetGroupConfig:       onGroup(access.Inspect, "group"),
-	remoting.GetConsumeStats:      onGroup(access.Inspect, "consumerGroup"),
-	remoting.GetConsumerConns:     onGroup(access.Inspect, "consumerGroup"),
-
-	remoting.GetTopicList:           administers,
-	remoting.DeleteRoute:            administers,
-	remoting.RegisterBroker:         administers,
-	remoting.UnregisterBroker:       administers,
-	remoting.QueryDataVersion:       administers,
-	remoting.BrokerHeartbeat:        administers,
-	remoting.WipeWritePerm:          administers,
-	remoting.AddWritePerm:           administers,
-	remoting.AnchorReaders:          administers,
-	remoting.GetPeerReaders:         administers,
-	remoting.CallPeerAdmin:          administers,
-	remoting.CreateTopic:            administers,
-	remoting.UpdateGroup:            administers,
-	remoting.GetAllGroups:           administers,
-	remoting.ResetOffset:            administers,
-	remoting.DeleteGroup:            administers,
-	remoting.DeleteTopic:            administers,
-	remoting.PutKVConfig:            administers,
-	remoting.GetKVConfig:            administers,
-	remoting.DeleteKVConfig:         administers,
-	remoting.ListKVConfig:           administers,
-	remoting.GetTopicsOfCluster:     administers,
-	remoting.GetSystemTopics:        administers,
-	remoting.GetBrokerSystemTopics:  administers,
-	remoting.GetAllTopicConfigs:     administers,
-	remoting.QueryTopicConsumers:    administers,
-	remoting.GetProducerConns:       administers,
-	remoting.GetAllProducers:        administers,
-	remoting.GetConsumerStatus:      administers,
-	remoting.GetConsumerRunningInfo: administers,
-	remoting.ConsumeDirectly:        administers,
-	remoting.GetBrokerRuntimeInfo:   administers,
-	remoting.ViewBrokerStats:        administers,
-	remoting.GetBrokerConfig:        administers,
-	remoting.UpdateBrokerConfig:     administers,
-	remoting.CreateUser:             administers,
-	remoting.UpdateUser:             administers,
-	remoting.DeleteUser:             administers,
-	remoting.GetUser:                administers,
-	remoting.ListUsers:              administers,
-	remoting.CreateACL:              administers,
-	remoting.UpdateACL:              administers,
-	remoting.DeleteACL:              administers,
-	remoting.GetACL:                 administers,
-	remoting.ListACLs:               administers,
-}
-
-// authorize comes before every handler.
-func (h *Handlers) authorize(s *session, req *transport.Request) error {
+// authorize comes before every handler. allows is nil for a code that is not served.
+func (h *Handlers) authorize(s *session, req *transport.Request, allows rule) error {
 	if !h.Users.Enabled() || req.Code == remoting.GetRoute && h.Users.OpenRoutes() {
 		return nil
 	}
 	caller, err := s.gate.Admit(h.Users, &req.Command, s.conn.RemoteAddr().Addr())
-	if allows := rules[req.Code]; err == nil && allows == nil {
+	if err == nil && allows == nil {
 		err = fmt.Errorf("%w: no right covers request code %d", access.ErrDenied, req.Code)
 	} else if err == nil && !caller.Admin {
 		err = allows(h, caller, req)

@@ -23,14 +23,13 @@ func TestEveryCodeHasARuleThatAUserWithoutRightsFails(t *testing.T) {
 		},
 		Body: []byte(`{"clientId":"c","consumerGroup":"g","consumerDataSet":[{"groupName":"g"}]}`),
 	}}
-	for code := range table {
+	for code, e := range table {
 		want := access.ErrDenied
 		if harmless[code] {
 			want = nil
 		}
-		if req.Code = code; rules[code] == nil {
-			t.Errorf("code %d has no entry in rules", code)
-		} else if err := rules[code](h, access.Caller{User: &access.User{Name: "nobody"}}, req); !errors.Is(err, want) {
+		req.Code = code
+		if err := e.allows(h, access.Caller{User: &access.User{Name: "nobody"}}, req); !errors.Is(err, want) {
 			t.Errorf("code %d: got %v, want %v", code, err, want)
 		}
 	}

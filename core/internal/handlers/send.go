@@ -6,28 +6,13 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
-	"github.com/tidemarkmq/tidemark/core/internal/producers"
-	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
-	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
-
-// Messaging is the part of Handlers that serves producers and look-ups.
-type Messaging struct {
-	BrokerName   string
-	Store        *store.Store
-	Settings     *settings.Registry
-	Producer     *produce.Producer
-	Producers    *producers.Registry
-	Delays       *delays.Scheduler
-	Transactions *transactions.Manager
-	Traffic      *traffic.Table
-}
 
 // sendFields are the names of a send's fields. The newer codes use one letter each.
 type sendFields struct {

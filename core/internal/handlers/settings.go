@@ -3,7 +3,6 @@ package handlers
 import (
 	"maps"
 	"strings"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
@@ -52,20 +51,12 @@ func checkGroupCanExist(name string) error {
 }
 
 func (h *Handlers) getAllGroups(_ *session, req *transport.Request) error {
-	var body struct {
-		Groups  map[string]remoting.GroupConfig `json:"subscriptionGroupTable"`
-		Version struct {
-			Counter   int32 `json:"counter"`
-			Timestamp int64 `json:"timestamp"`
-		} `json:"dataVersion"`
-	}
-	body.Groups = map[string]remoting.GroupConfig{}
+	all := map[string]remoting.GroupConfig{}
 	for _, name := range h.Consumers.Groups() {
-		body.Groups[name] = remoting.DefaultGroupConfig(name)
+		all[name] = remoting.DefaultGroupConfig(name)
 	}
 	for _, g := range h.Settings.All() {
-		body.Groups[g.Name] = remoting.GroupConfig(g)
+		all[g.Name] = remoting.GroupConfig(g)
 	}
-	body.Version.Timestamp = time.Now().UnixMilli() // settings have no version, so no copy passes for current
-	return replyJSON(req, body)
+	return replyJSON(req, map[string]any{"subscriptionGroupTable": all, "dataVersion": freshVersion()})
 }

@@ -54,9 +54,12 @@ func (h *Handlers) getAllTopicConfigs(_ *session, req *transport.Request) error 
 	for _, topic := range h.Topics.All() {
 		table[topic.Name] = describeTopic(topic.Config)
 	}
-	// Topics have no version, so no copy passes for current.
-	version := map[string]int64{"counter": 0, "timestamp": time.Now().UnixMilli()}
-	return replyJSON(req, map[string]any{"topicConfigTable": table, "dataVersion": version})
+	return replyJSON(req, map[string]any{"topicConfigTable": table, "dataVersion": freshVersion()})
+}
+
+// freshVersion goes with a table that has no version here, so that no copy of it passes for current.
+func freshVersion() map[string]int64 {
+	return map[string]int64{"counter": 0, "timestamp": time.Now().UnixMilli()}
 }
 
 func (h *Handlers) getTopicStats(_ *session, req *transport.Request) error {

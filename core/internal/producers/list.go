@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// Peer is what a producer's last heartbeat showed of it.
-type Peer struct {
+// Identity is what a producer's last heartbeat showed of it.
+type Identity struct {
+	ClientID string
 	Addr     string
 	Language string
 	Version  int
@@ -16,25 +17,18 @@ type Peer struct {
 
 // Member is one connection's place in one producer group.
 type Member struct {
-	Group, ClientID string
-	Peer
+	Group string
+	Identity
 }
 
-// Describe records who a client is.
-func (r *Registry) Describe(c Client, p Peer) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.member(c).peer = p
-}
-
-// Members lists the producers that have been described, by group and client id.
+// Members lists the producers that have sent a heartbeat, by group and client id.
 func (r *Registry) Members() []Member {
 	var all []Member
 	r.mu.Lock()
 	for _, m := range r.members {
 		for group := range m.groups {
-			if !m.peer.Seen.IsZero() {
-				all = append(all, Member{group, m.id, m.peer})
+			if m.identity != nil {
+				all = append(all, Member{group, *m.identity})
 			}
 		}
 	}

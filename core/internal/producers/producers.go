@@ -14,12 +14,12 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
-// ErrNoReply is wrapped by each failure to hand over a reply.
-var ErrNoReply = errors.New("the reply was not delivered")
+// errNoReply is wrapped by each failure to hand over a reply.
+var errNoReply = errors.New("the reply was not delivered")
 
 const (
-	// MaxGroups is the most producer groups that count for one connection.
-	MaxGroups = 4096
+	// maxGroups is the most producer groups that count for one connection.
+	maxGroups = 4096
 	// maxName bounds a group's name, as Java clients do, and a client's id.
 	maxName = 255
 
@@ -36,10 +36,9 @@ type Client interface {
 }
 
 type member struct {
-	id      string // empty until known
-	claimed bool   // whether a heartbeat gave the id, not just a message
-	groups  map[string]bool
-	peer    Peer
+	id       string    // from a heartbeat or, until then, from a request; empty until known
+	identity *Identity // nil until its first heartbeat
+	groups   map[string]bool
 }
 
 // Registry holds the live producers. Membership belongs to the connection.
@@ -55,8 +54,8 @@ func NewRegistry() *Registry {
 	return &Registry{members: map[Client]*member{}, groups: map[string][]Client{}, byID: map[string][]Client{}}
 }
 
-// Heartbeat records a client's id, and all of its producer groups.
-func (r *Registry) Heartbeat(c Client, id string, groups []string) {
+// Heartbeat records who a client is, and all of its producer groups.
+func (r *Registry) Heartbeat(c Client, who Identity, groups []string) {
 	listed := make(map[string]bool, len(groups))
 	for _, name := range groups {
 		listed[name] = true
@@ -64,8 +63,8 @@ func (r *Registry) Heartbeat(c Client, id string, groups []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.member(c)
-	m.claimed = true
-	r.name(c, m, id)
+	m.identity = &who
+	r.name(c, m, who.ClientID)
 	for name := range m.groups {
 		if !listed[name] {
 			r.leave(c, m, name)
@@ -91,7 +90,7 @@ func (r *Registry) Join(c Client, group []byte) {
 func (r *Registry) Await(c Client, id []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m := r.member(c); !m.claimed && m.id != string(id) && len(id) <= maxName {
+	if m := r.member(c); m.identity == nil && m.id != string(id) && len(id) <= maxName {
 		r.name(c, m, string(id))
 	}
 }
@@ -134,17 +133,17 @@ func (r *Registry) Pick(group string, turn uint64) Client {
 func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Message) error {
 	id := string(reply.Properties.Get(message.ReplyTo))
 	if id == "" {
-		return fmt.Errorf("%w: it has no %s property", ErrNoReply, message.ReplyTo)
+		return fmt.Errorf("%w: it has no %s property", errNoReply, message.ReplyTo)
 	}
 	c := r.find(id)
 	if c == nil {
-		return fmt.Errorf("%w: client %.255q is not connected to this broker", ErrNoReply, id)
+		return fmt.Errorf("%w: client %.255q is not connected to this broker", errNoReply, id)
 	}
 	reply.Properties = reply.Properties.With("PUSH_REPLY_TIME", strconv.FormatInt(time.Now().UnixMilli(), 10))
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	if err := c.PushReply(ctx, fromGroup, &reply); err != nil {
-		return fmt.Errorf("%w: client %.255q: %w", ErrNoReply, id, err)
+		return fmt.Errorf("%w: client %.255q: %w", errNoReply, id, err)
 	}
 	return nil
 }
@@ -156,7 +155,7 @@ func (r *Registry) find(id string) Client {
 	defer r.mu.Unlock()
 	var found Client
 	for _, c := range r.byID[id] {
-		if found == nil || r.members[c].claimed {
+		if found == nil || r.members[c].identity != nil {
 			found = c
 		}
 	}
@@ -183,7 +182,7 @@ func (r *Registry) name(c Client, m *member, id string) {
 }
 
 func (r *Registry) join(c Client, m *member, name string) {
-	if m.groups[name] || len(m.groups) >= MaxGroups || len(name) > maxName {
+	if m.groups[name] || len(m.groups) >= maxGroups || len(name) > maxName {
 		return
 	}
 	m.groups[name] = true

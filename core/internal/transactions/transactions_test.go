@@ -10,6 +10,7 @@ import (
 	"time"
 
 	mt "github.com/tidemarkmq/tidemark/core/internal/messagingtest"
+	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/transactions"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -33,7 +34,7 @@ func (producer) PushReply(context.Context, string, *message.Message) error { ret
 
 func join(r *mt.Rig, group string, room int) producer {
 	p := make(producer, room)
-	r.Producers.Heartbeat(p, "id", []string{group})
+	r.Producers.Heartbeat(p, producers.Identity{ClientID: "id"}, []string{group})
 	return p
 }
 
