@@ -44,9 +44,9 @@ func (s *Service) recordRecovery() error {
 	var refusal error
 	s.each(func(g *group) {
 		if repair == nil {
-			g.rules.Repair(recovery.MayHaveLost)
+			g.rules.Repair("the broker stopped before all of its log was on disk", recovery.MayHaveLost)
 		} else {
-			g.rules.RepairAfter(causeOf(repair), true)
+			g.rules.Repair(causeOf(repair), true)
 			for _, l := range repair.Lost {
 				g.rules.RecordLoss(l.Topic, l.Queue, decision.Range{From: l.From, To: l.To})
 			}

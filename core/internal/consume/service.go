@@ -54,7 +54,7 @@ type Options struct {
 	Journal  *journal.Journal
 	Policies Policies
 	Logger   *slog.Logger
-	// Doubt, which alone is optional, is groups.Doubter's method.
+	// Doubt, which alone is optional, says why any group may be older than a topic: see groups.World.
 	Doubt func(topic string) string
 	Now   func() time.Time // this one may be nil
 }

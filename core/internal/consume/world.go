@@ -10,9 +10,6 @@ import (
 // world shows the rules the broker's topics and clock.
 type world struct{ *Service }
 
-// The rules look for these two at run time.
-var _, _ = groups.Doubter(world{}), groups.Importer(world{})
-
 func (w world) Now() time.Time {
 	if w.Options.Now == nil {
 		return time.Now()
@@ -29,15 +26,18 @@ func (w world) Topic(name string) (id int64, queues int) {
 
 func (w world) Queue(topic string, id int) groups.Extent { return w.Store.Queue(topic, id) }
 
-func (w world) Doubt(topic string) string {
+func (w world) Doubt(group, topic string) string {
+	if w.imported(group, topic) {
+		return "the group and the topic were imported from Apache RocketMQ, whose offsets mean nothing here"
+	}
 	if w.Options.Doubt == nil {
 		return ""
 	}
 	return w.Options.Doubt(topic)
 }
 
-// Imported prefers replay to loss where an import could not tell which groups read which topics.
-func (w world) Imported(group, topic string) bool {
+// imported prefers replay to loss where an import could not tell which groups read which topics.
+func (w world) imported(group, topic string) bool {
 	t := w.Topics.Get(topic)
 	return t != nil && t.Attributes[message.ImportedAttribute] == message.ImportedBlind &&
 		w.Settings.Get(group).Attributes[message.ImportedAttribute] == message.ImportedBlind

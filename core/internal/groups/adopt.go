@@ -4,30 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
-
-// Doubter is a World in which groups may have subscribed on other brokers.
-type Doubter interface {
-	// Doubt says why any group that is new to a topic here may be older than the topic, if it may.
-	Doubt(topic string) string
-}
-
-// Importer is a World in which groups may have come from another kind of broker, without their subscriptions.
-type Importer interface {
-	Imported(group, topic string) bool
-}
-
-func (g *Group) doubt(topic string) string {
-	if i, ok := g.world.(Importer); ok && i.Imported(g.name, topic) {
-		return "the group and the topic were imported from Apache RocketMQ, whose offsets mean nothing here"
-	}
-	if d, ok := g.world.(Doubter); ok {
-		return d.Doubt(topic)
-	}
-	return ""
-}
 
 // Reader is what one broker tells another of a group's subscription to a topic.
 type Reader struct {
@@ -94,25 +72,29 @@ func (g *Group) Adopt(r Reader, ends []int64, why string) error {
 	if g.client.Kind == "" {
 		g.client = pluginapi.Client{Kind: r.Kind, From: r.From}
 	}
-	for range t.started {
+	if slices.ContainsFunc(t.queues, func(q *queue) bool { return q != nil && q.decided() }) {
 		return nil // it has been read here, so its lanes have a history of their own
 	}
-	var lanes []lane
-	seen := map[Filter]bool{}
-	for _, f := range r.Filters {
-		l, err := lane{laneKey: laneKey{Tag: f.Tag, SQL: f.SQL}, Live: true}, error(nil)
-		if f.SQL != "" {
-			l.sql, err = filter.SQL(f.SQL)
-		}
-		if err == nil && !seen[f] {
-			lanes, seen[f] = append(lanes, l), true
-		}
-	}
-	if lanes = slices.Clip(t.missing(lanes)); len(t.lanes)+len(lanes) > MaxLanes {
+	fresh := t.missing(r.lanes())
+	if len(t.lanes)+len(fresh) > maxLanes {
 		return ErrLimit
-	} else if len(lanes) > 0 {
-		g.addLanes(t, lanes, "")
+	}
+	if len(fresh) > 0 {
+		g.addLanes(t, fresh, "")
 		g.arrange()
 	}
 	return nil
+}
+
+// lanes gives a live lane for each distinct filter of r that compiles.
+func (r Reader) lanes() []lane {
+	var lanes []lane
+	seen := map[Filter]bool{}
+	for _, f := range r.Filters {
+		l := lane{laneKey: laneKey{Tag: f.Tag, SQL: f.SQL}, Live: true}
+		if !seen[f] && l.compile() == nil {
+			lanes, seen[f] = append(lanes, l), true
+		}
+	}
+	return lanes
 }

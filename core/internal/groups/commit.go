@@ -110,7 +110,7 @@ func (g *Group) advance(h *holder, offset int64) {
 			From: new(h.position()), To: new(offset), Skipped: new(gap),
 			Reason: fmt.Sprintf("%s committed %d, past offsets %d to %d, which the broker has no record of serving to the group",
 				h.conn.name(), offset, gap.From, gap.To-1),
-		}, g.recoverFacts(h, commitRequest, offset))
+		}, g.recoverFacts(h, pluginapi.CommitRequest, offset))
 	}
 	if r.shared && !r.standby && r.team.readings[q.topic.name] == r && offset > q.cursors[r.team] {
 		if q.cursors == nil {
@@ -215,5 +215,5 @@ func (g *Group) ignoreFenced(h *holder, offset int64) {
 		From: new(position), To: new(position),
 		Reason: fmt.Sprintf("%s committed %d, an offset that it reached before %s moved the group, so %d stays",
 			h.conn.name(), offset, q.fence.Cause, position),
-	}, g.recoverFacts(h, commitRequest, offset))
+	}, g.recoverFacts(h, pluginapi.CommitRequest, offset))
 }

@@ -29,12 +29,12 @@ import (
 
 // Limits on one group.
 const (
-	MaxMembers = 10_000
+	maxMembers = 10_000
 	MaxTopics  = 4096
-	MaxLanes   = 4096 // per topic, those that nobody wants any more included
-	// MaxText bounds, each by itself, the bytes of the group's filters, of its teams'
+	maxLanes   = 4096 // per topic, those that nobody wants any more included
+	// maxText bounds, each by itself, the bytes of the group's filters, of its teams'
 	// subscriptions and of its locks, so that every record fits in the log.
-	MaxText = 2 << 20
+	maxText = 2 << 20
 )
 
 // textOverhead is what one more item adds to a record, beside its own text.
@@ -56,6 +56,9 @@ type World interface {
 	// many queues it has. A topic that does not exist has none.
 	Topic(name string) (id int64, queues int)
 	Queue(topic string, id int) Extent
+	// Doubt says why a group that is new to a topic here may have subscribed to it
+	// earlier elsewhere, if it may. Such a group reads the whole topic.
+	Doubt(group, topic string) string
 }
 
 // Extent tells the offsets that a queue keeps: from lo up to, but not including, hi.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/internal/decision"
-	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
 // startingPeriod is how long after a group's first start a new lane still starts
@@ -56,10 +55,18 @@ type lane struct {
 
 const dropped = -1
 
+// compile readies a lane that was stored, or that another broker named.
+func (l *lane) compile() (err error) {
+	if l.SQL != "" {
+		l.sql, err = filter.SQL(l.SQL)
+	}
+	return err
+}
+
 // lanesOf gives the lanes that w names on a topic, each with its filter. A retry
 // keeps the topic and tag that it first had, so it is read by whoever reads those.
 func (g *Group) lanesOf(w *Wants, name string) []lane {
-	if name != message.RetryPrefix+g.name {
+	if name != g.retryTopic() {
 		return filterLanes("", w.filters[name])
 	}
 	var lanes []lane
@@ -131,16 +138,16 @@ func (g *Group) roomForLanes(w *Wants) error {
 		if t := g.topics[name]; t != nil {
 			wanted, have = t.missing(wanted), len(t.lanes)
 		}
-		if have+len(wanted) > MaxLanes {
+		if have+len(wanted) > maxLanes {
 			return fmt.Errorf("%w: group %s would keep positions for %d tags and filters of %s, and the limit is %d",
-				ErrLimit, g.name, have+len(wanted), name, MaxLanes)
+				ErrLimit, g.name, have+len(wanted), name, maxLanes)
 		}
 		for _, l := range wanted {
 			lanes += l.size()
 		}
 	}
-	if max(lanes, subscriptions) > MaxText {
-		return fmt.Errorf("%w: the subscriptions of group %s would take more than %d MiB", ErrLimit, g.name, MaxText>>20)
+	if max(lanes, subscriptions) > maxText {
+		return fmt.Errorf("%w: the subscriptions of group %s would take more than %d MiB", ErrLimit, g.name, maxText>>20)
 	}
 	return nil
 }
@@ -158,6 +165,12 @@ func (g *Group) subscribe(w *Wants, client string) {
 	if grown {
 		g.arrange()
 	}
+}
+
+// LaneFacts are the facts of the merge decision by which a group comes to want more of a topic.
+type LaneFacts struct {
+	Added []string      `json:"filters"` // the new lanes, as MoveFacts names them
+	From  map[int]int64 `json:"from"`    // where they start, by queue
 }
 
 func (g *Group) addLanes(t *topic, fresh []lane, client string) {
@@ -203,7 +216,7 @@ func (g *Group) addLanes(t *topic, fresh []lane, client string) {
 		g.record(decision.Decision{
 			Kind: decision.Merge, Topic: t.name, Client: client, Policy: decision.ByCore, Result: decision.Planned,
 			Reason: fmt.Sprintf("the group now also wants %s, which is covered from offset %s", brief(names), brief(places)),
-		}, map[string]any{"filters": names, "from": starts})
+		}, LaneFacts{Added: names, From: starts})
 	}
 }
 

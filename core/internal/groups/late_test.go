@@ -48,7 +48,7 @@ func TestRecordsStayWithinWhatTheLogTakes(t *testing.T) {
 		r.topics["T"], all = append(r.topics["T"], &extent{}), append(all, QueueRef{"T", i})
 	}
 	granted := r.Lock(r.connect(), strings.Repeat("c", 1024), all)
-	if r.Flush(); len(granted) == 0 || len(granted) == len(all) || len(r.Ready().Records[0].Value) > MaxText {
+	if r.Flush(); len(granted) == 0 || len(granted) == len(all) || len(r.Ready().Records[0].Value) > maxText {
 		t.Errorf("%d locks were granted", len(granted))
 	}
 }

@@ -12,7 +12,7 @@ func TestMemberLimit(t *testing.T) {
 	r := newRig(t)
 	hb := beat("", "T", "*")
 	var last *Peer
-	for i := range MaxMembers {
+	for i := range maxMembers {
 		hb.ClientID = fmt.Sprint(i)
 		last = r.join(hb)
 	}
@@ -47,7 +47,7 @@ func TestLaneLimit(t *testing.T) {
 	r := newRig(t)
 	p := r.reader(beat("a", "T", "*"))
 	const perBeat = 63
-	for i := range (MaxLanes - 1) / perBeat {
+	for i := range (maxLanes - 1) / perBeat {
 		tags := make([]string, perBeat)
 		for j := range tags {
 			tags[j] = fmt.Sprint(i, "-", j)

@@ -46,7 +46,7 @@ func (g *Group) Lock(p *Peer, clientID string, queues []QueueRef) (granted []Que
 			if used < 0 {
 				used = g.lockText()
 			}
-			if used += key.size(clientID); used > MaxText {
+			if used += key.size(clientID); used > maxText {
 				continue
 			}
 		}

@@ -118,8 +118,8 @@ func (g *Group) Heartbeat(p *Peer, hb Heartbeat) error {
 
 // admit says why a new or changed member cannot be taken, if it cannot.
 func (g *Group) admit(c *conn, hb Heartbeat) error {
-	if c.wants == nil && g.members >= MaxMembers {
-		return fmt.Errorf("%w: group %s has %d members", ErrLimit, g.name, MaxMembers)
+	if c.wants == nil && g.members >= maxMembers {
+		return fmt.Errorf("%w: group %s has %d members", ErrLimit, g.name, maxMembers)
 	}
 	if !hb.Broadcast && (g.kinds[hb.Wants.key] > 0 || g.team(hb.Wants.key) != nil) {
 		return nil

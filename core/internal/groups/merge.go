@@ -142,7 +142,7 @@ func (g *Group) Merged(call *MergeCall, policy string, plan pluginapi.Plan, fail
 	}
 	var err error
 	if failure == nil {
-		err = g.adopt(call, policy, plan)
+		err = g.enact(call, policy, plan)
 	}
 	if failure != nil || err != nil {
 		m.stale, m.restAt = true, g.world.Now().Add(retryDelay)
@@ -151,8 +151,8 @@ func (g *Group) Merged(call *MergeCall, policy string, plan pluginapi.Plan, fail
 	return err
 }
 
-// adopt puts plan in force for the members that have not changed since call was made.
-func (g *Group) adopt(call *MergeCall, policy string, plan pluginapi.Plan) error {
+// enact puts plan in force for the members that have not changed since call was made.
+func (g *Group) enact(call *MergeCall, policy string, plan pluginapi.Plan) error {
 	teams := make([]*team, len(plan.Teams))
 	for i, entry := range plan.Teams {
 		wants, err := parseWants(entry.Subscriptions)

@@ -204,7 +204,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	lo, hi := q.extent.Range()
 	if !q.decided() {
 		if h.keepsOwnOffsets() && p.Offset >= lo && p.Offset <= hi {
-			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: Selector{filter: f}} // it keeps its own offsets
+			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: Selector{filter: f}}
 		}
 		return g.awaitStart(h, p)
 	}

@@ -87,11 +87,3 @@ func (g *Group) placeholder(h *holder) (int64, Answer, error) {
 	}
 	return 0, Placeholder, nil
 }
-
-// Position gives the group's offset on a queue, and changes nothing.
-func (g *Group) Position(topic string, id int) (offset int64, ok bool) {
-	if q := g.find(topic, id); q != nil && q.decided() {
-		return q.position(), true
-	}
-	return 0, false
-}

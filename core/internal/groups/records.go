@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/filter"
-	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -130,7 +128,7 @@ func Load(name string, world World, records []Record) (*Group, error) {
 	}
 	if len(g.teams) > 1 {
 		// Teams pass over one another's retries, and which of them will come back is not known.
-		if q := g.find(message.RetryPrefix+name, 0); q != nil && q.decided() {
+		if q := g.find(g.retryTopic(), 0); q != nil && q.decided() {
 			g.raiseFence(q, "")
 		}
 	}
@@ -178,17 +176,16 @@ func (g *Group) loadGroup(value []byte) error {
 	return nil
 }
 
-func (t *topic) load(value []byte) (err error) {
+func (t *topic) load(value []byte) error {
 	var r topicRecord
 	if err := json.Unmarshal(value, &r); err != nil {
 		return err
 	}
 	t.anchor, t.deleted, t.lanes = r.Anchor, r.Deleted, r.Lanes
 	for i, l := range t.lanes {
-		if l.index = i; l.SQL != "" {
-			if l.sql, err = filter.SQL(l.SQL); err != nil {
-				return err
-			}
+		l.index = i
+		if err := l.compile(); err != nil {
+			return err
 		}
 	}
 	return nil

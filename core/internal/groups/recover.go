@@ -15,8 +15,6 @@ type RecoverCall struct {
 	moves  uint32 // the queue's: a holder whose connection has closed hears of none
 }
 
-const commitRequest = pluginapi.CommitRequest
-
 // episodeGap is how long a connection must go without a fault for the next one to be news.
 const episodeGap = time.Minute
 
@@ -133,34 +131,28 @@ func (g *Group) judge(h *holder, offset int64) {
 	if now.Before(b.restAt) || b.repeats(f, now) {
 		return
 	}
-	b.call, b.fault, b.latest = g.askRecover(h, commitRequest, offset), f, unknown
+	b.call, b.fault, b.latest = g.askRecover(h, pluginapi.CommitRequest, offset), f, unknown
 	h.queue.judging++
 }
 
 // Recovered takes the policy's checked answer to call, or its failure.
 func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Recovery, failure error) {
-	h, facts := call.holder, call.Facts
+	h := call.holder
 	g.out.wake = true
 	current := h.epoch == call.epoch && h.queue.moves == call.moves && h.queue.decided()
 	ok := failure == nil && current && g.afford()
 	restAt := g.world.Now().Add(retryDelay)
 	d := decision.Decision{Client: h.conn.name(), Policy: policy, Result: decision.Moved, Reason: answer.Reason, Warning: answer.Warning}
 
-	if facts.Request == pluginapi.PullRequest {
-		b := &h.badPull
-		if b.call == call {
-			b.call = nil
+	if call.Facts.Request == pluginapi.PullRequest {
+		if h.badPull.call == call {
+			h.badPull.call = nil
 		}
-		if !ok {
-			b.restAt = restAt
-			return
+		if ok {
+			g.settlePull(call, answer, d)
+		} else {
+			h.badPull.restAt = restAt
 		}
-		b.verdicts[pullFault(facts.Offset, facts.Min)] = &verdict{facts: facts, offset: answer.Offset}
-		d.Kind, d.From, d.To = decision.Correct, new(facts.Offset), new(answer.Offset)
-		if g.varied && !h.conn.seeks() && h.ahead(answer.Offset) {
-			d.Skipped = h.jump(answer.Offset)
-		}
-		g.recordOn(h.queue, d, facts)
 		return
 	}
 
@@ -170,23 +162,40 @@ func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Rec
 	if !ok || answer.Kind == pluginapi.KeepCommit {
 		b.episodes[b.fault] = time.Time{} // the next one is a new question
 	}
-	if !ok {
-		b.restAt = restAt
+	if ok {
+		g.settleCommit(call, answer, d)
 	} else {
-		d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(h.position())
-		if answer.Kind == pluginapi.KeepCommit {
-			g.keep(h, facts.Clamp(facts.Offset), &d)
-		} else {
-			d.Result = decision.Ignored
-		}
-		if *d.From == *d.To {
-			b.repeats(b.fault, g.world.Now())
-		}
-		g.recordOn(h.queue, d, facts)
+		b.restAt = restAt
 	}
-	if current && b.latest != unknown && b.latest != facts.Offset {
+	if current && b.latest != unknown && b.latest != call.Facts.Offset {
 		g.commit(h, b.latest)
 	}
+}
+
+// settlePull keeps the answer for the rest of the episode, and completes and records d.
+func (g *Group) settlePull(call *RecoverCall, answer pluginapi.Recovery, d decision.Decision) {
+	h, facts := call.holder, call.Facts
+	h.badPull.verdicts[pullFault(facts.Offset, facts.Min)] = &verdict{facts: facts, offset: answer.Offset}
+	d.Kind, d.From, d.To = decision.Correct, new(facts.Offset), new(answer.Offset)
+	if g.varied && !h.conn.seeks() && h.ahead(answer.Offset) {
+		d.Skipped = h.jump(answer.Offset)
+	}
+	g.recordOn(h.queue, d, facts)
+}
+
+// settleCommit keeps or ignores the commit, and completes and records d.
+func (g *Group) settleCommit(call *RecoverCall, answer pluginapi.Recovery, d decision.Decision) {
+	h, facts := call.holder, call.Facts
+	d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(h.position())
+	if answer.Kind == pluginapi.KeepCommit {
+		g.keep(h, facts.Clamp(facts.Offset), &d)
+	} else {
+		d.Result = decision.Ignored
+	}
+	if *d.From == *d.To { // nothing moved, so the same commit again is no news
+		h.badCommit.repeats(h.badCommit.fault, g.world.Now())
+	}
+	g.recordOn(h.queue, d, facts)
 }
 
 // jump counts all below offset as served, so that h is not sent back from there, and returns what that passes.

@@ -13,7 +13,7 @@ func TestACutLogFencesOldOffsets(t *testing.T) {
 	r.reader(beat("a", "T", "*"))
 	r.topics["T"][0].hi = 77
 	r.restart()
-	r.Repair(true)
+	r.Repair("a crash", true)
 	r.drain()
 	r.wantPosition(77)
 	if d := r.decisions[0]; d.Kind != decision.Repair || *d.From != 80 || *d.To != 77 {

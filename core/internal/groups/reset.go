@@ -85,24 +85,9 @@ func (g *Group) Reset(targets []Target, by, reason string) error {
 	return nil
 }
 
-// unreadFrom gives the lowest offset that the group might still be owed.
-func (q *queue) unreadFrom() int64 {
-	if !q.decided() {
-		if ends := q.topic.anchor.Ends; q.id < len(ends) {
-			return max(ends[q.id], q.undecided.lost)
-		}
-		return q.undecided.lost
-	}
-	lowest := q.offsets[0]
-	for _, offset := range q.offsets {
-		lowest = min(lowest, offset)
-	}
-	return lowest
-}
-
 func (g *Group) checkTarget(t Target) error {
-	if _, count := g.world.Topic(t.Topic); t.Queue < 0 || t.Queue >= count {
-		return fmt.Errorf("%w: topic %s has no queue %d", ErrNoQueue, t.Topic, t.Queue)
+	if err := g.checkQueue(t.Topic, t.Queue); err != nil {
+		return err
 	}
 	if lo, hi := g.world.Queue(t.Topic, t.Queue).Range(); t.Offset < lo || t.Offset > hi {
 		return fmt.Errorf("%w: %d, where queue %d of %s runs from %d to %d", ErrOutOfRange, t.Offset, t.Queue, t.Topic, lo, hi)
@@ -115,7 +100,7 @@ func (g *Group) checkTarget(t Target) error {
 
 func (g *Group) resetByCommit(c *conn, by, topic string, id int, offset int64) error {
 	// Given no stored offset, mqadmin asks for 0 whatever the queue still keeps.
-	if _, count := g.world.Topic(topic); id >= 0 && id < count {
+	if g.checkQueue(topic, id) == nil {
 		lo, _ := g.world.Queue(topic, id).Range()
 		offset = max(offset, lo)
 	}
@@ -168,53 +153,4 @@ func (g *Group) Delete(by string) {
 		g.subscribe(c.wants, c.name())
 	}
 	g.setTeams(g.teams)
-}
-
-// Repair follows a recovery that may have cut the log. Clients may hold offsets
-// of messages that are gone, and that new messages will be given, so every
-// position is fenced.
-func (g *Group) Repair(cut bool) {
-	g.RepairAfter("the broker stopped before all of its log was on disk", cut)
-}
-
-// RepairAfter is Repair with its cause in words.
-func (g *Group) RepairAfter(cause string, cut bool) {
-	for _, t := range g.sortedTopics() {
-		for q := range t.started {
-			facts, from := q.moveFacts(), q.position()
-			beyond := false
-			for i, offset := range q.offsets {
-				beyond = beyond || offset > facts.Max
-				q.offsets[i] = min(offset, facts.Max)
-			}
-			if !cut && !beyond {
-				continue
-			}
-			copy(q.served, q.offsets)
-			g.fenceOff(q, "recovery")
-			g.recordOn(q, decision.Decision{
-				Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Moved, From: new(from), To: new(q.position()),
-				Reason: fmt.Sprintf("%s, and the queue now ends at %d; "+
-					"clients go on from %d, whatever they had reached", cause, facts.Max, q.position()),
-			}, facts)
-		}
-	}
-}
-
-// RecordLoss records the part of a queue's lost offsets that the group had not
-// committed. Its position stays: pulls pass them when they get there.
-func (g *Group) RecordLoss(topic string, id int, lost decision.Range) {
-	t := g.topics[topic]
-	if t == nil || t.anchor == nil {
-		return
-	}
-	q := g.queue(t, id)
-	if lost.From = max(lost.From, q.unreadFrom()); lost.From >= lost.To {
-		return
-	}
-	g.recordOn(q, decision.Decision{
-		Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Lost, Skipped: &lost,
-		Reason: fmt.Sprintf("offsets %d to %d (%d messages) were damaged on disk before the group had committed them, and a repair gave them up",
-			lost.From, lost.To-1, lost.To-lost.From),
-	}, q.moveFacts())
 }

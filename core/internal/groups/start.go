@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
-	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -115,7 +114,7 @@ func (g *Group) StartFacts(name string, client pluginapi.Client) pluginapi.Start
 	client.Kind = cmp.Or(client.Kind, g.client.Kind, pluginapi.PushConsumer)
 	client.From = cmp.Or(client.From, g.client.From, pluginapi.FromLast)
 	facts := pluginapi.StartFacts{
-		Now: g.world.Now(), Group: g.name, Topic: name, Retry: name == message.RetryPrefix+g.name, Client: client, Anchor: a.Time,
+		Now: g.world.Now(), Group: g.name, Topic: name, Retry: name == g.retryTopic(), Client: client, Anchor: a.Time,
 	}
 	topicID, count := g.world.Topic(name)
 	for id := range count {

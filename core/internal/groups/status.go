@@ -113,3 +113,24 @@ func (g *Group) topicStatus(t *topic) TopicStatus {
 	}
 	return s
 }
+
+// Uses reports whether the group has an anchor on a topic, or a member that subscribes to it.
+func (g *Group) Uses(topic string) bool {
+	if t := g.topics[topic]; t != nil && t.anchor != nil {
+		return true
+	}
+	for _, c := range g.conns {
+		if c.wants != nil && c.wants.filters[topic] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Position gives the group's offset on a queue, and changes nothing.
+func (g *Group) Position(topic string, id int) (offset int64, ok bool) {
+	if q := g.find(topic, id); q != nil && q.decided() {
+		return q.position(), true
+	}
+	return 0, false
+}

@@ -80,10 +80,23 @@ func (q *queue) position() int64 {
 	return lowest
 }
 
+// unreadFrom gives the lowest offset that the group might still be owed.
+func (q *queue) unreadFrom() int64 {
+	if !q.decided() {
+		if ends := q.topic.anchor.Ends; q.id < len(ends) {
+			return max(ends[q.id], q.undecided.lost)
+		}
+		return q.undecided.lost
+	}
+	return slices.Min(q.offsets)
+}
+
+func (g *Group) retryTopic() string { return message.RetryPrefix + g.name }
+
 func (g *Group) topic(name string) *topic {
 	t := g.topics[name]
 	if t == nil {
-		t = &topic{name: name, retry: name == message.RetryPrefix+g.name}
+		t = &topic{name: name, retry: name == g.retryTopic()}
 		g.topics[name] = t
 	}
 	return t
@@ -100,7 +113,7 @@ func (g *Group) anchored(name string) *topic {
 }
 
 func (g *Group) newAnchor(name string) *anchor {
-	if why := g.doubt(name); why != "" {
+	if why := g.world.Doubt(g.name, name); why != "" {
 		return &anchor{Time: g.world.Now(), Why: why}
 	}
 	id, count := g.world.Topic(name)
@@ -111,13 +124,20 @@ func (g *Group) newAnchor(name string) *anchor {
 	return a
 }
 
+func (g *Group) checkQueue(name string, id int) error {
+	if _, count := g.world.Topic(name); id < 0 || id >= count {
+		return fmt.Errorf("%w: topic %s has no queue %d", ErrNoQueue, name, id)
+	}
+	return nil
+}
+
 // locate gives the queue that a request names, and anchors its topic.
 func (g *Group) locate(name string, id int) (*queue, error) {
 	if q := g.find(name, id); q != nil && q.topic.anchor != nil {
 		return q, nil
 	}
-	if _, count := g.world.Topic(name); id < 0 || id >= count {
-		return nil, fmt.Errorf("%w: topic %s has no queue %d", ErrNoQueue, name, id)
+	if err := g.checkQueue(name, id); err != nil {
+		return nil, err
 	}
 	if g.topics[name] == nil && len(g.topics) >= MaxTopics {
 		return nil, fmt.Errorf("%w: group %s has %d topics", ErrLimit, g.name, MaxTopics)

@@ -31,9 +31,8 @@ type reader struct {
 type event struct {
 	decision.Decision
 	facts struct {
-		Lanes   map[string]int64 `json:"lanes"`   // before a move
-		Filters []string         `json:"filters"` // the lanes that a merge added,
-		From    map[int]int64    `json:"from"`    // and where on each queue
+		groups.MoveFacts
+		groups.LaneFacts
 	}
 }
 
@@ -160,7 +159,7 @@ func (r *reader) trace(l groups.Coverage, queue int, offset int64) (adminapi.Fat
 func (e *event) move(lane string, queue int) (from, to int64, ok bool) {
 	if e.Kind == decision.Merge {
 		to, ok = e.facts.From[queue]
-		return -1, to, ok && slices.Contains(e.facts.Filters, lane)
+		return -1, to, ok && slices.Contains(e.facts.Added, lane)
 	}
 	if !history.Moves(&e.Decision) || *e.Queue != queue {
 		return 0, 0, false

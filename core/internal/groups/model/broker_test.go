@@ -51,7 +51,7 @@ func (s *sim) startBroker() {
 	b := &broker{sim: s, rules: rules}
 	s.broker = b
 	s.logf("broker starts")
-	rules.Repair(false)
+	rules.Repair("a crash", false)
 	rules.Expire()
 	b.act()
 	b.sync(len(b.log))
