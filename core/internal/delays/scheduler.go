@@ -8,7 +8,6 @@ package delays
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -17,28 +16,21 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
-
-// ErrTooFar means that a message asks to wait longer than Options.MaxDelay.
-var ErrTooFar = errors.New("the delay is too long")
 
 // Placer finds the queue of a message that is due.
 type Placer interface {
 	Place(message.Message) store.Message
 }
 
-// Options configure a Scheduler. A zero value means the default.
+// Options configure a Scheduler. A zero value means the configuration's default.
 type Options struct {
-	Levels   []time.Duration // level 1 first; RocketMQ's 18
-	MaxDelay time.Duration   // of a timer: 365 days
+	Levels   []time.Duration // level 1 first
+	MaxDelay time.Duration   // of a timer
 	Logger   *slog.Logger
 	Now      func() time.Time
-}
-
-func defaultLevels() []time.Duration {
-	const s, m, h = time.Second, time.Minute, time.Hour
-	return []time.Duration{s, 5 * s, 10 * s, 30 * s, m, 2 * m, 3 * m, 4 * m, 5 * m, 6 * m, 7 * m, 8 * m, 9 * m, 10 * m, 20 * m, 30 * m, h, 2 * h}
 }
 
 // Scheduler parks messages, and delivers each exactly once when it is due.
@@ -63,11 +55,12 @@ type Scheduler struct {
 
 // Start begins to deliver what is parked in s.
 func Start(s *store.Store, p Placer, o Options) *Scheduler {
+	defaults := config.Default().Messages
 	if len(o.Levels) == 0 {
-		o.Levels = defaultLevels()
+		o.Levels = defaults.DelayLevels
 	}
 	o.Levels = slices.Clone(o.Levels)
-	o.MaxDelay = cmp.Or(o.MaxDelay, 365*24*time.Hour)
+	o.MaxDelay = cmp.Or(o.MaxDelay, defaults.MaxDelay)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Now == nil {
 		o.Now = time.Now
@@ -130,7 +123,7 @@ func (s *Scheduler) At(t int64) (due int64, err error) {
 }
 
 func (s *Scheduler) tooFar() error {
-	return fmt.Errorf("%w; the limit is %v from now", ErrTooFar, s.opts.MaxDelay)
+	return fmt.Errorf("the delay is too long; the limit is %v from now", s.opts.MaxDelay)
 }
 
 // Park appends m, to be delivered at due. w, if not nil, hears the outcome unless

@@ -18,10 +18,10 @@ import (
 
 // Limits on an expression. They bound the work that it costs per message.
 const (
-	MaxLength = 64 << 10 // bytes
-	MaxTags   = 1024     // distinct tags in a list
-	MaxNames  = 1024     // mentions of properties in a condition
-	MaxDepth  = 256      // brackets and operators around any one operand, AND and OR aside
+	maxLength = 64 << 10 // bytes
+	maxTags   = 1024     // distinct tags in a list
+	maxNames  = 1024     // mentions of properties in a condition
+	maxDepth  = 256      // brackets and operators around any one operand, AND and OR aside
 )
 
 // ErrInvalid is wrapped by every error from Tags and SQL.
@@ -52,8 +52,8 @@ func Tags(expression string) (*Filter, error) {
 		if _, seen := f.tags[tag]; seen || tag == "" {
 			continue
 		}
-		if len(f.tags) == MaxTags {
-			return nil, fmt.Errorf("%w: it lists more than %d tags", ErrInvalid, MaxTags)
+		if len(f.tags) == maxTags {
+			return nil, fmt.Errorf("%w: it lists more than %d tags", ErrInvalid, maxTags)
 		}
 		f.tags[tag] = struct{}{}
 		f.sorted = append(f.sorted, tag)
@@ -83,8 +83,8 @@ func SQL(expression string) (*Filter, error) {
 }
 
 func checkLength(expression string) error {
-	if len(expression) > MaxLength {
-		return fmt.Errorf("%w: it is %d bytes long, and the limit is %d", ErrInvalid, len(expression), MaxLength)
+	if len(expression) > maxLength {
+		return fmt.Errorf("%w: it is %d bytes long, and the limit is %d", ErrInvalid, len(expression), maxLength)
 	}
 	return nil
 }

@@ -132,8 +132,8 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 	refused(Tags, map[string]string{
 		" || ":                           "no tag",
-		manyTags(MaxTags + 1):            "more than 1024 tags",
-		strings.Repeat("a", MaxLength+1): "limit is 65536",
+		manyTags(maxTags + 1):            "more than 1024 tags",
+		strings.Repeat("a", maxLength+1): "limit is 65536",
 	})
 	refused(SQL, map[string]string{
 		"":                                      "found the end",
@@ -151,11 +151,11 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"a = 9223372036854775808":               "64 bits",
 		"a > 0.0":                               "cannot be zero",
 		"5":                                     "expected a condition",
-		strings.Repeat("(", MaxLength):          "nested more than",
-		strings.Repeat("-", MaxLength):          "nested more than",
+		strings.Repeat("(", maxLength):          "nested more than",
+		strings.Repeat("-", maxLength):          "nested more than",
 		"a" + strings.Repeat("=1", 9999):        "nested more than",
-		strings.Repeat("a OR ", MaxNames) + "a": "more than 1024 times",
-		strings.Repeat(" ", MaxLength) + "a":    "limit is 65536",
+		strings.Repeat("a OR ", maxNames) + "a": "more than 1024 times",
+		strings.Repeat(" ", maxLength) + "a":    "limit is 65536",
 	})
 }
 
@@ -165,15 +165,15 @@ func TestLimitsCanBeReached(t *testing.T) {
 		nested = "-(" + nested + ") BETWEEN 1 AND 9"
 	}
 	for _, expression := range []string{
-		strings.Repeat("(", MaxDepth-1) + "n = 5" + strings.Repeat(")", MaxDepth-1),
-		strings.Repeat("n = 4 OR ", MaxNames-1) + "n = 5",
+		strings.Repeat("(", maxDepth-1) + "n = 5" + strings.Repeat(")", maxDepth-1),
+		strings.Repeat("n = 4 OR ", maxNames-1) + "n = 5",
 		"(" + nested + ") IS NULL",
 	} {
 		if !must(t, SQL, expression).Match(sample) {
 			t.Errorf("%.60q does not match", expression)
 		}
 	}
-	if got := len(must(t, Tags, manyTags(MaxTags)).Tags()); got != MaxTags {
+	if got := len(must(t, Tags, manyTags(maxTags)).Tags()); got != maxTags {
 		t.Errorf("kept %d tags", got)
 	}
 }
@@ -213,7 +213,7 @@ func FuzzTags(f *testing.F) {
 	f.Add("b || a|||c")
 	f.Fuzz(func(t *testing.T, expression string) {
 		first, err := Tags(expression)
-		if err != nil || len(first.String()) > MaxLength {
+		if err != nil || len(first.String()) > maxLength {
 			return
 		}
 		if again := must(t, Tags, first.String()); !slices.Equal(first.Tags(), again.Tags()) {

@@ -193,8 +193,8 @@ func (p *parser) operand() node {
 		return literal{kind: text, text: p.text()}
 	case nameToken:
 		p.tokens = p.tokens[1:]
-		if p.names++; p.names > MaxNames {
-			p.fail(t.at, fmt.Sprintf("properties are named more than %d times; try IN", MaxNames))
+		if p.names++; p.names > maxNames {
+			p.fail(t.at, fmt.Sprintf("properties are named more than %d times; try IN", maxNames))
 		}
 		return property(t.text)
 	case integerToken:
@@ -277,8 +277,8 @@ func (p *parser) expect(word string) {
 }
 
 func (p *parser) descend() {
-	if p.depth++; p.depth > MaxDepth {
-		p.fail(p.at(), fmt.Sprintf("it is nested more than %d deep", MaxDepth))
+	if p.depth++; p.depth > maxDepth {
+		p.fail(p.at(), fmt.Sprintf("it is nested more than %d deep", maxDepth))
 	}
 }
 

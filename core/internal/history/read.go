@@ -7,21 +7,14 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/names"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
-	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
 // The number of points for each queue, and for all of a topic's together.
 const (
 	DefaultPoints = 500
-	MaxPoints     = 5000
+	maxPoints     = 5000
 	maxAllPoints  = 64_000
 )
-
-// Moves reports whether d changed a stored position. A corrected pull does not.
-func Moves(d *decision.Decision) bool {
-	return d.Queue != nil && d.Kind != decision.Correct &&
-		(d.To != nil && d.Result != decision.Ignored || d.Result == decision.Deleted)
-}
 
 // Stood gives a group's position at a past time, on each queue where it had one.
 // It leaves out all that happened in t's own millisecond, so a decision's time gives
@@ -43,7 +36,7 @@ func (r *Recorder) Stood(group, topic string, t time.Time) (map[int]int64, error
 		switch {
 		case err != nil:
 			return nil, err
-		case !Moves(&d):
+		case !journal.Moves(&d):
 		case d.To == nil:
 			delete(stood, *d.Queue)
 		default:
@@ -83,14 +76,15 @@ func (r *Recorder) Chart(q Query) (adminapi.History, error) {
 		h.Until = time.Now()
 	}
 	switch {
-	case q.Points < 2 || q.Points > MaxPoints:
-		return h, adminapi.Invalid("points is from 2 to %d, not %d", MaxPoints, q.Points)
+	case q.Points < 2 || q.Points > maxPoints:
+		return h, adminapi.Invalid("points is from 2 to %d, not %d", maxPoints, q.Points)
 	case h.Until.Before(h.Since):
 		return h, adminapi.Invalid("since is later than until")
-	case q.Queue != nil && (*q.Queue < 0 || *q.Queue >= len(topic.Queues)):
-		return h, adminapi.NotFound("topic %s has no queue %d; it has %d", topic.Name, *q.Queue, len(topic.Queues))
 	case q.Queue == nil:
 		q.Points = min(q.Points, maxAllPoints/max(len(topic.Queues), 1))
+	}
+	if err := names.CheckQueue(topic, q.Queue); err != nil {
+		return h, err
 	}
 	extents, err := ranges(q.Topic).between(r.Store, h.Since, h.Until)
 	if err != nil {

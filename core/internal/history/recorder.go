@@ -178,10 +178,7 @@ func (r *Recorder) load() error {
 // trim removes the samples that were superseded before a time.
 func (r *Recorder) trim(ctx context.Context, before time.Time) error {
 	r.mu.Lock()
-	all := make([]series, 0, len(r.latest))
-	for s := range r.latest {
-		all = append(all, s)
-	}
+	all := slices.Collect(maps.Keys(r.latest))
 	r.mu.Unlock()
 	for _, s := range all {
 		if ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -77,10 +78,7 @@ func (s series) inForce(db *store.Store, t time.Time) (found sample, err error) 
 		found, damage = decode(key, value)
 		return false
 	})
-	if err == nil {
-		err = damage
-	}
-	return found, err
+	return found, cmp.Or(err, damage)
 }
 
 // between gives the samples in force from since to until, oldest first. The first may be older than since.
@@ -99,8 +97,5 @@ func (s series) between(db *store.Store, since, until time.Time) ([]sample, erro
 		all = append(all, next)
 		return damage == nil
 	})
-	if err == nil {
-		err = damage
-	}
-	return all, err
+	return all, cmp.Or(err, damage)
 }

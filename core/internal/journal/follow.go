@@ -11,8 +11,8 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
-// MaxFollowers is how many can follow at once.
-const MaxFollowers = 256
+// maxFollowers is how many can follow at once.
+const maxFollowers = 256
 
 // How far a follower may fall behind. One operation is always let in, whatever its size.
 const (
@@ -23,7 +23,7 @@ const (
 // The errors of following.
 var (
 	ErrBusy   = errors.New("too many readers are following the journal")
-	ErrClosed = errors.New("no longer following the journal")
+	errClosed = errors.New("no longer following the journal")
 )
 
 // Batch is the decisions of one operation, or else a gap.
@@ -59,8 +59,8 @@ func (j *Journal) Follow(q Query) (*Follower, error) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(j.followers) == MaxFollowers {
-		return nil, fmt.Errorf("%w: the limit is %d", ErrBusy, MaxFollowers)
+	if len(j.followers) == maxFollowers {
+		return nil, fmt.Errorf("%w: the limit is %d", ErrBusy, maxFollowers)
 	}
 	f := &Follower{journal: j, selection: s, ready: make(chan struct{}, 1)}
 	j.followers[f] = struct{}{}
@@ -117,7 +117,7 @@ func (f *Follower) Next(ctx context.Context) (Batch, error) {
 		select {
 		case _, open := <-f.ready:
 			if !open {
-				return Batch{}, ErrClosed
+				return Batch{}, errClosed
 			}
 		case <-ctx.Done():
 		}

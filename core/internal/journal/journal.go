@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/telemetry"
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
@@ -29,8 +30,8 @@ var (
 
 // Options are all optional. Trim applies the three limits.
 type Options struct {
-	Retention    time.Duration // 30 days by default
-	MaxDecisions int           // 1,000,000 by default
+	Retention    time.Duration // by default, the configuration's default
+	MaxDecisions int           // likewise
 	MaxBytes     int64         // of the decisions' JSON; 4 GiB by default
 	Tracer       trace.Tracer  // a telemetry.Provider's, so that spans keep the ids on record
 	Logger       *slog.Logger
@@ -59,13 +60,14 @@ type Journal struct {
 
 // Open reads only the newest decision, however many are kept.
 func Open(s *store.Store, o Options) (*Journal, error) {
+	defaults := config.Default().Journal
 	j := &Journal{
 		store:     s,
 		tracer:    o.Tracer,
 		log:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		now:       o.Now,
-		retention: cmp.Or(o.Retention, 30*24*time.Hour),
-		limit:     size{int64(cmp.Or(o.MaxDecisions, 1_000_000)), cmp.Or(o.MaxBytes, 4<<30)},
+		retention: cmp.Or(o.Retention, defaults.Retention),
+		limit:     size{int64(cmp.Or(o.MaxDecisions, defaults.MaxDecisions)), cmp.Or(o.MaxBytes, 4<<30)},
 		counts:    map[Label]int64{},
 		latest:    map[string]trace.SpanContext{},
 		followers: map[*Follower]struct{}{},

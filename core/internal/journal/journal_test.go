@@ -261,7 +261,7 @@ func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 		t.Errorf("after the gap: %+v", d)
 	}
 
-	for range MaxFollowers - 1 {
+	for range maxFollowers - 1 {
 		_, err := f.Follow(Query{})
 		check(t, err)
 	}
@@ -269,7 +269,7 @@ func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 		t.Errorf("one follower too many: %v", err)
 	}
 	go follower.Close()
-	if _, err := follower.Next(t.Context()); !errors.Is(err, ErrClosed) {
+	if _, err := follower.Next(t.Context()); !errors.Is(err, errClosed) {
 		t.Errorf("after Close: %v", err)
 	}
 	follower.Close()

@@ -12,7 +12,7 @@ import (
 
 // The sizes of a Page. One ends early once it holds pageBytes of facts and plans.
 const (
-	DefaultLimit = 100
+	defaultLimit = 100
 	MaxLimit     = 1000
 	pageBytes    = 16 << 20
 )
@@ -40,7 +40,7 @@ type selection struct {
 func (q Query) check() (selection, error) {
 	s := selection{Query: q, from: idAt(q.Since), to: maxID}
 	s.Kind = decision.Kind(strings.ToLower(string(q.Kind)))
-	s.Limit = cmp.Or(q.Limit, DefaultLimit)
+	s.Limit = cmp.Or(q.Limit, defaultLimit)
 	if s.Kind != "" && !slices.Contains(decision.Kinds, s.Kind) {
 		return s, fmt.Errorf("%w: %.40q is not a kind of decision; the kinds are %v", ErrInvalid, q.Kind, decision.Kinds)
 	}
@@ -93,4 +93,10 @@ func (s selection) indexes() []string {
 func (s selection) matches(d *decision.Decision) bool {
 	return (s.Group == "" || s.Group == d.Group) && (s.Topic == "" || s.Topic == d.Topic) &&
 		(s.Kind == "" || s.Kind == d.Kind) && (s.Operation == "" || s.Operation == d.Operation)
+}
+
+// Moves reports whether d changed a stored position. A corrected pull does not.
+func Moves(d *decision.Decision) bool {
+	return d.Queue != nil && d.Kind != decision.Correct &&
+		(d.To != nil && d.Result != decision.Ignored || d.Result == decision.Deleted)
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
-	"github.com/tidemarkmq/tidemark/core/internal/history"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/lookup"
 	"github.com/tidemarkmq/tidemark/core/internal/names"
@@ -161,7 +160,7 @@ func (e *event) move(lane string, queue int) (from, to int64, ok bool) {
 		to, ok = e.facts.From[queue]
 		return -1, to, ok && slices.Contains(e.facts.Added, lane)
 	}
-	if !history.Moves(&e.Decision) || *e.Queue != queue {
+	if !journal.Moves(&e.Decision) || *e.Queue != queue {
 		return 0, 0, false
 	}
 	if e.Kind == decision.Commit && e.Skipped != nil {

@@ -28,7 +28,7 @@ import (
 // Limits on one look-up.
 const (
 	DefaultLimit = 32
-	MaxLimit     = 256
+	maxLimit     = 256
 	maxBody      = 64 << 10 // of each body that is shown
 	maxGroups    = 50       // whose fates are given, unless one is named
 )
@@ -58,8 +58,8 @@ type Query struct {
 func (s *Service) Find(q Query) ([]adminapi.Message, error) {
 	q.ID, q.Key = strings.TrimSpace(q.ID), strings.TrimSpace(q.Key)
 	switch {
-	case q.Limit < 1 || q.Limit > MaxLimit:
-		return nil, adminapi.Invalid("limit is from 1 to %d, not %d", MaxLimit, q.Limit)
+	case q.Limit < 1 || q.Limit > maxLimit:
+		return nil, adminapi.Invalid("limit is from 1 to %d, not %d", maxLimit, q.Limit)
 	case q.ID != "" && q.Key != "", q.ID+q.Key != "" && (q.Queue != nil || q.Offset != nil):
 		return nil, adminapi.Invalid("give only one of an id, a key and a place")
 	}
@@ -140,10 +140,11 @@ func (s *Service) read(q Query) ([]entry, error) {
 }
 
 func (s *Service) scan(t *topics.Topic, q Query) ([]entry, error) {
+	if err := names.CheckQueue(t, q.Queue); err != nil {
+		return nil, err
+	}
 	queues := t.Queues
 	switch {
-	case q.Queue != nil && (*q.Queue < 0 || *q.Queue >= len(queues)):
-		return nil, adminapi.NotFound("topic %s has no queue %d; its queues are 0 to %d", t.Name, *q.Queue, len(queues)-1)
 	case q.Queue != nil:
 		queues = queues[*q.Queue:][:1]
 	case q.Offset != nil && len(queues) != 1:

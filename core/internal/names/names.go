@@ -40,6 +40,14 @@ func Topic(r *topics.Registry, name string) (*topics.Topic, error) {
 	return nil, unknown("topic", name, offered)
 }
 
+// CheckQueue refuses a queue that t does not have. nil names none, and passes.
+func CheckQueue(t *topics.Topic, id *int) error {
+	if id != nil && (*id < 0 || *id >= len(t.Queues)) {
+		return adminapi.NotFound("topic %s has no queue %d; its queues are 0 to %d", t.Name, *id, len(t.Queues)-1)
+	}
+	return nil
+}
+
 // Kind says what a topic is for.
 func Kind(t *topics.Topic) string {
 	switch {

@@ -78,11 +78,12 @@ func (s *Service) topicsFor(g consume.GroupStatus, r adminapi.ResetRequest) ([]*
 		return all, nil
 	}
 	t, err := names.Topic(s.Topics, r.Topic)
+	if err == nil {
+		err = names.CheckQueue(t, r.Queue)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case r.Queue != nil && (*r.Queue < 0 || *r.Queue >= len(t.Queues)):
-		return nil, adminapi.NotFound("topic %s has no queue %d; its queues are 0 to %d", t.Name, *r.Queue, len(t.Queues)-1)
 	case !r.New && len(subscribed) > 0 && !slices.Contains(subscribed, t.Name):
 		return nil, adminapi.NotFound("group %s has not subscribed to %s, only to %.500s; to place it there all the same, use --new",
 			g.Name, t.Name, strings.Join(subscribed, ", "))

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
-	"github.com/tidemarkmq/tidemark/core/internal/history"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/decision"
@@ -87,7 +86,7 @@ func (s *Service) changes(operation string) ([]change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !history.Moves(&d) {
+		if !journal.Moves(&d) {
 			continue
 		}
 		queue := groups.QueueRef{Topic: d.Topic, Queue: *d.Queue}

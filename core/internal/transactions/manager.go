@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
@@ -39,11 +40,11 @@ type Placer interface {
 	Place(message.Message) store.Message
 }
 
-// Options configure a Manager. A zero value means the default.
+// Options configure a Manager. A zero value means the default, which for the first three is the configuration's.
 type Options struct {
-	FirstCheck    time.Duration // 6 s
-	CheckInterval time.Duration // 30 s
-	MaxChecks     int           // 15
+	FirstCheck    time.Duration
+	CheckInterval time.Duration
+	MaxChecks     int
 	MaxAge        time.Duration // after which it is given up if its group has no producer to ask: 72 h
 	MaxOpen       int           // 1,000,000
 	Logger        *slog.Logger
@@ -61,16 +62,17 @@ type Manager struct {
 	stop, done chan struct{}
 	stopOnce   sync.Once
 
-	mu       sync.Mutex // never held while appending a message, since the committer takes it
+	mu       sync.Mutex // never held while appending a message, which may wait for the committer, which takes it
 	open     map[int64]*half
 	schedule schedule // the same halves, by their next check
 }
 
 // Start loads the open transactions, and begins to check them.
 func Start(s *store.Store, p Placer, live *producers.Registry, o Options) (*Manager, error) {
-	o.FirstCheck = cmp.Or(o.FirstCheck, 6*time.Second)
-	o.CheckInterval = cmp.Or(o.CheckInterval, 30*time.Second)
-	o.MaxChecks = cmp.Or(o.MaxChecks, 15)
+	defaults := config.Default().Transactions
+	o.FirstCheck = cmp.Or(o.FirstCheck, defaults.FirstCheck)
+	o.CheckInterval = cmp.Or(o.CheckInterval, defaults.CheckInterval)
+	o.MaxChecks = cmp.Or(o.MaxChecks, defaults.MaxChecks)
 	o.MaxAge = cmp.Or(o.MaxAge, 72*time.Hour)
 	o.MaxOpen = cmp.Or(o.MaxOpen, 1_000_000)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
