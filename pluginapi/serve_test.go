@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/tidemarkmq/tidemark/internal/policypb"
 	"github.com/tidemarkmq/tidemark/internal/policyproc"
 	api "github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -216,7 +217,7 @@ func TestExitsWhenTheBrokersConnectionCloses(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := policyproc.NewCalls(conn).Describe(ctx); err != nil {
+	if _, err := policypb.NewPluginServiceClient(conn).Describe(ctx, &policypb.DescribeRequest{}); err != nil {
 		t.Error(err)
 	}
 	conn.Close()

@@ -4,7 +4,6 @@
 package policycheck
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -12,17 +11,13 @@ import (
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
-// ErrBreach is wrapped by every error of this package.
-var ErrBreach = errors.New("bad answer")
-
-// Breach is a broken rule.
+// Breach is a broken rule. Every error of this package is one.
 type Breach struct {
 	Rule   string // the same for every breach of that rule
 	Detail string
 }
 
-func (b *Breach) Error() string { return ErrBreach.Error() + ": " + b.Detail }
-func (b *Breach) Unwrap() error { return ErrBreach }
+func (b *Breach) Error() string { return "bad answer: " + b.Detail }
 
 func breach(rule, format string, args ...any) error {
 	return &Breach{Rule: rule, Detail: fmt.Sprintf(format, args...)}

@@ -12,7 +12,7 @@ import (
 
 func expect(t *testing.T, name string, err error, want string) {
 	t.Helper()
-	if want == "" && err != nil || want != "" && (!errors.Is(err, policycheck.ErrBreach) || !strings.Contains(err.Error(), want)) {
+	if want == "" && err != nil || want != "" && (!errors.As(err, new(*policycheck.Breach)) || !strings.Contains(err.Error(), want)) {
 		t.Errorf("%s: got %v, want %q", name, err, want)
 	}
 }

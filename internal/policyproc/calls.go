@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
@@ -20,49 +21,27 @@ import (
 
 // The ways in which a call fails, besides its context's own errors.
 var (
-	// ErrOptions means that the plugin turned down its options.
-	ErrOptions = errors.New("options refused")
+	// errOptions means that the plugin turned down its options.
+	errOptions = errors.New("options refused")
 	// ErrFailed means that the plugin is alive, and answered with an error or with something unreadable.
 	ErrFailed = errors.New("the call failed")
 	// ErrUnreachable means that the connection to the plugin is lost.
 	ErrUnreachable = errors.New("the connection to the plugin is lost")
 )
 
-// Handshake is for go-plugin's ClientConfig.
-var Handshake = policypb.Handshake
-
-// PluginName is what to dispense from Plugins. It yields a *Calls.
-const PluginName = policypb.PluginName
-
-// Plugins is for go-plugin's ClientConfig.
-func Plugins() plugin.PluginSet { return plugin.PluginSet{PluginName: dispenser{}} }
-
+// dispenser has go-plugin hand over the plugin's services.
 type dispenser struct{ plugin.NetRPCUnsupportedPlugin }
 
 func (dispenser) GRPCServer(*plugin.GRPCBroker, *grpc.Server) error { return errors.ErrUnsupported }
 
 func (dispenser) GRPCClient(_ context.Context, _ *plugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
-	return NewCalls(conn), nil
+	return services{policypb.NewPluginServiceClient(conn), policypb.NewOffsetServiceClient(conn), policypb.NewMergeServiceClient(conn)}, nil
 }
 
-// Calls puts questions to one plugin. It is safe for concurrent use.
-//
-// The caller sets deadlines, and checks answers with policycheck. The span in a
-// call's context continues into the plugin, and the spans that the plugin made
-// are emitted as its children, through that span's own provider.
-type Calls struct {
+type services struct {
 	plugin  policypb.PluginServiceClient
 	offsets policypb.OffsetServiceClient
 	merges  policypb.MergeServiceClient
-}
-
-// NewCalls uses conn, which the caller still owns.
-func NewCalls(conn grpc.ClientConnInterface) *Calls {
-	return &Calls{
-		plugin:  policypb.NewPluginServiceClient(conn),
-		offsets: policypb.NewOffsetServiceClient(conn),
-		merges:  policypb.NewMergeServiceClient(conn),
-	}
 }
 
 // Description is what a plugin calls itself.
@@ -71,9 +50,9 @@ type Description struct{ Name, Version string }
 // Offers says which calls a plugin answers.
 type Offers struct{ ResolveStart, Recover, Merge bool }
 
-// Describe asks the plugin's name and version.
-func (c *Calls) Describe(ctx context.Context) (Description, error) {
-	r, err := call(ctx, c.plugin.Describe, &policypb.DescribeRequest{})
+// describe asks the plugin's name and version.
+func (p *Process) describe(ctx context.Context) (Description, error) {
+	r, err := call(ctx, p, p.services.plugin.Describe, &policypb.DescribeRequest{})
 	if err != nil {
 		return Description{}, err
 	}
@@ -83,17 +62,17 @@ func (c *Calls) Describe(ctx context.Context) (Description, error) {
 	return Description{Name: brief(r.GetName()), Version: brief(r.GetVersion())}, nil
 }
 
-// Configure gives the plugin its options, as TOML decodes them, and learns
+// configure gives the plugin its options, as TOML decodes them, and learns
 // which calls it offers. It comes before any question.
-func (c *Calls) Configure(ctx context.Context, options map[string]any) (Offers, error) {
+func (p *Process) configure(ctx context.Context, options map[string]any) (Offers, error) {
 	if options == nil {
 		options = map[string]any{}
 	}
 	encoded, err := json.Marshal(options)
 	if err != nil {
-		return Offers{}, fmt.Errorf("%w: %w", ErrOptions, err)
+		return Offers{}, fmt.Errorf("%w: %w", errOptions, err)
 	}
-	r, err := call(ctx, c.plugin.Configure, &policypb.ConfigureRequest{OptionsJson: string(encoded)})
+	r, err := call(ctx, p, p.services.plugin.Configure, &policypb.ConfigureRequest{OptionsJson: string(encoded)})
 	if err != nil {
 		return Offers{}, err
 	}
@@ -102,15 +81,15 @@ func (c *Calls) Configure(ctx context.Context, options map[string]any) (Offers, 
 		o := result.Accepted
 		return Offers{ResolveStart: o.GetResolveStart(), Recover: o.GetRecover(), Merge: o.GetMerge()}, nil
 	case *policypb.ConfigureResponse_Rejected:
-		return Offers{}, fmt.Errorf("%w: %s", ErrOptions, brief(result.Rejected))
+		return Offers{}, fmt.Errorf("%w: %s", errOptions, brief(result.Rejected))
 	}
 	return Offers{}, fmt.Errorf("%w: Configure neither accepted nor rejected the options", ErrFailed)
 }
 
 // ResolveStart returns the plugin's answers sorted in the order of f.Queues, so
 // once they pass policycheck, answer i is for queue i.
-func (c *Calls) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
-	r, err := call(ctx, c.offsets.ResolveStart, encodeStartFacts(f))
+func (p *Process) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
+	r, err := call(ctx, p, p.services.offsets.ResolveStart, encodeStartFacts(f))
 	if err != nil {
 		return nil, err
 	}
@@ -124,8 +103,8 @@ func (c *Calls) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]plu
 }
 
 // Recover asks about a bad pull or commit.
-func (c *Calls) Recover(ctx context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
-	r, err := call(ctx, c.offsets.Recover, encodeRecoverFacts(f))
+func (p *Process) Recover(ctx context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
+	r, err := call(ctx, p, p.services.offsets.Recover, encodeRecoverFacts(f))
 	if err != nil {
 		return pluginapi.Recovery{}, err
 	}
@@ -133,8 +112,8 @@ func (c *Calls) Recover(ctx context.Context, f pluginapi.RecoverFacts) (pluginap
 }
 
 // Merge asks for a plan. Each team's subscriptions, tags and standby topics come sorted.
-func (c *Calls) Merge(ctx context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) {
-	r, err := call(ctx, c.merges.Merge, encodeMergeFacts(f))
+func (p *Process) Merge(ctx context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) {
+	r, err := call(ctx, p, p.services.merges.Merge, encodeMergeFacts(f))
 	if err != nil {
 		return pluginapi.Plan{}, err
 	}
@@ -144,10 +123,17 @@ func (c *Calls) Merge(ctx context.Context, f pluginapi.MergeFacts) (pluginapi.Pl
 	return decodePlan(r.GetPlan()), nil
 }
 
-func call[Q, R any](ctx context.Context, method func(context.Context, *Q, ...grpc.CallOption) (*R, error), request *Q) (*R, error) {
+// Probe checks that the plugin still answers. It uses Describe, which every
+// plugin serves, where go-plugin's Ping needs a health service and has no deadline.
+func (p *Process) Probe(ctx context.Context) error {
+	_, err := p.describe(ctx)
+	return err
+}
+
+func call[Q, R any](ctx context.Context, p *Process, method func(context.Context, *Q, ...grpc.CallOption) (*R, error), request *Q) (*R, error) {
 	reply, err := method(withTraceparent(ctx), request, grpc.MaxCallRecvMsgSize(policypb.MaxAnswerBytes))
 	if err != nil {
-		return nil, failure(ctx, status.Convert(err))
+		return nil, p.explain(failure(ctx, status.Convert(err)))
 	}
 	if traced, ok := any(reply).(interface{ GetTrace() *policypb.Trace }); ok {
 		emit(ctx, traced.GetTrace())
@@ -175,4 +161,17 @@ func failure(ctx context.Context, s *status.Status) error {
 		return fmt.Errorf("%w: the plugin does not implement it: %s", ErrFailed, brief(s.Message()))
 	}
 	return fmt.Errorf("%w: %s", ErrFailed, brief(s.Message()))
+}
+
+// explain turns a lost connection into the reason for it, if the plugin is exiting.
+func (p *Process) explain(err error) error {
+	if !errors.Is(err, ErrUnreachable) {
+		return err
+	}
+	select {
+	case <-p.child.done:
+		return fmt.Errorf("%w: %w", ErrUnreachable, p.child.err)
+	case <-time.After(exitNotice):
+		return err
+	}
 }

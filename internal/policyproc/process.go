@@ -20,12 +20,13 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tidemarkmq/tidemark/internal/policypb"
-	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
 const (
 	defaultStartTimeout = 10 * time.Second
-	exitGrace           = 500 * time.Millisecond // for a plugin that was asked to stop, or has dropped its connection
+	exitGrace           = 500 * time.Millisecond // for a plugin that was asked to stop
+	// exitNotice is how long after a lost connection a busy machine may take to tell that the plugin has exited, and why.
+	exitNotice = 1500 * time.Millisecond
 )
 
 // Spec says how to run a plugin. Exactly one of Builtin and Command is set.
@@ -43,15 +44,19 @@ type Spec struct {
 }
 
 // Process is a running, configured plugin. It is safe for concurrent use, and
-// must be closed even if it has exited. The notes on Calls apply to it too.
+// must be closed even if it has exited.
+//
+// The caller of a question sets its deadline, and checks the answer with policycheck.
+// The span in its context continues into the plugin, and the spans that the plugin
+// made are emitted as its children, through that span's own provider.
 type Process struct {
 	Description Description
 	Offers      Offers
 
-	calls   *Calls
-	child   *child
-	client  *plugin.Client
-	closing sync.Once
+	services services
+	child    *child
+	client   *plugin.Client
+	closing  sync.Once
 }
 
 // Launch starts a plugin, and has it describe itself and accept its options.
@@ -76,8 +81,8 @@ func Launch(ctx context.Context, spec Spec) (*Process, error) {
 	c := newChild(program, spec)
 	var socketDir string
 	p := &Process{child: c, client: plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig:  Handshake,
-		Plugins:          Plugins(),
+		HandshakeConfig:  policypb.Handshake,
+		Plugins:          plugin.PluginSet{policypb.PluginName: dispenser{}},
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		TLSConfig:        identity,
 		SkipHostEnv:      true,
@@ -115,7 +120,7 @@ func Launch(ctx context.Context, spec Spec) (*Process, error) {
 		c.kill(err)
 		p.Close()
 		if spec.Builtin != "" && c.started && !c.greeted && !errors.Is(err, context.Canceled) {
-			err = fmt.Errorf("%w; note that %w", err, ErrNoHook)
+			err = fmt.Errorf("%w; note that %w", err, errNoHook)
 		}
 		return nil, err
 	}
@@ -130,16 +135,16 @@ func (p *Process) connect(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	dispensed, err := protocol.Dispense(PluginName)
+	dispensed, err := protocol.Dispense(policypb.PluginName)
 	if err != nil {
 		return err
 	}
-	p.calls = dispensed.(*Calls)
-	if p.Description, err = p.calls.Describe(ctx); err != nil {
-		return fmt.Errorf("asked for its name: %w", p.explain(err))
+	p.services = dispensed.(services)
+	if p.Description, err = p.describe(ctx); err != nil {
+		return fmt.Errorf("asked for its name: %w", err)
 	}
-	p.Offers, err = p.calls.Configure(ctx, spec.Options)
-	return p.explain(err)
+	p.Offers, err = p.configure(ctx, spec.Options)
+	return err
 }
 
 // shortTempDir leaves room in the 104 bytes that a socket's path may have.
@@ -148,44 +153,6 @@ func shortTempDir() string {
 		return dir
 	}
 	return "/tmp"
-}
-
-// ResolveStart is Calls.ResolveStart.
-func (p *Process) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
-	starts, err := p.calls.ResolveStart(ctx, f)
-	return starts, p.explain(err)
-}
-
-// Recover is Calls.Recover.
-func (p *Process) Recover(ctx context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
-	recovery, err := p.calls.Recover(ctx, f)
-	return recovery, p.explain(err)
-}
-
-// Merge is Calls.Merge.
-func (p *Process) Merge(ctx context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) {
-	plan, err := p.calls.Merge(ctx, f)
-	return plan, p.explain(err)
-}
-
-// Probe checks that the plugin still answers. It uses Describe, which every
-// plugin serves, where go-plugin's Ping needs a health service and has no deadline.
-func (p *Process) Probe(ctx context.Context) error {
-	_, err := p.calls.Describe(ctx)
-	return p.explain(err)
-}
-
-// explain turns a lost connection into the reason for it, if the plugin is exiting.
-func (p *Process) explain(err error) error {
-	if !errors.Is(err, ErrUnreachable) {
-		return err
-	}
-	select {
-	case <-p.child.done:
-		return fmt.Errorf("%w: %w", ErrUnreachable, p.child.err)
-	case <-time.After(exitGrace):
-		return err
-	}
 }
 
 // PID is the id of the plugin's process, and of its process group.

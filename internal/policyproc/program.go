@@ -12,14 +12,14 @@ import (
 	"strings"
 )
 
-// BuiltinVariable tells a program to serve the bundled policy that it names.
-const BuiltinVariable = "TIDEMARK_BUILTIN_POLICY"
+// builtinVariable tells a program to serve the bundled policy that it names.
+const builtinVariable = "TIDEMARK_BUILTIN_POLICY"
 
 var (
 	// ErrChecksum means that a plugin's program is not the configured one. It was not run.
 	ErrChecksum = errors.New("sha256 checksum mismatch")
-	// ErrNoHook means that this program, run as a bundled policy, did not become one.
-	ErrNoHook = errors.New("a program that embeds the broker must call plugins.ServeIfAsked() first thing in main or TestMain")
+	// errNoHook means that this program, run as a bundled policy, did not become one.
+	errNoHook = errors.New("a program that embeds the broker must call plugins.ServeIfAsked() first thing in main or TestMain")
 )
 
 type program struct {
@@ -34,9 +34,9 @@ func findProgram(spec Spec) (p program, err error) {
 		p.env = append(p.env, name+"="+value)
 	}
 	if spec.Builtin != "" {
-		if os.Getenv(BuiltinVariable) != "" {
+		if os.Getenv(builtinVariable) != "" {
 			// We were meant to be a plugin, and our child would get here too.
-			return p, fmt.Errorf("%s is set, but this process is starting a broker; %w", BuiltinVariable, ErrNoHook)
+			return p, fmt.Errorf("%s is set, but this process is starting a broker; %w", builtinVariable, errNoHook)
 		}
 		name, err := os.Executable()
 		if err != nil {
@@ -45,7 +45,7 @@ func findProgram(spec Spec) (p program, err error) {
 		// Nothing reads the argument. It names the process in ps, and as an
 		// unknown flag it stops most programs that lack the hook before they do any work.
 		p.path, p.args = runningImage(name), []string{name, "--tidemark-policy=" + spec.Builtin}
-		p.env = append(p.env, BuiltinVariable+"="+spec.Builtin)
+		p.env = append(p.env, builtinVariable+"="+spec.Builtin)
 		return p, nil
 	}
 	if len(spec.Command) == 0 {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-plugin"
+
+	"github.com/tidemarkmq/tidemark/internal/policypb"
 )
 
 // pluginRunner shows a child to go-plugin, which gets a checked handshake line and no other output.
@@ -52,8 +54,8 @@ func checkHandshake(line string, mutualTLS bool) error {
 	switch {
 	case core != strconv.Itoa(plugin.CoreProtocolVersion):
 		return fmt.Errorf("it speaks go-plugin's core protocol version %.20s, and this broker version %d", core, plugin.CoreProtocolVersion)
-	case version != fmt.Sprint(Handshake.ProtocolVersion):
-		return fmt.Errorf("it speaks policy protocol version %.20s, and this broker version %d", plain(version), Handshake.ProtocolVersion)
+	case version != fmt.Sprint(policypb.Handshake.ProtocolVersion):
+		return fmt.Errorf("it speaks policy protocol version %.20s, and this broker version %d", plain(version), policypb.Handshake.ProtocolVersion)
 	case protocol != string(plugin.ProtocolGRPC):
 		return fmt.Errorf("its handshake offers the protocol %.20q, not grpc", protocol)
 	case network != "unix" && (network != "tcp" || !tcp.Addr().IsLoopback()):

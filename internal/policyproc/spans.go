@@ -13,8 +13,8 @@ import (
 	pb "github.com/tidemarkmq/tidemark/internal/policypb"
 )
 
-// PluginScope is the instrumentation scope of the spans that plugins make.
-const PluginScope = "tidemark/plugin"
+// pluginScope is the instrumentation scope of the spans that plugins make.
+const pluginScope = "tidemark/plugin"
 
 func withTraceparent(ctx context.Context) context.Context {
 	carrier := propagation.MapCarrier{}
@@ -36,7 +36,7 @@ func emit(ctx context.Context, t *pb.Trace) {
 	if dropped := max(int(t.GetDropped()), 0) + len(t.GetSpans()) - len(spans); dropped > 0 {
 		callSpan.SetAttributes(attribute.Int("tidemark.plugin.dropped_spans", dropped))
 	}
-	tracer := callSpan.TracerProvider().Tracer(PluginScope)
+	tracer := callSpan.TracerProvider().Tracer(pluginScope)
 	contexts := make([]context.Context, len(spans))
 	for i, s := range spans {
 		parent := ctx

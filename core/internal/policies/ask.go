@@ -75,11 +75,11 @@ func ask[F, A any](ctx context.Context, a Asker, name string, facts F, c call[F,
 		return answer, fmt.Errorf("policy %q: %w", name, err)
 	}
 	defer g.calls.Done()
-	trial, lane := a.trial || !g.inForce[name], g.live
+	trial, supervisors := a.trial || !g.inForce[name], g.live
 	if trial {
-		lane = g.trial
+		supervisors = g.trial
 	}
-	if lane[name] == nil {
+	if supervisors[name] == nil {
 		return answer, g.unknown(name)
 	}
 	ctx, cancel := a.host.untilClosed(ctx)
@@ -87,8 +87,8 @@ func ask[F, A any](ctx context.Context, a Asker, name string, facts F, c call[F,
 	ctx, span := a.host.startSpan(ctx, c.span, telemetry.Policy.String(name), telemetry.PolicyTrial.Bool(trial))
 	defer span.End()
 
-	answer, err = c.put(ctx, lane[name], facts)
-	if fallback := lane[config.DefaultPolicy]; errors.Is(err, errNotOffered) && fallback != nil {
+	answer, err = c.put(ctx, supervisors[name], facts)
+	if fallback := supervisors[config.DefaultPolicy]; errors.Is(err, errNotOffered) && fallback != nil {
 		span.SetAttributes(telemetry.PolicyFallback.String(fallback.name))
 		if answer, err = c.put(ctx, fallback, facts); err != nil {
 			err = fmt.Errorf("passed on to %q: %w", fallback.name, err)
@@ -108,12 +108,12 @@ func (c call[F, A]) put(ctx context.Context, s *supervisor, facts F) (none A, _ 
 		return none, errNotOffered
 	}
 	if err := s.gate.enter(ctx, s.timeout); err != nil {
-		return none, s.record.refused(err)
+		return none, s.tally.refused(err)
 	}
 	defer s.gate.leave()
 	in, err := s.acquire(ctx)
 	if err != nil {
-		return none, s.record.refused(err)
+		return none, s.tally.refused(err)
 	}
 	defer in.calls.Done()
 	if !c.offered(in.Offers) {
@@ -130,22 +130,22 @@ func (c call[F, A]) put(ctx context.Context, s *supervisor, facts F) (none A, _ 
 		err = c.check(facts, answer)
 	}
 	if err == nil {
-		s.record.called(time.Since(began), nil)
+		s.tally.called(time.Since(began), nil)
 		return answer, nil
 	}
 
 	// The plugin is not to blame if the caller gave up first.
 	timedOut := errors.Is(err, context.DeadlineExceeded)
 	if effective, _ := callCtx.Deadline(); timedOut && effective.Before(deadline) {
-		return none, s.record.refused(err)
+		return none, s.tally.refused(err)
 	}
 	if ctx.Err() != nil {
-		return none, s.record.refused(context.Cause(ctx))
+		return none, s.tally.refused(context.Cause(ctx))
 	}
 	if timedOut {
 		err = fmt.Errorf("%w (its timeout is %v)", err, s.timeout)
 	}
-	s.record.called(time.Since(began), err)
+	s.tally.called(time.Since(began), err)
 	in.blame(err)
 	return none, err
 }

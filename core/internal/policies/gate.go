@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// lane is how much of the machine a plugin's calls may take.
-type lane struct {
+// allowance is how much of the machine a plugin's calls may take.
+type allowance struct {
 	inFlight, waiting int
 	background        bool
 }
 
 var (
-	liveLane  = lane{inFlight: 32, waiting: 16384}
-	trialLane = lane{inFlight: 8, waiting: 1024, background: true}
+	liveAllowance  = allowance{inFlight: 32, waiting: 16384}
+	trialAllowance = allowance{inFlight: 8, waiting: 1024, background: true}
 )
 
 // gate bounds the calls to one plugin, and those that wait their turn.
@@ -25,8 +25,8 @@ type gate struct {
 	maxWaiting int64
 }
 
-func newGate(l lane) *gate {
-	return &gate{slots: make(chan struct{}, l.inFlight), maxWaiting: int64(l.waiting)}
+func newGate(a allowance) *gate {
+	return &gate{slots: make(chan struct{}, a.inFlight), maxWaiting: int64(a.waiting)}
 }
 
 func (g *gate) enter(ctx context.Context, patience time.Duration) error {
@@ -37,13 +37,13 @@ func (g *gate) enter(ctx context.Context, patience time.Duration) error {
 	}
 	defer g.waiting.Add(-1)
 	if g.waiting.Add(1) > g.maxWaiting {
-		return fmt.Errorf("%w (the limit is %d)", ErrBusy, g.maxWaiting)
+		return fmt.Errorf("%w (the limit is %d)", errBusy, g.maxWaiting)
 	}
 	select {
 	case g.slots <- struct{}{}:
 		return nil
 	case <-time.After(patience):
-		return fmt.Errorf("%w (no turn within %v)", ErrBusy, patience)
+		return fmt.Errorf("%w (no turn within %v)", errBusy, patience)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

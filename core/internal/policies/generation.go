@@ -40,17 +40,17 @@ func startGeneration(ctx context.Context, cfg *config.Config, opts Options, prev
 		g.inForce[r.Use] = true
 	}
 	for name := range cfg.Plugins {
-		g.trial[name] = newSupervisor(name, cfg, opts, trialLane, previous.trial[name])
+		g.trial[name] = newSupervisor(name, cfg, opts, trialAllowance, previous.trial[name])
 		if g.inForce[name] || name == config.DefaultPolicy {
-			g.live[name] = newSupervisor(name, cfg, opts, liveLane, previous.live[name])
+			g.live[name] = newSupervisor(name, cfg, opts, liveAllowance, previous.live[name])
 		}
 	}
 
 	err := g.launch(ctx)
 	var life context.Context
 	life, g.end = context.WithCancel(context.Background())
-	for _, lane := range []map[string]*supervisor{g.live, g.trial} {
-		for _, s := range lane {
+	for _, supervisors := range []map[string]*supervisor{g.live, g.trial} {
+		for _, s := range supervisors {
 			g.running.Go(func() { s.run(life) })
 		}
 	}
@@ -98,9 +98,9 @@ func (g *generation) launch(ctx context.Context) error {
 
 func (g *generation) unknown(name string) error {
 	if _, err := g.cfg.PluginName(name); err != nil {
-		return fmt.Errorf("%w: %w", ErrUnknown, err)
+		return fmt.Errorf("%w: %w", errUnknown, err)
 	}
-	return fmt.Errorf("%w: %q differs in letter case from the configured name", ErrUnknown, name)
+	return fmt.Errorf("%w: %q differs in letter case from the configured name", errUnknown, name)
 }
 
 // stop waits for the calls in flight, and then for the plugins to end.

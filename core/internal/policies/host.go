@@ -24,10 +24,10 @@ import (
 
 // The ways in which a call is turned away without reaching a plugin.
 var (
-	ErrUnknown = errors.New("unknown policy")
-	ErrDown    = errors.New("the plugin is down")
-	ErrBusy    = errors.New("the plugin has too many calls waiting")
-	ErrClosed  = errors.New("the policy host is closed")
+	errUnknown = errors.New("unknown policy")
+	errDown    = errors.New("the plugin is down")
+	errBusy    = errors.New("the plugin has too many calls waiting")
+	errClosed  = errors.New("the policy host is closed")
 )
 
 // Options are a Host's surroundings. Each is optional.
@@ -81,7 +81,7 @@ func Start(ctx context.Context, cfg *config.Config, opts Options) (*Host, error)
 	h.life, h.end = context.WithCancelCause(context.Background())
 	var err error
 	if h.current, err = startGeneration(ctx, cfg, opts, nil); err != nil {
-		h.end(ErrClosed)
+		h.end(errClosed)
 		return nil, err
 	}
 	return h, nil
@@ -94,7 +94,7 @@ func (h *Host) Reload(ctx context.Context, cfg *config.Config) error {
 	h.changing.Lock()
 	defer h.changing.Unlock()
 	if h.life.Err() != nil {
-		return ErrClosed
+		return errClosed
 	}
 	ctx, cancel := h.untilClosed(ctx)
 	defer cancel()
@@ -113,7 +113,7 @@ func (h *Host) Reload(ctx context.Context, cfg *config.Config) error {
 // Close fails the calls in flight, stops every plugin, and waits.
 func (h *Host) Close() {
 	h.mu.Lock() // so that no call enters from now on
-	h.end(ErrClosed)
+	h.end(errClosed)
 	h.mu.Unlock()
 	h.changing.Lock()
 	defer h.changing.Unlock()
@@ -145,7 +145,7 @@ func (h *Host) enter() (*generation, error) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	if h.life.Err() != nil {
-		return nil, ErrClosed
+		return nil, errClosed
 	}
 	h.current.calls.Add(1)
 	return h.current, nil
@@ -153,6 +153,6 @@ func (h *Host) enter() (*generation, error) {
 
 func (h *Host) untilClosed(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	disarm := context.AfterFunc(h.life, func() { cancel(ErrClosed) })
+	disarm := context.AfterFunc(h.life, func() { cancel(errClosed) })
 	return ctx, func() { disarm(); cancel(nil) }
 }

@@ -55,7 +55,7 @@ func TestOnlyPoliciesInUseRun(t *testing.T) {
 	}
 
 	_, err = r.ResolveStart(t.Context(), "mien", facts("g"))
-	if wantError(t, err, `did you mean "mine"?`); !errors.Is(err, ErrUnknown) {
+	if wantError(t, err, `did you mean "mine"?`); !errors.Is(err, errUnknown) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -129,7 +129,7 @@ func TestChangedChecksumKeepsThePluginDown(t *testing.T) {
 	r.signal(old, syscall.SIGKILL)
 	r.await("the mismatch", func() bool {
 		_, err := r.ask(r.Asker, "plain")
-		return errors.Is(err, ErrDown) && errors.Is(err, policyproc.ErrChecksum)
+		return errors.Is(err, errDown) && errors.Is(err, policyproc.ErrChecksum)
 	})
 	if st := r.status("mine"); st.State != Down {
 		t.Errorf("got %+v", st)
@@ -183,7 +183,7 @@ func TestStuckTrialsLeaveRealAnswersAlone(t *testing.T) {
 		t.Error("the shadow has no process of its own")
 	}
 	var stuck sync.WaitGroup
-	for range trialLane.inFlight + trialLane.waiting {
+	for range trialAllowance.inFlight + trialAllowance.waiting {
 		stuck.Go(func() {
 			if _, err := r.ask(r.Trial(), "held"); err != nil {
 				t.Error(err)
@@ -192,7 +192,7 @@ func TestStuckTrialsLeaveRealAnswersAlone(t *testing.T) {
 	}
 	gate := r.inForce().trial["mine"].gate
 	r.await("the queue to fill", func() bool { return gate.waiting.Load() == gate.maxWaiting })
-	if _, err := r.ask(r.Trial(), "plain"); !errors.Is(err, ErrBusy) {
+	if _, err := r.ask(r.Trial(), "plain"); !errors.Is(err, errBusy) {
 		t.Errorf("got %v", err)
 	}
 	if got := r.mustAsk(r.Asker); got != live {
@@ -285,7 +285,7 @@ func TestCloseEndsCallsAndProcesses(t *testing.T) {
 	r.Close()
 	_, late := r.ask(r.Asker, "plain")
 	for _, err := range []error{<-held, late, r.Reload(t.Context(), r.config(""))} {
-		if !errors.Is(err, ErrClosed) {
+		if !errors.Is(err, errClosed) {
 			t.Errorf("got %v", err)
 		}
 	}

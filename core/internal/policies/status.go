@@ -74,7 +74,7 @@ func chosen(set map[string]bool) []string {
 }
 
 func (s *supervisor) status() Status {
-	st := s.record.status()
+	st := s.tally.status()
 	st.Name, st.Builtin, st.Command = s.name, s.spec.Builtin, slices.Clone(s.spec.Command)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -94,8 +94,8 @@ func (s *supervisor) status() Status {
 	return st
 }
 
-// record is what has happened to a plugin, over all of its processes.
-type record struct {
+// tally is what has happened to a plugin, over all of its processes.
+type tally struct {
 	mu        sync.Mutex
 	counts    Status
 	latencies []time.Duration // a ring once it is full
@@ -105,48 +105,48 @@ type record struct {
 const latencyWindow = 256
 
 // called notes a call that reached the plugin.
-func (r *record) called(took time.Duration, err error) {
+func (t *tally) called(took time.Duration, err error) {
 	if err != nil {
-		r.fault(err)
+		t.fault(err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.counts.Calls++; err != nil {
-		r.counts.Failures++
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts.Calls++; err != nil {
+		t.counts.Failures++
 	}
-	if len(r.latencies) < latencyWindow {
-		r.latencies = append(r.latencies, 0)
+	if len(t.latencies) < latencyWindow {
+		t.latencies = append(t.latencies, 0)
 	}
-	r.latencies[r.next] = took
-	r.next = (r.next + 1) % latencyWindow
+	t.latencies[t.next] = took
+	t.next = (t.next + 1) % latencyWindow
 }
 
 // refused notes a call that the plugin had no fair chance to answer, and returns err.
-func (r *record) refused(err error) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.counts.Calls++
-	r.counts.Failures++
+func (t *tally) refused(err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts.Calls++
+	t.counts.Failures++
 	return err
 }
 
-func (r *record) fault(err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.counts.LastError, r.counts.LastErrorAt = err.Error(), time.Now()
+func (t *tally) fault(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts.LastError, t.counts.LastErrorAt = err.Error(), time.Now()
 }
 
-func (r *record) restarted() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.counts.Restarts++
+func (t *tally) restarted() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.counts.Restarts++
 }
 
-func (r *record) status() Status {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	st := r.counts
-	if sorted := slices.Sorted(slices.Values(r.latencies)); len(sorted) > 0 {
+func (t *tally) status() Status {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	st := t.counts
+	if sorted := slices.Sorted(slices.Values(t.latencies)); len(sorted) > 0 {
 		st.LatencyP50, st.LatencyP99 = sorted[len(sorted)/2], sorted[len(sorted)*99/100]
 	}
 	return st

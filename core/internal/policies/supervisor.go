@@ -23,7 +23,7 @@ type supervisor struct {
 	pace    pace
 	log     *slog.Logger
 	gate    *gate
-	record  *record
+	tally   *tally
 	pinned  bool // set before run
 	wanted  chan struct{}
 	owned   sync.WaitGroup // the instances' goroutines
@@ -37,17 +37,17 @@ type supervisor struct {
 	lastUsed time.Time
 }
 
-func newSupervisor(name string, cfg *config.Config, opts Options, l lane, previous *supervisor) *supervisor {
+func newSupervisor(name string, cfg *config.Config, opts Options, a allowance, previous *supervisor) *supervisor {
 	p := cfg.Plugins[name]
 	log := opts.Logger.With("plugin", name)
-	if l.background {
+	if a.background {
 		log = log.With("trial", true)
 	}
 	s := &supervisor{
-		name: name, timeout: p.Timeout, pace: opts.pace, log: log, gate: newGate(l), record: &record{},
+		name: name, timeout: p.Timeout, pace: opts.pace, log: log, gate: newGate(a), tally: &tally{},
 		spec: policyproc.Spec{
 			Builtin: p.Builtin, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Env: p.Env, Options: p.Options,
-			MutualTLS: p.MutualTLS, Background: l.background, Logger: log,
+			MutualTLS: p.MutualTLS, Background: a.background, Logger: log,
 		},
 		wanted: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
@@ -55,7 +55,7 @@ func newSupervisor(name string, cfg *config.Config, opts Options, l lane, previo
 		s.timeout = config.DefaultPlugin().Timeout
 	}
 	if previous != nil {
-		s.record = previous.record
+		s.tally = previous.tally
 	}
 	return s
 }
@@ -104,12 +104,12 @@ func (s *supervisor) setLocked(in *instance, down error) {
 // run returns when ctx ends, once the plugin has stopped. Only it changes s.current, after pin.
 func (s *supervisor) run(ctx context.Context) {
 	defer s.owned.Wait()
-	defer s.set(nil, ErrClosed)
+	defer s.set(nil, errClosed)
 
 	var retry <-chan time.Time // set while a replacement is due
 	delay := s.pace.firstRetry
 	replace := func(why string, err error) {
-		s.record.fault(err)
+		s.tally.fault(err)
 		if retry == nil {
 			retry = time.After(delay)
 			delay = min(2*delay, s.pace.lastRetry)
@@ -164,7 +164,7 @@ func (s *supervisor) run(ctx context.Context) {
 			if retry = nil; !s.pinned && s.current == nil {
 				s.set(nil, nil) // the next call launches it
 			} else if launch() {
-				s.record.restarted()
+				s.tally.restarted()
 				s.log.Info("plugin replaced", "pid", s.current.PID())
 			}
 		case <-idle:
@@ -203,10 +203,10 @@ func (s *supervisor) acquire(ctx context.Context) (*instance, error) {
 		}
 		s.mu.Unlock()
 		switch {
-		case errors.Is(down, ErrClosed):
+		case errors.Is(down, errClosed):
 			return nil, down
 		case down != nil:
-			return nil, fmt.Errorf("%w: %w", ErrDown, down)
+			return nil, fmt.Errorf("%w: %w", errDown, down)
 		case in != nil:
 			return in, nil
 		}
