@@ -17,16 +17,21 @@ import (
 
 // Policy checks a policy in this process. A zero deadline means the broker's default.
 func Policy(ctx context.Context, p pluginapi.Policy, deadline time.Duration) Report {
+	return examine(ctx, p, deadline, func(context.Context) error { return nil })
+}
+
+// examine calls prepare before each question, outside its deadline.
+func examine(ctx context.Context, p pluginapi.Policy, deadline time.Duration, prepare func(context.Context) error) Report {
 	var r Report
 	deadline = cmp.Or(deadline, config.DefaultPlugin().Timeout)
 	exam[pluginapi.StartFacts, []pluginapi.Start]{
-		call: "ResolveStart", ask: p.ResolveStart, deadline: deadline, cases: startCases(), judge: judgeStarts, smaller: smallerStarts,
+		call: "ResolveStart", ask: p.ResolveStart, prepare: prepare, deadline: deadline, cases: startCases(), judge: judgeStarts, smaller: smallerStarts,
 	}.run(ctx, &r)
 	exam[pluginapi.RecoverFacts, pluginapi.Recovery]{
-		call: "Recover", ask: p.Recover, deadline: deadline, cases: recoverCases(), judge: judgeRecovery, smaller: smallerRecoveries,
+		call: "Recover", ask: p.Recover, prepare: prepare, deadline: deadline, cases: recoverCases(), judge: judgeRecovery, smaller: smallerRecoveries,
 	}.run(ctx, &r)
 	exam[pluginapi.MergeFacts, pluginapi.Plan]{
-		call: "Merge", ask: p.Merge, deadline: deadline, cases: mergeCases(), judge: judgePlan, smaller: smallerMerges,
+		call: "Merge", ask: p.Merge, prepare: prepare, deadline: deadline, cases: mergeCases(), judge: judgePlan, smaller: smallerMerges,
 	}.run(ctx, &r)
 	if p.ResolveStart == nil && p.Recover == nil && p.Merge == nil {
 		r.Findings = append(r.Findings, Finding{Call: "Configure", Rule: "a plugin offers a call", Detail: "it offers none, so it will never be asked anything"})
@@ -41,7 +46,7 @@ func Program(ctx context.Context, spec policyproc.Spec, deadline time.Duration) 
 		return Report{}, err
 	}
 	s := &supervised{spec: spec, process: first}
-	defer s.close()
+	defer func() { s.process.Close() }()
 
 	var p pluginapi.Policy
 	if first.Offers.ResolveStart {
@@ -53,7 +58,7 @@ func Program(ctx context.Context, spec policyproc.Spec, deadline time.Duration) 
 	if first.Offers.Merge {
 		p.Merge = remote(s, (*policyproc.Process).Merge)
 	}
-	r := Policy(ctx, p, deadline)
+	r := examine(ctx, p, deadline, s.revive)
 	r.Name, r.Version = first.Description.Name, first.Description.Version
 	return r, ctx.Err()
 }
@@ -64,36 +69,28 @@ type supervised struct {
 	spec    policyproc.Spec
 	mu      sync.Mutex
 	process *policyproc.Process
-	closed  bool
 }
 
 func remote[F, A any](s *supervised, method func(*policyproc.Process, context.Context, F) (A, error)) func(context.Context, F) (A, error) {
-	return func(ctx context.Context, facts F) (answer A, err error) {
-		p, err := s.running(ctx)
-		if err != nil {
-			return answer, err
-		}
+	return func(ctx context.Context, facts F) (A, error) {
+		s.mu.Lock()
+		p := s.process
+		s.mu.Unlock()
 		return method(p, ctx, facts)
 	}
 }
 
-func (s *supervised) running(ctx context.Context) (*policyproc.Process, error) {
+func (s *supervised) revive(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.process.Err() != nil && !s.closed {
-		s.process.Close()
-		p, err := policyproc.Launch(context.WithoutCancel(ctx), s.spec)
-		if err != nil {
-			return nil, fmt.Errorf("it exited, and did not start again: %w", err)
-		}
-		s.process = p
+	if s.process.Err() == nil {
+		return nil
 	}
-	return s.process, nil
-}
-
-func (s *supervised) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
 	s.process.Close()
+	p, err := policyproc.Launch(ctx, s.spec)
+	if err != nil {
+		return fmt.Errorf("it exited, and did not start again: %w", err)
+	}
+	s.process = p
+	return nil
 }

@@ -28,6 +28,7 @@ const (
 type exam[F, A any] struct {
 	call     string
 	ask      func(context.Context, F) (A, error) // nil if the call is not offered
+	prepare  func(context.Context) error         // before each question; its time does not count
 	deadline time.Duration
 	cases    []F
 	judge    func(F, A) []Finding // sets only Breach, Rule and Detail
@@ -124,6 +125,9 @@ func (e exam[F, A]) askOnce(ctx context.Context, facts F) (A, error) {
 	}
 	var own F
 	if err := json.Unmarshal(encode(facts), &own); err != nil {
+		return *new(A), err
+	}
+	if err := e.prepare(ctx); err != nil {
 		return *new(A), err
 	}
 	ctx, cancel := context.WithTimeout(ctx, e.deadline)
