@@ -106,7 +106,7 @@ func TestItCatchesEachKindOfFault(t *testing.T) {
 		}), true, "left unread"},
 		"offers nothing": {api.Policy{}, false, "offers a call"},
 	} {
-		t.Run(name, func(t *testing.T) { find(t, conformance.Policy(t.Context(), c.policy, 0), c.breach, c.rule) })
+		t.Run(name, func(t *testing.T) { find(t, conformance.Policy(t.Context(), c.policy, time.Minute), c.breach, c.rule) })
 	}
 }
 
@@ -149,7 +149,7 @@ func TestUnreadMessagesAreABreachUnlessThePlanWarns(t *testing.T) {
 }
 
 func TestACrashIsABreachAndTheOtherCallsAreStillChecked(t *testing.T) {
-	r, err := conformance.Program(t.Context(), policyproc.Spec{Command: []string{os.Args[0]}}, 0)
+	r, err := conformance.Program(t.Context(), policyproc.Spec{Command: []string{os.Args[0]}}, time.Minute)
 	if err != nil {
 		t.Fatal(err)
 	}

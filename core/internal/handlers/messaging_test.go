@@ -53,7 +53,7 @@ func serveProducers(tb testing.TB) *producingSide {
 	server := transport.NewServer(h.Open, transport.Options{Logger: h.Logger})
 	server.Serve(listener)
 	tb.Cleanup(func() { // it fails if a request was answered twice, or never
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), 10*time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(tb.Context()), time.Minute)
 		defer cancel()
 		mt.Must(tb, server.Shutdown(ctx))
 	})

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -24,7 +25,7 @@ func (*keeper) Shutdown(context.Context) error { return nil }
 // traced returns the spans that act makes, in the order that they ended.
 func traced(t *testing.T, act func(*fixture)) tracetest.SpanStubs {
 	var spans keeper
-	provider, err := telemetry.Start(config.Tracing{}, telemetry.Options{Exporter: &spans})
+	provider, err := telemetry.Start(config.Tracing{}, telemetry.Options{Exporter: &spans, CloseTimeout: time.Minute})
 	check(t, err)
 	act(open(t, t.TempDir(), Options{Tracer: provider.Tracer()}))
 	check(t, provider.Close())

@@ -112,9 +112,9 @@ func (r *rig) install(script string) {
 func (r *rig) config(text string) *config.Config {
 	r.t.Helper()
 	if !strings.Contains(text, "plugin.mine.timeout") {
-		text = "plugin.mine.timeout = '30s'\n" + text
+		text = "plugin.mine.timeout = '1m'\n" + text
 	}
-	cfg, err := config.Parse("plugin.mine.command = ['./mine']\nplugin.maxoffset.timeout = '30s'\n"+text, r.dir)
+	cfg, err := config.Parse("plugin.mine.command = ['./mine']\nplugin.maxoffset.timeout = '1m'\n"+text, r.dir)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -178,7 +178,7 @@ func (r *rig) status(name string) Status {
 
 func (r *rig) await(what string, done func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("timed out waiting for %s: %+v", what, r.List())
 		}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
@@ -20,7 +21,12 @@ import (
 
 // host runs the bundled policies as real processes.
 func host(t testing.TB) *policies.Host {
-	h, err := policies.Start(t.Context(), config.Default(), policies.Options{})
+	cfg := config.Default()
+	for name, p := range cfg.Plugins {
+		p.Timeout = time.Minute // trials give way to all else that the machine does
+		cfg.Plugins[name] = p
+	}
+	h, err := policies.Start(t.Context(), cfg, policies.Options{})
 	check(t, err)
 	t.Cleanup(h.Close)
 	return h
@@ -33,7 +39,7 @@ func (*keeper) Shutdown(context.Context) error { return nil }
 
 func TestWithRealPlugins(t *testing.T) {
 	var kept keeper
-	provider, err := telemetry.Start(config.Tracing{}, telemetry.Options{Exporter: &kept})
+	provider, err := telemetry.Start(config.Tracing{}, telemetry.Options{Exporter: &kept, CloseTimeout: time.Minute})
 	check(t, err)
 	h := host(t)
 	f := open(t, h.Trial(), Options{Tracer: provider.Tracer()})

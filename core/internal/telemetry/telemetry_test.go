@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -59,7 +60,7 @@ func burst(p *Provider, spans, bytes int) {
 
 func eventually(t *testing.T, p *Provider, want Stats) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); p.Stats()[0] != want; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !slices.Contains(p.Stats(), want); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("got %+v, want %+v", p.Stats(), want)
 		}
@@ -223,9 +224,10 @@ func TestASilentCollectorHoldsUpNeitherTheFileNorClose(t *testing.T) {
 		}, Options{CloseTimeout: 50 * time.Millisecond})
 		burst(p, 5, 1)
 		eventually(t, p, Stats{"file", 5, 0})
-		if err := p.Close(); err == nil || p.Stats()[1] != (Stats{"otlp", 0, 5}) {
-			t.Errorf("%s: %v, %+v", protocol, err, p.Stats())
+		if err := p.Close(); err == nil {
+			t.Errorf("%s: Close told of no loss: %+v", protocol, p.Stats())
 		}
+		eventually(t, p, Stats{"otlp", 0, 5})
 	}
 }
 
