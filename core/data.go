@@ -27,8 +27,8 @@ type Report struct {
 
 	// The rest is what a repair gives up.
 	Lost []Loss `json:"lost"`
-	// LostWaiting counts messages that waited for a time, a retry or a commit.
-	LostWaiting int `json:"lost_waiting"`
+	// LostParked counts messages that waited for a time, a retry or a commit.
+	LostParked int `json:"lost_parked"`
 	// LostUnknown means that the last messages of some queues may be lost too.
 	LostUnknown bool `json:"lost_unknown"`
 	// LostState means that topics, positions or decisions may be missing or older.
@@ -63,7 +63,7 @@ func report(r *store.Report, err error) (Report, error) {
 	}
 	out := Report{
 		Segments: r.Segments, Messages: r.Messages, Bytes: r.Bytes, Problems: append([]string{}, r.Problems...),
-		Lost: []Loss{}, LostWaiting: len(r.Parked), LostUnknown: r.Unknown, LostState: r.State, SetAside: r.SetAside,
+		Lost: []Loss{}, LostParked: len(r.Parked), LostUnknown: r.Unknown, LostState: r.State, SetAside: r.SetAside,
 	}
 	for _, l := range r.Lost {
 		out.Lost = append(out.Lost, Loss(l))

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"os"
 
@@ -36,9 +35,9 @@ func (f *clientAccess) read(cfg *config.Config) (a client.Access, err error) {
 	source := secretSource(f.secretFile, secretVariable, cfg.ACL.Users[a.User].Secret)
 	switch {
 	case a.User == "" && f.secretFile != "":
-		return a, errors.New("--secret-file needs --user")
+		return a, invalid("--secret-file needs --user")
 	case a.User != "" && source == config.Secret{}:
-		return a, fmt.Errorf("--user needs its secret key; use --secret-file or set %s", secretVariable)
+		return a, invalid("--user needs its secret key; use --secret-file or set %s", secretVariable)
 	case a.User != "":
 		if a.Secret, err = source.Read(); err != nil {
 			return a, fmt.Errorf("the user's secret key: %w", err)
@@ -54,8 +53,12 @@ func (f *clientAccess) read(cfg *config.Config) (a client.Access, err error) {
 type adminAccess struct{ tokenFile, caFile string }
 
 func (f *adminAccess) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "a `FILE` with the admin token (default: $"+config.TokenVariable+", or as the configuration says)")
+	f.addTokenFile(cmd)
 	cmd.Flags().StringVar(&f.caFile, "tls-ca", "", "use HTTPS, and trust only the certificates in this `FILE`")
+}
+
+func (f *adminAccess) addTokenFile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "a `FILE` with the admin token (default: $"+config.TokenVariable+", or as the configuration says)")
 }
 
 // read gives a nil tls.Config unless the flags or cfg call for HTTPS.

@@ -133,10 +133,3 @@ func post[T any](o *operator, route adminapi.Route, request any, show func(*page
 	}
 	return o.print(result, func(p *page) { show(p, result) })
 }
-
-// commandGroup makes a command that only holds others. It runs, or else a mistyped subcommand would print the help and succeed.
-func commandGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
-}

@@ -17,19 +17,20 @@ const apacheSecretVariable = "TIDEMARK_APACHE_SECRET"
 // bothSides is how a command finds this broker and an Apache cluster.
 type bothSides struct {
 	operator
-	own            nameServerFlags
-	from, user, ca string
-	only           []string
+	own nameServerFlags
+	// These are Apache's.
+	nameServers, user, caFile string
+	brokers []string
 }
 
 func (s *bothSides) add(cmd *cobra.Command) {
 	s.cmd = cmd
 	s.own.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&s.from, "from", "", "Apache's name servers, as `HOST:PORT;...` (default: those that this broker registers with)")
-	flags.StringSliceVar(&s.only, "old-broker", nil, "only the Apache broker of this `NAME`; may be repeated")
+	flags.StringVar(&s.nameServers, "apache-name-server", "", "Apache's name servers, as `HOST:PORT;...` (default: those that this broker registers with)")
+	flags.StringSliceVar(&s.brokers, "apache-broker", nil, "only the Apache broker of this `NAME`; may be repeated")
 	flags.StringVar(&s.user, "apache-user", "", "an administrator's access `KEY` on Apache, with its secret in $"+apacheSecretVariable+" (default: as for this broker)")
-	flags.StringVar(&s.ca, "apache-ca", "", "use TLS to Apache, and trust the certificates in this `FILE`")
+	flags.StringVar(&s.caFile, "apache-tls-ca", "", "use TLS to Apache, and trust the certificates in this `FILE`")
 	addJSON(cmd, &s.asJSON)
 }
 
@@ -51,17 +52,17 @@ func (s *bothSides) run(ctx context.Context, work func(*remoteadmin.Tidemark) er
 }
 
 func (s *bothSides) apache(ctx context.Context, t *remoteadmin.Tidemark) (*remoteadmin.Cluster, error) {
-	servers := remoteadmin.SplitAddresses(s.from)
+	servers := remoteadmin.SplitAddresses(s.nameServers)
 	for _, address := range servers {
 		if host, port, err := net.SplitHostPort(address); err != nil || host == "" || port == "" {
-			return nil, invalid("--from has %.200q; it should be HOST:PORT, such as 10.0.0.7:9876", address)
+			return nil, invalid("--apache-name-server has %.200q; it should be HOST:PORT, such as 10.0.0.7:9876", address)
 		}
 	}
 	if len(servers) == 0 {
 		servers = t.NameServers
 	}
 	if len(servers) == 0 {
-		return nil, invalid("broker %s registers with no other name server; list Apache's under [cluster] name_servers, or give them with --from", t.Name)
+		return nil, invalid("broker %s registers with no other name server; list Apache's under [cluster] name_servers, or give them with --apache-name-server", t.Name)
 	}
 	access := client.Access{User: s.own.access.User, Secret: s.own.access.Secret}
 	if s.user != "" {
@@ -71,11 +72,11 @@ func (s *bothSides) apache(ctx context.Context, t *remoteadmin.Tidemark) (*remot
 		}
 		access.User, access.Secret = s.user, secret
 	}
-	if s.ca != "" {
+	if s.caFile != "" {
 		var err error
-		if access.TLS, err = client.Trust(s.ca); err != nil {
+		if access.TLS, err = client.Trust(s.caFile); err != nil {
 			return nil, err
 		}
 	}
-	return remoteadmin.OpenCluster(ctx, servers, s.only, t.Name, client.Options{Access: access})
+	return remoteadmin.OpenCluster(ctx, servers, s.brokers, t.Name, client.Options{Access: access})
 }

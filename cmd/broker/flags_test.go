@@ -17,7 +17,11 @@ func eachCommand(cmd *cobra.Command, do func(*cobra.Command)) {
 }
 
 func TestMisuseHasOneExitStatus(t *testing.T) {
-	lines := []string{"send", "consume a b", "topic create", "policy nothing", "policy new", "version 1", "bench --duration soon"}
+	lines := []string{
+		"nothing", "serve now", "send", "consume a b", "topic create", "policy nothing", "policy new", "version 1", "bench --duration soon",
+		"send orders paid --name-server 127.0.0.1:1 --secret-file shop.secret",
+	}
+	t.Setenv(userVariable, "")
 	eachCommand(newRoot(), func(cmd *cobra.Command) {
 		lines = append(lines, strings.TrimPrefix(cmd.CommandPath(), "broker")+" --no-such-flag")
 	})
@@ -26,6 +30,19 @@ func TestMisuseHasOneExitStatus(t *testing.T) {
 		root.SetArgs(strings.Fields(line))
 		root.SetOut(io.Discard)
 		if err := root.ExecuteContext(t.Context()); exitStatus(err) != exitInvalid {
+			t.Errorf("%s: got status %d and %v", line, exitStatus(err), err)
+		}
+	}
+}
+
+func TestAMistypedCommandGetsTheNearest(t *testing.T) {
+	for line, want := range map[string]string{
+		"sedn orders --tag paid":       `unknown command "sedn" for "broker"; did you mean "send"?`,
+		"topic craete orders --queues": `unknown command "craete" for "broker topic"; did you mean "create"?`,
+	} {
+		root := newRoot()
+		root.SetArgs(strings.Fields(line))
+		if err := root.ExecuteContext(t.Context()); exitStatus(err) != exitInvalid || err.Error() != want {
 			t.Errorf("%s: got status %d and %v", line, exitStatus(err), err)
 		}
 	}

@@ -23,7 +23,7 @@ It changes nothing that is here already, so it can be run again. See docs/migrat
 		RunE: func(cmd *cobra.Command, files []string) (err error) {
 			var source *importer.Source
 			if len(files) > 0 {
-				if sides.from != "" || len(sides.only) > 0 {
+				if sides.nameServers != "" || len(sides.brokers) > 0 {
 					return invalid("import from files or from a cluster, not from both")
 				}
 				if source, err = importer.FromFiles(files); err != nil {

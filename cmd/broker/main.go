@@ -31,7 +31,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	})
-	root.AddCommand(
+	addCommands(root,
 		newSend(),
 		newConsume(),
 		newTopic(),

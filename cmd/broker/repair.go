@@ -104,7 +104,7 @@ func showReport(p *page, dir string, r core.Report, repaired bool) {
 	if repaired {
 		loses = "The repair lost"
 	}
-	if len(r.Lost) == 0 && r.LostWaiting == 0 && !r.LostUnknown && !r.LostState {
+	if len(r.Lost) == 0 && r.LostParked == 0 && !r.LostUnknown && !r.LostState {
 		p.line("%s no message.", loses)
 	} else {
 		p.line("%s:", loses)
@@ -112,8 +112,8 @@ func showReport(p *page, dir string, r core.Report, repaired bool) {
 	for _, l := range r.Lost {
 		p.line("  queue %d of %s: offsets %d to %d (%s)", l.Queue, l.Topic, l.From, l.To-1, counted(l.To-l.From, "message"))
 	}
-	if r.LostWaiting > 0 {
-		p.line("  %s that waited for a time, a retry or a commit", counted(r.LostWaiting, "message"))
+	if r.LostParked > 0 {
+		p.line("  %s that waited for a time, a retry or a commit", counted(r.LostParked, "message"))
 	}
 	if r.LostUnknown {
 		p.line("  perhaps the last messages of some queues: nothing says what one lost stretch of the log held")

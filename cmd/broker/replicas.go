@@ -23,17 +23,13 @@ func newClusterStatus() *cobra.Command {
 		Short: "Show the nodes of a replicated broker",
 		Long:  fmt.Sprintf("Shows the nodes of a replicated broker. The exit status is %d if clients cannot be served.", exitCritical),
 	}
-	wait := cmd.Flags().Bool("wait", false, "follow the progress until every node votes and has caught up")
-	var timeout time.Duration
-	addDuration(cmd, &timeout, "timeout", 0, "with --wait, fail after this long (default: never)")
+	var wait time.Duration
+	addDuration(cmd, &wait, "wait", 0, "wait up to this long, such as 10m, until every node votes and has caught up")
 	return operates(cmd, func(o *operator, _ []string) (err error) {
 		var r adminapi.Replication
-		switch {
-		case timeout > 0 && !*wait:
-			return invalid("--timeout goes with --wait")
-		case *wait:
-			r, err = o.awaitReplicas(timeout, unsettled())
-		default:
+		if wait > 0 {
+			r, err = o.awaitReplicas(wait, unsettled())
+		} else {
 			r, err = o.replicas()
 		}
 		if err == nil {
@@ -89,14 +85,10 @@ func unsettled() func(adminapi.Replication) string {
 }
 
 // awaitReplicas reads the status until lacks has nothing to say of it, and shows what it says on standard error.
-// It outlasts a restart of the node that it asks. A timeout of zero is none.
+// It outlasts a restart of the node that it asks.
 func (o *operator) awaitReplicas(timeout time.Duration, lacks func(adminapi.Replication) string) (adminapi.Replication, error) {
-	ctx := o.cmd.Context()
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := context.WithTimeout(o.cmd.Context(), timeout)
+	defer cancel()
 	defer o.progress("")
 	state, printed, printedAt := "no answer yet", "", time.Time{}
 	for {
@@ -163,6 +155,6 @@ func showReplicas(p *page, r adminapi.Replication) {
 		if n.Reachable || n.Position > 0 {
 			log, behind = byteSize(n.Position), byteSize(n.BehindBytes)
 		}
-		p.row(n.Name, n.Role, n.Address, cmp.Or(n.Broker, "-"), cmp.Or(n.Version, "-"), log, behind, cmp.Or(nodeState(n), "ok"))
+		p.row(n.Name, n.Role, n.Address, cmp.Or(n.Advertise, "-"), cmp.Or(n.Version, "-"), log, behind, cmp.Or(nodeState(n), "ok"))
 	}
 }

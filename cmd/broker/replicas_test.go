@@ -69,9 +69,8 @@ func TestClusterCommands(t *testing.T) {
 	}{
 		{"cluster status", list{"leader down learner vacant"}, 0, list{"led by n1 in term 4", "unreachable", "copied 1.0 MiB of 4.0 MiB (25%)", "not started yet"}, nil},
 		{"cluster status --json", list{electing}, exitCritical, list{`"leader":""`, "there is no leader"}, nil},
-		{"cluster status --wait", list{"leader follower learner", electing, moved}, 0, list{"n3: copied", "led by n2"}, nil},
-		{"cluster status --wait --timeout 1ms", list{"leader follower vacant"}, 1, list{"stopped waiting"}, nil},
-		{"cluster status --timeout 1s", list{sound}, exitInvalid, list{"--wait"}, nil},
+		{"cluster status --wait 1h", list{"leader follower learner", electing, moved}, 0, list{"n3: copied", "led by n2"}, nil},
+		{"cluster status --wait 1ms", list{"leader follower vacant"}, 1, list{"stopped waiting"}, nil},
 		{"cluster add N4 127.0.0.1:4", list{sound + " vacant"}, 0, list{"empty data directory", `node = "n4"`}, list{`nodes/n4/add{"address":"127.0.0.1:4"}`}},
 		{"cluster add n4 host", list{sound}, exitInvalid, list{"not an address"}, nil},
 		{"cluster remove n1", list{sound}, 0, list{"would hand over first", "2 voters, 2 up, with 0 failures to spare", "--execute"}, nil},
@@ -97,7 +96,7 @@ func TestClusterCommands(t *testing.T) {
 			t.Errorf("%s gave status %d after %q, and lacks %q:\n%s%v", c.line, status, posts, want, out, err)
 		}
 	}
-	newSite(t, "").fails(exitNotFound, "cluster status --wait", "not replicated")
+	newSite(t, "").fails(exitNotFound, "cluster status --wait 1h", "not replicated")
 }
 
 func TestTheLinesForANewNodeAreAConfiguration(t *testing.T) {

@@ -212,5 +212,5 @@ func showNextStep(p *page, r adminapi.Replication, name string) {
 	p.line("    node = %q", name)
 	p.line("    %s", peersLine(r))
 	p.line("")
-	p.line("Give the other nodes the same peers; they need no restart. Follow the copy with: broker cluster status --wait")
+	p.line("Give the other nodes the same peers; they need no restart. Follow the copy with: broker cluster status --wait 1h")
 }

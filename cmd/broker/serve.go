@@ -17,8 +17,9 @@ import (
 func newServe() *cobra.Command {
 	return serves(&cobra.Command{
 		Use:   "serve",
-		Short: "Run the broker, as a bare `broker` does",
+		Short: "Run the broker, as a bare \"broker\" does",
 		Long:  "Run the name server and broker until SIGTERM or Ctrl-C. SIGHUP reloads the policies, users, token and certificate.",
+		Args:  cobra.NoArgs,
 	})
 }
 
@@ -27,9 +28,6 @@ func serves(cmd *cobra.Command) *cobra.Command {
 	var file string
 	addConfig(cmd, &file)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd, file) }
-	if cmd.Name() == "serve" {
-		cmd.Args = cobra.NoArgs // the root suggests the nearest command instead
-	}
 	return cmd
 }
 

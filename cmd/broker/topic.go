@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -22,7 +23,7 @@ func newTopic() *cobra.Command {
 func newTopicCreate() *cobra.Command {
 	var server nameServerFlags
 	var queues int
-	var grow growth
+	var wait time.Duration
 	cmd := &cobra.Command{
 		Use:   "create TOPIC",
 		Short: "Create a topic, or give it more queues",
@@ -53,7 +54,7 @@ func newTopicCreate() *cobra.Command {
 				case queues < has:
 					return fmt.Errorf("topic %s has %d queues; with only %d, consumers would not see the messages in the rest", topic, has, queues)
 				}
-				if err := grow.prepare(cmd, c, topic, route, queues); err != nil {
+				if err := offerQueues(cmd, c, topic, route, queues, wait); err != nil {
 					return err
 				}
 				if err := c.CreateTopic(ctx, topic, queues); err != nil {
@@ -65,7 +66,7 @@ func newTopicCreate() *cobra.Command {
 		},
 	}
 	server.add(cmd)
-	grow.add(cmd)
+	addDuration(cmd, &wait, "wait", routeRefresh, "how long new queues of a topic that has consumers are readable before they are writable; with 0, broadcasting consumers may miss their first messages")
 	cmd.Flags().IntVar(&queues, "queues", 4, "the number of queues on each broker")
 	return cmd
 }
@@ -80,6 +81,7 @@ func newTopicList() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.cmd = cmd; o.given != "" {
+				o.configFile, o.access.caFile = server.configFile, server.accessFlags.caFile
 				return o.listTopics(all)
 			}
 			ctx := cmd.Context()
@@ -94,6 +96,7 @@ func newTopicList() *cobra.Command {
 	}
 	server.add(cmd)
 	cmd.Flags().StringVar(&o.given, "admin", "", "ask one broker's admin port, at `HOST:PORT`, which is faster with many topics")
+	o.access.addTokenFile(cmd)
 	addJSON(cmd, &o.asJSON)
 	cmd.Flags().BoolVar(&all, "all", false, "also list the broker's own topics and groups' retry topics when they are empty")
 	return cmd

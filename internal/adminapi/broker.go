@@ -41,8 +41,8 @@ type Overview struct {
 	Members          int       `json:"members"`
 	Messages         int64     `json:"messages"` // kept, in all topics
 	Lag              int64     `json:"lag"`      // of all groups
-	DiskBytes        int64     `json:"disk_bytes"`
-	FreeBytes        int64     `json:"free_bytes"`
+	StorageBytes     int64     `json:"storage_bytes"` // that the log and its checkpoint take
+	DiskFreeBytes    int64     `json:"disk_free_bytes"`
 }
 
 // Severity says how soon a finding needs someone.

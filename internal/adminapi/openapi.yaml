@@ -262,7 +262,7 @@ components:
       description: "Overview is the broker at a glance."
       type: object
       additionalProperties: false
-      required: [version, cluster, broker, name_server, address, started_at, now, policy, retention_seconds, topics, groups, members, messages, lag, disk_bytes, free_bytes]
+      required: [version, cluster, broker, name_server, address, started_at, now, policy, retention_seconds, topics, groups, members, messages, lag, storage_bytes, disk_free_bytes]
       properties:
         version: {type: string}
         cluster: {type: string}
@@ -278,8 +278,8 @@ components:
         members: {type: integer}
         messages: {type: integer, format: int64, description: "kept, in all topics"}
         lag: {type: integer, format: int64, description: "of all groups"}
-        disk_bytes: {type: integer, format: int64}
-        free_bytes: {type: integer, format: int64}
+        storage_bytes: {type: integer, format: int64, description: "that the log and its checkpoint take"}
+        disk_free_bytes: {type: integer, format: int64}
     Replication:
       description: "Replication is the state of the nodes that make up one broker, as one of them knows it."
       type: object
@@ -296,14 +296,14 @@ components:
       description: "ReplicaNode is one seat of a replica set."
       type: object
       additionalProperties: false
-      required: [name, address, role, reachable, version, broker, applied_bytes, behind_bytes]
+      required: [name, address, role, reachable, version, advertise, applied_bytes, behind_bytes]
       properties:
         name: {type: string}
         address: {type: string, description: "at which the other nodes reach it"}
         role: {type: string, enum: [leader, follower, learner, vacant]}
         reachable: {type: boolean}
         version: {type: string}
-        broker: {type: string, description: "the address that it gives clients"}
+        advertise: {type: string, description: "the address that it gives clients"}
         applied_bytes: {type: integer, format: int64, description: "of the log"}
         behind_bytes: {type: integer, format: int64}
         snapshot: {$ref: "#/components/schemas/SnapshotProgress"}

@@ -37,7 +37,7 @@ type ReplicaNode struct {
 	Role        string            `json:"role"`
 	Reachable   bool              `json:"reachable"`
 	Version     string            `json:"version"`
-	Broker      string            `json:"broker"`        // the address that it gives clients
+	Advertise   string            `json:"advertise"`     // the address that it gives clients
 	Position    int64             `json:"applied_bytes"` // of the log
 	BehindBytes int64             `json:"behind_bytes"`
 	Snapshot    *SnapshotProgress `json:"snapshot,omitempty"`

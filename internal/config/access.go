@@ -24,7 +24,6 @@ type ACL struct {
 	Enabled    bool
 	Users      map[string]User // by access key
 	OpenRoutes bool            // anybody may look a route up
-	PeerUser   string          // the one of Users as whom this broker calls others; empty if none
 
 	Explicit bool // the file sets Enabled itself, so a reload may switch it off
 }
@@ -47,7 +46,6 @@ const (
 // TLS is the broker's certificate, and where it is used. Without one the rest has no effect.
 type TLS struct {
 	CertFile, KeyFile string
-	PeerCAFile        string // if set, this broker calls others over TLS, and trusts these
 	Clients           string
 	Admin             bool
 }
@@ -161,8 +159,8 @@ func (c *Config) readUsers(value any) error {
 
 func (c *Config) checkAccess() error {
 	switch t := c.TLS; {
-	case c.ACL.PeerUser != "" && !c.ACL.Users[c.ACL.PeerUser].Admin:
-		return under("acl", under("peer_user", errors.New("it must name an [acl.user.NAME] that has admin = true")))
+	case c.Cluster.User != "" && !c.ACL.Users[c.Cluster.User].Admin:
+		return under("cluster", under("user", errors.New("it must name an [acl.user.NAME] that has admin = true")))
 	case c.Token.File != "" && c.Token.Env != "":
 		return under("admin", errors.New("give token_file or token_env, not both"))
 	case (t.CertFile == "") != (t.KeyFile == ""):

@@ -59,14 +59,12 @@ func (c *Config) keys() keys {
 		"tracing.otlp_protocol":       protocol(&c.Tracing.OTLPProtocol),
 		"tracing.file":                filePath(&c.Tracing.File, c.Dir, optional),
 		"acl.enabled":                 c.ACL.readEnabled,
-		"acl.peer_user":               word(&c.ACL.PeerUser, optional),
 		"acl.open_routes":             boolean(&c.ACL.OpenRoutes),
 		"acl.user":                    c.readUsers,
 		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),
 		"admin.token_env":             variable(&c.Token.Env),
 		"tls.cert_file":               filePath(&c.TLS.CertFile, c.Dir, optional),
 		"tls.key_file":                filePath(&c.TLS.KeyFile, c.Dir, optional),
-		"tls.peer_ca_file":            filePath(&c.TLS.PeerCAFile, c.Dir, optional),
 		"tls.clients":                 choice(&c.TLS.Clients, TLSOff, TLSPermissive, TLSEnforcing),
 		"tls.admin":                   boolean(&c.TLS.Admin),
 		"log.level":                   level(&c.Log.Level),
@@ -74,6 +72,8 @@ func (c *Config) keys() keys {
 		"cluster.name":                name(&c.Cluster.Name),
 		"cluster.broker_name":         name(&c.Cluster.BrokerName),
 		"cluster.name_servers":        nameServers(&c.Cluster.NameServers),
+		"cluster.user":                word(&c.Cluster.User, optional),
+		"cluster.ca_file":             filePath(&c.Cluster.CAFile, c.Dir, optional),
 		"replication":                 c.readReplication,
 	}
 }

@@ -145,7 +145,7 @@ func (m *Move) findShares(ctx context.Context) (map[string]bool, error) {
 	}
 	for _, name := range recorded {
 		if !slices.ContainsFunc(m.apache, func(s Share) bool { return s.Broker == name }) {
-			return nil, fmt.Errorf("%s came from %s, which is down, lacks the topic now, or is not named by --old-broker", m.Topic, name)
+			return nil, fmt.Errorf("%s came from %s, which is down, lacks the topic now, or is not named by --apache-broker", m.Topic, name)
 		}
 	}
 	switch {

@@ -56,7 +56,7 @@ func OpenCluster(ctx context.Context, nameServers, only []string, self string, o
 		}
 		b := &Broker{Name: name, Cluster: listed[name].Cluster, Address: listed[name].Addresses[remoting.MasterID], options: options}
 		if b.Address == "" {
-			return nil, fmt.Errorf("broker %s has no master; start it, or name the others with --old-broker", name)
+			return nil, fmt.Errorf("broker %s has no master; start it, or name the others with --apache-broker", name)
 		}
 		tidemark, err := b.isTidemark(ctx)
 		if err != nil || tidemark {

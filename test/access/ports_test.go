@@ -72,6 +72,8 @@ func TestTheAdminPortNeedsItsToken(t *testing.T) {
 	b.run(true, "group", "list")
 	contains(t, b.run(false, "group", "list", "--admin", b.Admin), "needs its token")
 	b.run(true, "group", "list", "--admin", b.Admin, "--token-file", "admin.token")
+	b.run(true, "topic", "list", "--admin", b.Admin, "--token-file", "admin.token")
+	b.run(true, "topic", "list", "--admin", b.Admin, "--config", "broker.toml")
 	b.Env = append(b.Env, "TIDEMARK_ADMIN_TOKEN="+hush+"token")
 	b.run(true, "group", "list", "--admin", b.Admin)
 }
@@ -104,6 +106,7 @@ func TestEnforcedTLSAndARenewedCertificate(t *testing.T) {
 	contains(t, b.run(true, "consume", "orders-new", "--group", "shop-1", "--from", "first", "--count", "1", "--user", "shop"), "hello")
 	b.run(true, "bench", "--duration", "50ms", "--work", "send,drain", "--user", "root")
 	contains(t, b.run(true, "explain", "shop-1"), "orders-new")
+	contains(t, b.run(true, "topic", "list", "--admin", b.Admin, "--token-file", "admin.token", "--tls-ca", "broker.crt"), "orders-new")
 }
 
 func TestAnOpenAdminPortStopsTheStart(t *testing.T) {

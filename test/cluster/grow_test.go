@@ -65,7 +65,7 @@ func TestOneBrokerGrowsToThreeUnderLoadAndLosesOne(t *testing.T) {
 	s.reaches(a.Address, remoting.GetMaxOffset, "orders", 20)
 
 	b, c := s.join("broker-b", a.NameServer), s.join("broker-c", a.NameServer)
-	s.run(a, "topic create orders --queues 2 --no-wait")
+	s.run(a, "topic create orders --queues 2 --wait 0")
 	s.routed(a.NameServer, "orders", "broker-a", "broker-b", "broker-c")
 	fresh := s.load(a.NameServer, "fresh", "orders") // it has the new route long before the running consumer
 	s.reaches(b.Address, remoting.GetMaxOffset, "orders", 20)

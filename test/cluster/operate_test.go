@@ -111,14 +111,15 @@ func TestRegisteringNeedsAnAdministrator(t *testing.T) {
 	s := begin(t)
 	secret := filepath.Join(t.TempDir(), "secret")
 	s.check(os.WriteFile(secret, []byte("made-up-for-this-test"), 0o600))
-	user := fmt.Sprintf("[acl.user.peer]\nsecret_file = %q\nadmin = true\n", secret)
+	// It goes on from the [cluster] table.
+	user := fmt.Sprintf("user = 'root'\n[acl.user.root]\nsecret_file = %q\nadmin = true\n", secret)
 	a := s.broker("broker-a")
-	a.TOML += "[acl]\npeer_user = \"peer\"\n" + user
+	a.TOML += user
 	s.check(a.Start())
 
 	b := s.start("broker-b", a.NameServer)
 	s.eventually(b, "doctor", "registering with name server "+a.NameServer)
-	b.TOML += "[acl]\npeer_user = \"peer\"\n" + user
+	b.TOML += user
 	s.check(b.Restart())
 	if out := doctor(b) + s.run(a, "lag"); strings.Contains(out, "name server") || strings.Contains(out, "reached") {
 		t.Fatal(out)

@@ -14,7 +14,7 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
-const settle = "cluster status --wait --timeout 2m"
+const settle = "cluster status --wait 2m"
 
 // replicas starts the nodes of broker-a, which list their own name servers beside the given ones.
 func (s scene) replicas(nameServers ...string) *harness.Set {

@@ -29,7 +29,7 @@ func TestOnlyAReplicatedBrokerShowsItsNodesEvenWithoutALeader(t *testing.T) {
 		switch {
 		case r.URL.Path == adminapi.Prefix+"/replication":
 			_ = json.NewEncoder(w).Encode(adminapi.Replication{Node: "n1", ID: "5e7", Term: 4, Problem: "no majority answers", Nodes: []adminapi.ReplicaNode{
-				{Name: "n1", Address: "10.0.0.1:10912", Role: adminapi.RoleFollower, Reachable: true, Position: 5 << 30, Version: "1.0", Broker: "10.0.0.1:10911"},
+				{Name: "n1", Address: "10.0.0.1:10912", Role: adminapi.RoleFollower, Reachable: true, Position: 5 << 30, Version: "1.0", Advertise: "10.0.0.1:10911"},
 				{Name: "n2", Address: "10.0.0.2:10912", Role: adminapi.RoleFollower, Problem: "<b>refused</b>"},
 				{Name: "n3", Address: "10.0.0.3:10912", Role: adminapi.RoleLearner, Reachable: true, Snapshot: &adminapi.SnapshotProgress{Done: 1 << 30, Total: 5 << 30}},
 				{Name: "n4", Address: "10.0.0.4:10912", Role: adminapi.RoleVacant},

@@ -29,7 +29,7 @@ func (r *rig) importUsers() {
 	})
 	r.must(err)
 	defer guarded.tidemark.Kill()
-	line := "import --execute --user root --old-broker broker-a --from " + r.apache.NameServer
+	line := "import --execute --user root --apache-broker broker-a --apache-name-server " + r.apache.NameServer
 	guarded.says(0, line, "create user shop", "create rights shop")
 	guarded.says(0, line, "keep user shop", "keep rights shop")
 	guarded.tidemark.Env = []string{"TIDEMARK_SECRET=shop-secret"}

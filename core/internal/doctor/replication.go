@@ -46,7 +46,7 @@ func (e *exam) replication(r adminapi.Replication) {
 }
 
 func diagnoseNode(n adminapi.ReplicaNode) (problem, cure string) {
-	const follow = "follow it with: broker cluster status --wait"
+	const follow = "follow it with: broker cluster status --wait 1h"
 	node, size := fmt.Sprintf("node %s at %s", n.Name, n.Address), func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 	switch {
 	case n.Role == adminapi.RoleVacant:

@@ -59,12 +59,12 @@ func (p *process) adminURL() string {
 
 // peerAccess is how this broker gets into other brokers and name servers.
 func (b *broker) peerAccess() (a client.Access, err error) {
-	if a.User = b.config.ACL.PeerUser; a.User != "" {
+	if a.User = b.config.Cluster.User; a.User != "" {
 		a.Secret = b.users.Find(a.User).Secret // the configuration has that user, or it would not have loaded
 	}
-	if file := b.config.TLS.PeerCAFile; file != "" {
+	if file := b.config.Cluster.CAFile; file != "" {
 		if a.TLS, err = client.Trust(file); err != nil {
-			return a, fmt.Errorf("tls.peer_ca_file: %w", err)
+			return a, fmt.Errorf("cluster.ca_file: %w", err)
 		}
 	}
 	return a, nil

@@ -11,7 +11,7 @@ import (
 )
 
 func replaceCure(name string) string {
-	return fmt.Sprintf("run `broker cluster replace %s --execute` on another node, and start this one with an empty data directory", name)
+	return fmt.Sprintf("run \"broker cluster replace %s --execute\" on another node, and start this one with an empty data directory", name)
 }
 
 // identify gives a new directory its identity. One with a single broker's data stays as it is until it founds a set.
@@ -49,7 +49,7 @@ func (d *driver) survey(ctx context.Context) (err error) {
 				d.heard.note(name, other, fault)
 			} else if other != nil && other.Run != d.run && other.ID == d.id {
 				err = fmt.Errorf("node %s is running already, at %s, and data directory %s is a copy of its; "+
-					"a further node needs a name of its own, an empty directory and `broker cluster add`", name, address, d.Store.Dir)
+					"a further node needs a name of its own, an empty directory and \"broker cluster add\"", name, address, d.Store.Dir)
 			}
 		})
 	}
@@ -97,8 +97,8 @@ func (d *driver) checkStanding() error {
 			if d.unseated++; d.raft != nil && d.unseated < electionTicks {
 				return nil
 			}
-			return fmt.Errorf("this node has been removed or replaced, and its data is out of date; to bring it back, see that `broker cluster status` lists a vacant seat %s "+
-				"(`broker cluster add` makes one), and start it with an empty data directory", d.Name)
+			return fmt.Errorf("this node has been removed or replaced, and its data is out of date; to bring it back, see that \"broker cluster status\" lists a vacant seat %s "+
+				"(\"broker cluster add\" makes one), and start it with an empty data directory", d.Name)
 		}
 	}
 	return nil
@@ -115,11 +115,11 @@ func (d *driver) join(other *report) error {
 	case other.Roster.Index == 0: // it has only just joined itself
 		return nil
 	case !listed:
-		return fmt.Errorf("the set has no node %s; run `broker cluster add %s %s` on one of its nodes first", d.Name, d.Name, d.Peers[d.Name])
+		return fmt.Errorf("the set has no node %s; run \"broker cluster add %s %s\" on one of its nodes first", d.Name, d.Name, d.Peers[d.Name])
 	case s.ID == 0: // the leader will seat it
 		return nil
 	case s.ID != d.id:
-		return fmt.Errorf("the set already has a node %s, with another data directory. If that node still exists, this one needs a name of its own and `broker cluster add`. "+
+		return fmt.Errorf("the set already has a node %s, with another data directory. If that node still exists, this one needs a name of its own and \"broker cluster add\". "+
 			"If its disk was lost or wiped, it has forgotten what it promised: %s", d.Name, replaceCure(d.Name))
 	}
 	l.Set, l.Seated = other.Set, other.Roster.Index

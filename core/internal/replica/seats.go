@@ -30,7 +30,7 @@ func (n *Node) Add(ctx context.Context, name, address string) error {
 			return change{}, err
 		}
 		if _, taken := r.named(name); taken {
-			return change{}, adminapi.Conflict("there is a node %s already; choose another name, or see `broker cluster replace`", name)
+			return change{}, adminapi.Conflict("there is a node %s already; choose another name, or see \"broker cluster replace\"", name)
 		}
 		if len(r.Seats) >= config.MaxNodes {
 			return change{}, adminapi.Conflict("there are %d nodes, which is the limit; remove one first", len(r.Seats))
@@ -142,7 +142,7 @@ func (n *Node) change(ctx context.Context, plan func(*driver, roster) (change, e
 		return now.Term != at.Term || now.Roster.Index >= at.Index
 	})
 	if !agreed || now.Term != at.Term {
-		return unavailable("no majority has confirmed the change yet; `broker cluster status` shows whether it was made")
+		return unavailable("no majority has confirmed the change yet; \"broker cluster status\" shows whether it was made")
 	}
 	return nil
 }

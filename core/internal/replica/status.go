@@ -16,7 +16,7 @@ func (n *Node) Problem() string {
 		case r == nil:
 			return fmt.Sprintf("node %s cannot reach the leader, %s", n.Name, leader)
 		case r.Stalled:
-			return "no majority can store messages: too many nodes are down, out of space or still copying; see `broker cluster status`"
+			return "no majority can store messages: too many nodes are down, out of space or still copying; see \"broker cluster status\""
 		case !r.Serving:
 			return adminapi.LeaderChanging
 		}
@@ -76,7 +76,7 @@ func (n *Node) Status() adminapi.Replication {
 		case r.ID != s.ID && s.ID != 0:
 			node.Problem = "the node at its address has another data directory"
 		default:
-			node.Reachable, node.Version, node.Broker, node.Position, node.Snapshot, node.Problem = true, r.Version, r.Broker, r.Position, r.Snapshot, r.Problem
+			node.Reachable, node.Version, node.Advertise, node.Position, node.Snapshot, node.Problem = true, r.Version, r.Broker, r.Position, r.Snapshot, r.Problem
 			furthest = max(furthest, r.Position)
 		}
 		status.Nodes = append(status.Nodes, node)

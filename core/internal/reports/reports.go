@@ -31,7 +31,7 @@ type Reporter struct {
 // Overview describes the whole broker.
 func (r *Reporter) Overview() adminapi.Overview {
 	o, stats := r.Identity, r.Store.Stats()
-	o.Now, o.DiskBytes, o.FreeBytes, o.Policy = time.Now(), stats.DiskBytes, stats.FreeBytes, r.defaultPolicy()
+	o.Now, o.StorageBytes, o.DiskFreeBytes, o.Policy = time.Now(), stats.DiskBytes, stats.FreeBytes, r.defaultPolicy()
 	for _, t := range r.AllTopics() {
 		if o.Messages += t.Messages; t.Kind == adminapi.UserTopic {
 			o.Topics++

@@ -49,7 +49,7 @@ func (s *Store) claim() (err error) {
 		return err
 	}
 	if !s.opts.Replica && IsReplica(dir) {
-		return fmt.Errorf("%w; put [replication] back, or, if the other nodes are lost for good, see `broker cluster recover`", ErrReplica)
+		return fmt.Errorf("%w; put [replication] back, or, if the other nodes are lost for good, see \"broker cluster recover\"", ErrReplica)
 	}
 	if err := disk.Writable(dir); err != nil {
 		return fmt.Errorf("is not writable: %w", err)

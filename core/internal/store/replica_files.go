@@ -65,9 +65,9 @@ func IsReplica(dir string) bool { return exists(filepath.Join(dir, raftFile)) }
 // cureOf says what to do about damage in dir.
 func cureOf(dir string) string {
 	if IsReplica(dir) {
-		return "the other nodes have sound copies: run `broker cluster replace NAME --execute` on one of them, and start this node with an empty data directory"
+		return "the other nodes have sound copies: run \"broker cluster replace NAME --execute\" on one of them, and start this node with an empty data directory"
 	}
-	return "`broker verify` lists all damage, and `broker repair` shows what can be kept"
+	return "\"broker verify\" lists all damage, and \"broker repair\" shows what can be kept"
 }
 
 // setAside saves the held commit, before its segment is sealed without it.

@@ -33,7 +33,7 @@ def method(request: type[Request], answer: Callable[[Request], Message]) -> grpc
 def serve(services: dict[str, dict[str, grpc.RpcMethodHandler[Any, Any]]]) -> None:
     """Serves the broker that started this process, until it says to stop."""
     if os.environ.get("TIDEMARK_PLUGIN") != "policy":
-        sys.exit("This is a Tidemark policy, which a broker starts. Try it with `broker policy check`.")
+        sys.exit("This is a Tidemark policy, which a broker starts. Try it with: broker policy check -- COMMAND")
     stop = threading.Event()
 
     def shutdown(_: Empty) -> Empty:

@@ -20,7 +20,7 @@ const minSecret = 16
 // the same key from it, and accept only a peer that proves it has that key.
 func TrustSecret(secret string) (*tls.Config, error) {
 	if len(secret) < minSecret {
-		return nil, fmt.Errorf("the secret has %d characters, and needs at least %d; `openssl rand -hex 32` makes a good one", len(secret), minSecret)
+		return nil, fmt.Errorf("the secret has %d characters, and needs at least %d; \"openssl rand -hex 32\" makes a good one", len(secret), minSecret)
 	}
 	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "tidemark replication 1", ed25519.SeedSize)
 	if err != nil {

@@ -12,7 +12,7 @@ export function overviewPage({ refresh }) {
     heading(o.broker, `In the cluster ${o.cluster}`),
     figures([
       ["Topics", number(o.topics)], ["Groups", number(o.groups)], ["Members", number(o.members)],
-      ["Messages kept", number(o.messages)], ["Lag", number(o.lag)], ["On disk", bytes(o.disk_bytes)],
+      ["Messages kept", number(o.messages)], ["Lag", number(o.lag)], ["On disk", bytes(o.storage_bytes)],
     ], "dl.figures.card"),
   ]);
   const [about, showAbout] = region(pairs);
@@ -35,7 +35,7 @@ export function overviewPage({ refresh }) {
       behind.show(groups.filter((g) => g.lag > 0).sort((a, b) => b.lag - a.lag).slice(0, 5));
       showAbout([
         ["Name server", o.name_server], ["Broker address", o.address], ["Default policy", o.policy],
-        ["Retention", span(o.retention_seconds)], ["Free disk", bytes(o.free_bytes)], ["Started", moment(o.started_at)], ["Version", o.version],
+        ["Retention", span(o.retention_seconds)], ["Free disk", bytes(o.disk_free_bytes)], ["Started", moment(o.started_at)], ["Version", o.version],
       ]);
     },
   };

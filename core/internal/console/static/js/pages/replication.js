@@ -17,7 +17,7 @@ export function replicationPage() {
     { title: "State", cell: state },
     { title: "Behind", cell: (n) => known(n, n.behind_bytes), numeric: true },
     { title: "Log", cell: (n) => known(n, n.applied_bytes), numeric: true, optional: true },
-    { title: "For clients", cell: (n) => n.broker || "–", optional: true },
+    { title: "For clients", cell: (n) => n.advertise || "–", optional: true },
     { title: "Version", cell: (n) => n.version || "–", optional: true },
   ], { none: "This node knows of no others yet." });
   return {
