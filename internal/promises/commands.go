@@ -24,6 +24,7 @@ func helpOf(program string) help {
 var (
 	flagLine    = regexp.MustCompile(`^(?:(-\w), )?(--[\w-]+)( \S+)?(?: .*)?$`)
 	flagDefault = regexp.MustCompile(`\(default ("[^"]*"|[\w.]+)\)$`)
+	variable = regexp.MustCompile(`\$(TIDEMARK_\w+)`)
 	usageWord   = regexp.MustCompile(`\[[^]]*]\S*|\([^)]*\)|--[\w-]+(?: [A-Z]\S*)?|\S+`)
 )
 
@@ -94,6 +95,9 @@ func (l listing) flag(command, line string) {
 	}
 	if d := flagDefault.FindStringSubmatch(line); d != nil {
 		l.add("%s defaults to %s", name, strings.Trim(d[1], `"`))
+	}
+	if v := variable.FindStringSubmatch(line); v != nil {
+		l.add("the variable %s is read", v[1])
 	}
 	if strings.Contains(line, "(required)") {
 		l.demand(command, name, "given")

@@ -24,6 +24,7 @@ func main() {
 		list func(listing) error
 	}{
 		{"go", func(l listing) error { return l.goPackages("./core", "./pluginapi/...", "./plugins/...") }},
+		{"handshake", listing.handshake},
 		{"commands", func(l listing) error { return l.command(helpOf(*broker)) }},
 		{"http", fromFile("internal/adminapi/openapi.yaml", listing.openAPI)},
 		{"config", fromFile("docs/configuration.md", listing.configKeys)},

@@ -93,6 +93,7 @@ Available Commands:
 Flags:
   -t, --tag TAG      its tag
       --from WHERE   where (default "last")
+      --user KEY     who (default: $TIDEMARK_USER)
       --json         print JSON
 `, []edit{
 		{"send   Send", "post   Send", breaks},
@@ -100,12 +101,30 @@ Flags:
 		{"--json ", "--json FORM", breaks},
 		{"-t, ", "    ", breaks},
 		{`"last"`, `"first"`, breaks},
+		{"_USER", "_KEY", breaks},
 		{"[BODY]", "BODY", breaks},
 		{" [BODY]", "", breaks},
 		{"[flags]", "--key KEY [flags]", breaks},
 		{"its tag", "its tag (required)", breaks},
 		{"TOPIC", "[NAME]", passes},
 		{"print JSON", "for scripts\n      --key KEY   its key", passes},
+	})
+}
+
+func TestPluginVariables(t *testing.T) {
+	list := func(l listing, environment string) error {
+		l.pluginVariables(environment)
+		return nil
+	}
+	tryEdits(t, list, "TIDEMARK_PLUGIN=policy\nPLUGIN_PROTOCOL_VERSIONS=1\nPLUGIN_UNIX_SOCKET_DIR=/tmp/a\nPLUGIN_CLIENT_CERT=a\nb==\nPLUGIN_MIN_PORT=10000\n", []edit{
+		{"TIDEMARK_PLUGIN", "TIDEMARK_POLICY", breaks},
+		{"=policy", "=plugin", breaks},
+		{"VERSIONS=1", "VERSIONS=2", breaks},
+		{"SOCKET_DIR", "DIR", breaks},
+		{"CLIENT_CERT", "CERT", breaks},
+		{"VERSIONS=1", "VERSIONS=2,1", passes},
+		{"/tmp/a", "/tmp/b", passes},
+		{"PLUGIN_MIN_PORT=10000\n", "", passes},
 	})
 }
 
