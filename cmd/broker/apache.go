@@ -20,7 +20,7 @@ type bothSides struct {
 	own nameServerFlags
 	// These are Apache's.
 	nameServers, user, caFile string
-	brokers []string
+	brokers                   []string
 }
 
 func (s *bothSides) add(cmd *cobra.Command) {

@@ -72,7 +72,7 @@ and imported the topic. Consumers read both sides. If it is interrupted, run it 
 				if err := move.Execute(cmd.Context()); err != nil {
 					return fmt.Errorf("%w; the move is not finished, and a group that is held stays so: run the command again", err)
 				}
-				m.options.Progress(fmt.Sprintf("Topic %s has moved to %s.", move.Topic, strings.Join(migrate.Names(move.To), ", ")))
+				m.options.Progress(fmt.Sprintf("Topic %s has moved to %s.", move.Topic, move.To))
 				return nil
 			})
 		},
@@ -86,7 +86,7 @@ and imported the topic. Consumers read both sides. If it is interrupted, run it 
 }
 
 func showMove(p *page, m *migrate.Move, execute bool) {
-	describe := func(shares []migrate.Share) string {
+	describe := func(shares migrate.Shares) string {
 		parts := make([]string, len(shares))
 		for i, s := range shares {
 			parts[i] = counted(s.Queues, "queue") + " on " + s.Broker

@@ -146,5 +146,5 @@ func isBrokersOwn(topic string, route remoting.Route) bool {
 			return true
 		}
 	}
-	return topic == remoting.TemplateTopic || topic == "TRANS_CHECK_MAX_TIME_TOPIC"
+	return topic == remoting.TemplateTopic || topic == givenUpTopic
 }

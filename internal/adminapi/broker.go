@@ -39,8 +39,8 @@ type Overview struct {
 	Topics           int       `json:"topics"` // without system, retry and dead-letter topics
 	Groups           int       `json:"groups"`
 	Members          int       `json:"members"`
-	Messages         int64     `json:"messages"` // kept, in all topics
-	Lag              int64     `json:"lag"`      // of all groups
+	Messages         int64     `json:"messages"`      // kept, in all topics
+	Lag              int64     `json:"lag"`           // of all groups
 	StorageBytes     int64     `json:"storage_bytes"` // that the log and its checkpoint take
 	DiskFreeBytes    int64     `json:"disk_free_bytes"`
 }

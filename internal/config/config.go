@@ -134,8 +134,8 @@ type Cluster struct {
 	BrokerName string
 	// NameServers are those that the broker registers with, as host:port. It may list its own.
 	NameServers []string
-	User string // the one of ACL.Users as whom it calls other brokers and name servers; empty if none
-	CAFile string // if set, it calls them over TLS, and trusts these certificates
+	User        string // the one of ACL.Users as whom it calls other brokers and name servers; empty if none
+	CAFile      string // if set, it calls them over TLS, and trusts these certificates
 }
 
 // Bundled returns the names of the policies that are built into the broker.

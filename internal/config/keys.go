@@ -21,6 +21,9 @@ const (
 	maxRules   = 1000
 )
 
+// MaxQueues is the most queues that one topic may have.
+const MaxQueues = 1024
+
 // A setter checks a TOML value and stores it.
 type setter func(value any) error
 
@@ -47,7 +50,7 @@ func (c *Config) keys() keys {
 		"messages.max_delay":          duration(&c.Messages.MaxDelay, time.Second, century),
 		"messages.max_body":           size(&c.Messages.MaxBody, 1<<10, 15<<20), // clients refuse frames over 16 MiB
 		"messages.auto_create_topics": boolean(&c.Messages.AutoCreateTopics),
-		"messages.default_queues":     integer(&c.Messages.DefaultQueues, 1, 1024),
+		"messages.default_queues":     integer(&c.Messages.DefaultQueues, 1, MaxQueues),
 		"transactions.first_check":    duration(&c.Transactions.FirstCheck, time.Millisecond, day),
 		"transactions.check_interval": duration(&c.Transactions.CheckInterval, time.Millisecond, day),
 		"transactions.max_checks":     integer(&c.Transactions.MaxChecks, 1, 1_000_000),

@@ -7,16 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 )
 
 // The kinds of Item.
 const (
-	Topic  = "topic"
-	Group  = "group"
-	User   = "user"
-	Rights = "rights"
+	kindTopic  = "topic"
+	kindGroup  = "group"
+	kindUser   = "user"
+	kindRights = "rights"
 )
 
 // What becomes of an Item.
@@ -27,9 +28,6 @@ const (
 	Own    = "own" // Apache made it for itself
 	Failed = "failed"
 )
-
-// maxQueues is Tidemark's limit for a topic.
-const maxQueues = 1024
 
 // Item is one thing that the source has.
 type Item struct {
@@ -98,24 +96,24 @@ func (p *Plan) planGroup(s *Source, to *remoteadmin.Tidemark, g remoteadmin.Grou
 	have, exists := existing[g.Name]
 	switch err := message.CheckGroup(g.Name); {
 	case remoteadmin.OwnGroup(g.Name):
-		p.add(Group, g.Name, Own, "", nil)
+		p.add(kindGroup, g.Name, Own, "", nil)
 	case err != nil:
-		p.add(Group, g.Name, Leave, err.Error(), nil)
+		p.add(kindGroup, g.Name, Leave, err.Error(), nil)
 	case s.pop[g.Name]:
-		p.add(Group, g.Name, Leave, "it consumes by POP or gRPC, which Tidemark does not serve", nil)
+		p.add(kindGroup, g.Name, Leave, "it consumes by POP or gRPC, which Tidemark does not serve", nil)
 	// A group that has only connected is listed too, with the defaults.
 	case exists && (len(have.Attributes) > 0 || !have.SameSettings(remoteadmin.NewGroup(g.Name))):
 		detail := ""
 		if !have.SameSettings(g) {
 			detail = "its settings here differ from Apache's"
 		}
-		p.add(Group, g.Name, Keep, detail, nil)
+		p.add(kindGroup, g.Name, Keep, detail, nil)
 	default:
 		changes := map[string]string{"+" + message.ImportedAttribute: s.mark()}
 		for name, value := range g.Attributes {
 			changes["+"+name] = value
 		}
-		p.add(Group, g.Name, Create, strings.Join(lost, ", "), func(ctx context.Context) error { return to.PutGroup(ctx, g, changes) })
+		p.add(kindGroup, g.Name, Create, strings.Join(lost, ", "), func(ctx context.Context) error { return to.PutGroup(ctx, g, changes) })
 	}
 }
 
@@ -126,19 +124,19 @@ func (p *Plan) planTopic(s *Source, to *remoteadmin.Tidemark, t remoteadmin.Topi
 	anchor := func(ctx context.Context) error { return to.Anchor(ctx, t.Name, readers) }
 	switch have, exists := existing[t.Name]; {
 	case s.own[t.Name] || strings.HasPrefix(t.Name, message.RetryPrefix):
-		p.add(Topic, t.Name, Own, "", nil)
+		p.add(kindTopic, t.Name, Own, "", nil)
 	case remoteadmin.OfGroup(t.Name):
-		p.add(Topic, t.Name, Leave, "dead letters stay on Apache", nil)
+		p.add(kindTopic, t.Name, Leave, "dead letters stay on Apache", nil)
 	case t.Unsupported() != "":
-		p.add(Topic, t.Name, Leave, t.Unsupported(), nil)
-	case max(t.ReadQueues, t.WriteQueues) > maxQueues:
-		p.add(Topic, t.Name, Leave, fmt.Sprintf("it has %d queues, and the limit is %d", max(t.ReadQueues, t.WriteQueues), maxQueues), nil)
+		p.add(kindTopic, t.Name, Leave, t.Unsupported(), nil)
+	case max(t.ReadQueues, t.WriteQueues) > config.MaxQueues:
+		p.add(kindTopic, t.Name, Leave, fmt.Sprintf("it has %d queues, and the limit is %d", max(t.ReadQueues, t.WriteQueues), config.MaxQueues), nil)
 	case exists:
 		detail := ""
 		if have.WriteQueues != t.WriteQueues {
 			detail = fmt.Sprintf("it has %d write queues here and %d on Apache", have.WriteQueues, t.WriteQueues)
 		}
-		p.add(Topic, t.Name, Keep, detail, anchor)
+		p.add(kindTopic, t.Name, Keep, detail, anchor)
 	default:
 		set := map[string]string{message.ImportedAttribute: s.mark()}
 		for name, value := range t.Attributes {
@@ -153,7 +151,7 @@ func (p *Plan) planTopic(s *Source, to *remoteadmin.Tidemark, t remoteadmin.Topi
 		if len(readers) > 0 {
 			detail += "; read by " + strings.Join(readers, ", ")
 		}
-		p.add(Topic, t.Name, Create, detail, func(ctx context.Context) error {
+		p.add(kindTopic, t.Name, Create, detail, func(ctx context.Context) error {
 			if err := anchor(ctx); err != nil {
 				return err
 			}

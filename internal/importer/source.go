@@ -3,11 +3,9 @@
 package importer
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
@@ -21,7 +19,7 @@ type Source struct {
 	pop     map[string]bool
 	readers map[string][]string // by topic; nil if that is not known
 	users   map[string]user
-	rights  map[string]json.RawMessage // by subject
+	rights  map[string]json.RawMessage // by user
 	notes   []string
 }
 
@@ -64,63 +62,7 @@ func (s *Source) addGroups(where string, groups map[string]remoteadmin.Group) {
 	}
 }
 
-// FromCluster reads the running brokers.
-func FromCluster(ctx context.Context, cluster *remoteadmin.Cluster) (*Source, error) {
-	if len(cluster.Brokers) == 0 {
-		return nil, fmt.Errorf("the name server at %s lists no Apache broker", cluster.NameServers[0].Address)
-	}
-	s := newSource()
-	s.readers = map[string][]string{}
-	for _, b := range cluster.Brokers {
-		if err := s.addBroker(ctx, b); err != nil {
-			return nil, err
-		}
-		if err := s.addUsers(ctx, b); err != nil {
-			return nil, err
-		}
-	}
-	return s, nil
-}
-
-func (s *Source) addBroker(ctx context.Context, b *remoteadmin.Broker) error {
-	topics, err := b.Topics(ctx)
-	if err != nil {
-		return err
-	}
-	groups, err := b.Groups(ctx)
-	if err != nil {
-		return err
-	}
-	pop, err := b.PopGroups(ctx, topics, groups)
-	if err != nil {
-		return err
-	}
-	s.addTopics(topics, b.Name, b.Cluster)
-	s.addGroups(b.Name, groups)
-	broadcast := map[string]bool{}
-	for name := range groups {
-		if remoteadmin.OwnGroup(name) {
-			continue
-		}
-		members, err := b.Members(ctx, name)
-		if err != nil {
-			return err
-		}
-		s.pop[name], broadcast[name] = s.pop[name] || pop[name] || members.Pop(), members.Broadcast()
-	}
-	for name := range topics {
-		if s.own[name] || strings.HasPrefix(name, message.RetryPrefix) || message.CheckTopic(name) != nil {
-			continue
-		}
-		readers, err := b.Readers(ctx, name)
-		if err != nil {
-			return err
-		}
-		s.readers[name] = append(s.readers[name], slices.DeleteFunc(readers, func(g string) bool { return broadcast[g] })...)
-	}
-	return nil
-}
-
+// mark is the value of message.ImportedAttribute on what is imported.
 func (s *Source) mark() string {
 	if s.readers == nil {
 		return message.ImportedBlind

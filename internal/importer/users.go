@@ -18,6 +18,10 @@ type user struct {
 	Status   string `json:"userStatus,omitempty"`
 }
 
+// userSubject comes before a user's name in the subject of its rights.
+const userSubject = "User:"
+
+// accessOf returns a broker's users and their rights, both by name. If only the rights are refused, it still gives the users.
 func accessOf(ctx context.Context, b *remoteadmin.Broker) (map[string]user, map[string]json.RawMessage, error) {
 	var userList []user
 	var aclList []json.RawMessage
@@ -39,8 +43,8 @@ func accessOf(ctx context.Context, b *remoteadmin.Broker) (map[string]user, map[
 		if err := json.Unmarshal(raw, &acl); err != nil {
 			return nil, nil, err
 		}
-		if len(acl.Policies) > 0 {
-			rights[acl.Subject] = raw
+		if name, ok := strings.CutPrefix(acl.Subject, userSubject); ok && len(acl.Policies) > 0 {
+			rights[name] = raw
 		}
 	}
 	return users, rights, nil
@@ -65,10 +69,7 @@ func (s *Source) addUsers(ctx context.Context, b *remoteadmin.Broker) error {
 			}
 			continue
 		}
-		s.users[name] = u
-		if acl := rights["User:"+name]; acl != nil {
-			s.rights["User:"+name] = acl
-		}
+		s.users[name], s.rights[name] = u, rights[name]
 	}
 	return nil
 }
@@ -82,30 +83,30 @@ func (p *Plan) planUsers(ctx context.Context, s *Source, to *remoteadmin.Tidemar
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.users)) {
-		u, subject := s.users[name], "User:"+name
+		u := s.users[name]
 		have, exists := users[name]
 		switch {
 		case err != nil:
-			p.add(User, name, Leave, err.Error(), nil)
+			p.add(kindUser, name, Leave, err.Error(), nil)
 			continue
 		case len(users) == 0: // with the ACL on there is an administrator at least
-			p.add(User, name, Leave, "Tidemark's ACL is off; list an administrator under [acl] in broker.toml, and import again", nil)
+			p.add(kindUser, name, Leave, "Tidemark's ACL is off; list an administrator under [acl] in broker.toml, and import again", nil)
 			continue
 		case exists:
-			p.add(User, name, Keep, "", nil)
+			p.add(kindUser, name, Keep, "", nil)
 		default:
-			p.add(User, name, Create, strings.ToLower(u.Type), func(ctx context.Context) error {
+			p.add(kindUser, name, Create, strings.ToLower(u.Type), func(ctx context.Context) error {
 				_, err := to.Call(ctx, remoting.CreateUser, u, remoting.String("username", name))
 				return err
 			})
 		}
-		switch acl := s.rights[subject]; {
+		switch acl := s.rights[name]; {
 		case acl == nil:
-		case rights[subject] != nil || strings.EqualFold(have.Type, "Super"):
-			p.add(Rights, name, Keep, "", nil)
+		case rights[name] != nil || strings.EqualFold(have.Type, "Super"):
+			p.add(kindRights, name, Keep, "", nil)
 		default:
-			p.add(Rights, name, Create, "", func(ctx context.Context) error {
-				_, err := to.Call(ctx, remoting.CreateACL, acl, remoting.String("subject", subject))
+			p.add(kindRights, name, Create, "", func(ctx context.Context) error {
+				_, err := to.Call(ctx, remoting.CreateACL, acl, remoting.String("subject", userSubject+name))
 				return err
 			})
 		}

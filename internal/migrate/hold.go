@@ -17,8 +17,8 @@ import (
 // held. So only a group that a move switched off is ever switched on, and only when its last hold ends.
 const holdPrefix = "tidemark.hold."
 
-func side(back bool) string {
-	if back {
+func (m *Move) heldSide() string {
+	if m.Back {
 		return "Apache"
 	}
 	return "Tidemark"
@@ -40,18 +40,18 @@ func (m *Move) hold(ctx context.Context) error {
 		if r.Kind != Orderly {
 			continue
 		}
-		noted, err := groupOn(ctx, m.tidemark.Broker, r.Group)
+		noted, err := m.tidemark.Group(ctx, r.Group)
 		if err != nil {
 			return err
 		}
 		held := holds(noted)
 		for topic, where := range held {
-			if where != side(m.Back) { // each hold would wait for the other
+			if where != m.heldSide() { // each hold would wait for the other
 				return fmt.Errorf("group %s is held on %s for topic %s; finish that move first", r.Group, where, topic)
 			}
 		}
 		for _, s := range m.To {
-			g, err := groupOn(ctx, s.broker, r.Group)
+			g, err := s.broker.Group(ctx, r.Group)
 			if err != nil {
 				return err
 			}
@@ -59,20 +59,21 @@ func (m *Move) hold(ctx context.Context) error {
 				return fmt.Errorf("somebody has switched off group %s on %s, so a hold could not be told from that; switch it on, or add --ignore-group %s", r.Group, s.Broker, r.Group)
 			}
 		}
-		if err := m.tidemark.PutGroup(ctx, noted, map[string]string{"+" + holdPrefix + m.Topic: side(m.Back)}); err != nil {
+		if err := m.tidemark.PutGroup(ctx, noted, map[string]string{"+" + holdPrefix + m.Topic: m.heldSide()}); err != nil {
 			return err
 		}
-		if err := allow(ctx, m.To, r.Group, false); err != nil {
+		if err := m.allow(ctx, r.Group, false); err != nil {
 			return err
 		}
-		m.say("Group %s is held on %s until it has read all of the topic on %s.", r.Group, list(m.To), list(m.From))
+		m.say("Group %s is held on %s until it has read all of the topic on %s.", r.Group, m.To, m.From)
 	}
 	return nil
 }
 
-func allow(ctx context.Context, shares []Share, group string, consume bool) error {
-	for _, s := range shares {
-		g, err := groupOn(ctx, s.broker, group)
+// allow switches a group on or off on the side that the traffic goes to.
+func (m *Move) allow(ctx context.Context, group string, consume bool) error {
+	for _, s := range m.To {
+		g, err := s.broker.Group(ctx, group)
 		if err != nil {
 			return err
 		}
@@ -84,37 +85,40 @@ func allow(ctx context.Context, shares []Share, group string, consume bool) erro
 	return nil
 }
 
-// release ends the holds of a move in one direction, each when its group has drained from.
-func (m *Move) release(ctx context.Context, back bool, from, to []Share, onlyIfHeld bool) error {
+// heldGroups lists the groups that this move holds.
+func (m *Move) heldGroups(ctx context.Context) ([]string, error) {
 	groups, err := m.tidemark.Groups(ctx)
+	maps.DeleteFunc(groups, func(_ string, g remoteadmin.Group) bool { return holds(g)[m.Topic] != m.heldSide() })
+	return slices.Sorted(maps.Keys(groups)), err
+}
+
+// finish waits until the old queues are quiet, and lets each held group go once it has drained them.
+func (m *Move) finish(ctx context.Context) error {
+	groups, err := m.heldGroups(ctx)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(groups, func(_ string, g remoteadmin.Group) bool { return holds(g)[m.Topic] != side(back) })
-	if onlyIfHeld && len(groups) == 0 {
-		return nil
-	}
 	// A move that was given up before its swap has sent nothing to the held side.
-	moved := !slices.ContainsFunc(from, func(s Share) bool { return s.topic.Writable() })
+	moved := m.From.closed()
 	if moved {
-		if err := m.awaitQuiet(ctx, from); err != nil {
+		if err := m.awaitQuiet(ctx); err != nil {
 			return err
 		}
 	}
 	for told := (time.Time{}); len(groups) > 0; {
 		report := time.Since(told) > reportInterval
-		for _, name := range slices.Sorted(maps.Keys(groups)) {
-			lag, err := m.lag(ctx, name, from)
+		for _, name := range slices.Clone(groups) {
+			lag, err := m.From.lag(ctx, name)
 			switch {
 			case err != nil:
 				return err
 			case lag == 0 || !moved || slices.Contains(m.Ignore, name):
-				if err := m.letGo(ctx, name, to); err != nil {
+				if err := m.letGo(ctx, name); err != nil {
 					return err
 				}
-				delete(groups, name)
+				groups = slices.DeleteFunc(groups, func(g string) bool { return g == name })
 			case report:
-				m.say("Group %s has %d more to read on %s.", name, lag, list(from))
+				m.say("Group %s has %d more to read on %s.", name, lag, m.From)
 				told = time.Now()
 			}
 		}
@@ -127,8 +131,8 @@ func (m *Move) release(ctx context.Context, back bool, from, to []Share, onlyIfH
 	return nil
 }
 
-func (m *Move) letGo(ctx context.Context, group string, on []Share) error {
-	noted, err := groupOn(ctx, m.tidemark.Broker, group)
+func (m *Move) letGo(ctx context.Context, group string) error {
+	noted, err := m.tidemark.Group(ctx, group)
 	if err != nil {
 		return err
 	}
@@ -136,13 +140,13 @@ func (m *Move) letGo(ctx context.Context, group string, on []Share) error {
 	if delete(held, m.Topic); len(held) > 0 {
 		m.say("Group %s stays held for %s.", group, strings.Join(slices.Sorted(maps.Keys(held)), ", "))
 	} else {
-		if err := allow(ctx, on, group, true); err != nil {
+		if err := m.allow(ctx, group, true); err != nil {
 			return err
 		}
-		if noted, err = groupOn(ctx, m.tidemark.Broker, group); err != nil {
+		if noted, err = m.tidemark.Group(ctx, group); err != nil {
 			return err
 		}
-		m.say("Group %s goes on with the queues on %s.", group, list(on))
+		m.say("Group %s goes on with the queues on %s.", group, m.To)
 	}
 	return m.tidemark.PutGroup(ctx, noted, map[string]string{"-" + holdPrefix + m.Topic: ""})
 }

@@ -9,9 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
@@ -35,36 +33,11 @@ type Options struct {
 	Progress func(string)
 }
 
-// Share is one broker's queues of the topic.
-type Share struct {
-	Broker string `json:"broker"`
-	Queues int    `json:"queues"`
-
-	broker *remoteadmin.Broker
-	topic  remoteadmin.Topic
-}
-
-// The kinds of Reader.
-const (
-	Concurrent = "concurrent"
-	Orderly    = "orderly"
-	Broadcast  = "broadcast"
-	Stopped    = "stopped"
-	Ignored    = "ignored"
-)
-
-// Reader is a group that reads the topic.
-type Reader struct {
-	Group string `json:"group"`
-	Kind  string `json:"kind"`
-	Lag   int64  `json:"lag"` // on the queues that the traffic leaves
-}
-
 // Move is the plan for one topic.
 type Move struct {
 	Topic    string   `json:"topic"`
-	From     []Share  `json:"from"`
-	To       []Share  `json:"to"`
+	From     Shares   `json:"from"`
+	To       Shares   `json:"to"`
 	Readers  []Reader `json:"readers"`
 	Swapped  bool     `json:"swapped"` // producers are sent to To already
 	Warnings []string `json:"warnings,omitempty"`
@@ -72,14 +45,13 @@ type Move struct {
 	Options  `json:"-"`
 	tidemark *remoteadmin.Tidemark
 	cluster  *remoteadmin.Cluster
-	apache   []Share
+	apache   Shares
 }
 
 // Plan looks at both sides, and changes nothing.
 func Plan(ctx context.Context, t *remoteadmin.Tidemark, c *remoteadmin.Cluster, topic string, o Options) (*Move, error) {
 	m := &Move{Topic: topic, Readers: []Reader{}, Options: o, tidemark: t, cluster: c}
-	pop, err := m.findShares(ctx)
-	if err != nil {
+	if err := m.findShares(ctx); err != nil {
 		return nil, err
 	}
 	routes, err := c.Routes(ctx, topic)
@@ -92,29 +64,56 @@ func Plan(ctx context.Context, t *remoteadmin.Tidemark, c *remoteadmin.Cluster, 
 	if slices.ContainsFunc(m.apache, func(s Share) bool { return s.broker.Cluster == t.Cluster }) {
 		m.warn("Tidemark has Apache's cluster name, %s, so replies may go to a broker that the requester does not know. If you use request-reply, give it a name of its own.", t.Cluster)
 	}
-	m.Swapped = !slices.ContainsFunc(m.From, func(s Share) bool { return s.topic.Writable() }) &&
-		!slices.ContainsFunc(m.To, func(s Share) bool { return !s.topic.Writable() })
-	return m, m.findReaders(ctx, pop)
+	m.Swapped = m.From.closed() && m.To.open()
+	return m, m.findReaders(ctx)
 }
 
 func (m *Move) warn(format string, args ...any) {
 	m.Warnings = append(m.Warnings, fmt.Sprintf(format, args...))
 }
 
-// findShares also returns the groups that consume by POP.
-func (m *Move) findShares(ctx context.Context) (map[string]bool, error) {
+// findShares sets both sides of the move.
+func (m *Move) findShares(ctx context.Context) error {
+	if remoteadmin.OfGroup(m.Topic) {
+		return errors.New("retry and dead-letter topics are not moved: each broker keeps those of its own messages")
+	}
 	topics, err := m.tidemark.Topics(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	here, ok := topics[m.Topic]
-	if remoteadmin.OfGroup(m.Topic) {
-		return nil, errors.New("retry and dead-letter topics are not moved: each broker keeps those of its own messages")
-	} else if !ok {
-		return nil, fmt.Errorf("broker %s has no topic %.150q; \"broker import\" copies Apache's, and names those that it leaves out", m.tidemark.Name, m.Topic)
+	if !ok {
+		return fmt.Errorf("broker %s has no topic %.150q; \"broker import\" copies Apache's, and names those that it leaves out", m.tidemark.Name, m.Topic)
 	}
-	recorded := remoteadmin.SplitAddresses(here.Attributes[fromAttribute])
-	pop, queues := map[string]bool{}, 0
+	if m.apache, err = m.apacheShares(ctx, remoteadmin.SplitAddresses(here.Attributes[fromAttribute])); err != nil {
+		return err
+	}
+	queues := 0
+	for _, s := range m.apache {
+		queues += s.Queues
+	}
+	switch {
+	case len(m.apache) == 0 && m.Back:
+		return fmt.Errorf("%s has not been migrated, so there is no way back to take", m.Topic)
+	case len(m.apache) == 0:
+		return fmt.Errorf("no Apache broker takes writes for %s, so there is nothing to move", m.Topic)
+	case here.WriteQueues == queues:
+	case here.Writable():
+		m.warn("The topic has %d write queues on Tidemark and %d on Apache, so keys change queues, and may lose their order.", here.WriteQueues, queues)
+	case !m.Back:
+		here.WriteQueues, here.Perm = queues, here.Perm&^remoting.PermWrite // a way back leaves the permission, and no queues
+	}
+	here.ReadQueues = max(here.ReadQueues, here.WriteQueues)
+	m.From, m.To = m.apache, Shares{{m.tidemark.Name, here.WriteQueues, m.tidemark.Broker, here}}
+	if m.Back {
+		m.From, m.To = m.To, m.From
+	}
+	return nil
+}
+
+// apacheShares are those that an earlier move has recorded and, unless this is the way back, any other that takes writes.
+func (m *Move) apacheShares(ctx context.Context, recorded []string) (Shares, error) {
+	var shares Shares
 	for _, b := range m.cluster.Brokers {
 		topics, err := b.Topics(ctx)
 		if err != nil {
@@ -126,123 +125,16 @@ func (m *Move) findShares(ctx context.Context) (map[string]bool, error) {
 		}
 		if remoteadmin.OwnTopics(topics, b.Name, b.Cluster)[m.Topic] {
 			return nil, fmt.Errorf("%s is Apache's own topic, and is not moved", m.Topic)
-		} else if why := there.Unsupported(); why != "" {
+		}
+		if why := there.Unsupported(); why != "" {
 			return nil, fmt.Errorf("%s cannot be moved: %s", m.Topic, why)
 		}
-		groups, err := b.Groups(ctx)
-		if err != nil {
-			return nil, err
-		}
-		popHere, err := b.PopGroups(ctx, topics, groups)
-		if err != nil {
-			return nil, err
-		}
-		for name, is := range popHere {
-			pop[name] = pop[name] || is
-		}
-		m.apache = append(m.apache, Share{b.Name, there.WriteQueues, b, there})
-		queues += there.WriteQueues
+		shares = append(shares, Share{b.Name, there.WriteQueues, b, there})
 	}
 	for _, name := range recorded {
-		if !slices.ContainsFunc(m.apache, func(s Share) bool { return s.Broker == name }) {
+		if !slices.Contains(shares.brokers(), name) {
 			return nil, fmt.Errorf("%s came from %s, which is down, lacks the topic now, or is not named by --apache-broker", m.Topic, name)
 		}
 	}
-	switch {
-	case len(m.apache) == 0 && m.Back:
-		return nil, fmt.Errorf("%s has not been migrated, so there is no way back to take", m.Topic)
-	case len(m.apache) == 0:
-		return nil, fmt.Errorf("no Apache broker takes writes for %s, so there is nothing to move", m.Topic)
-	case here.WriteQueues == queues:
-	case here.Writable():
-		m.warn("The topic has %d write queues on Tidemark and %d on Apache, so keys change queues, and may lose their order.", here.WriteQueues, queues)
-	case !m.Back:
-		here.WriteQueues, here.Perm = queues, here.Perm&^remoting.PermWrite // a way back leaves the permission, and no queues
-	}
-	here.ReadQueues = max(here.ReadQueues, here.WriteQueues)
-	m.From, m.To = m.apache, []Share{{m.tidemark.Name, here.WriteQueues, m.tidemark.Broker, here}}
-	if m.Back {
-		m.From, m.To = m.To, m.From
-	}
-	return pop, nil
+	return shares, nil
 }
-
-func (m *Move) findReaders(ctx context.Context, pop map[string]bool) error {
-	kinds := map[string]string{}
-	// Apache's side comes first: Tidemark may know a running group by name alone.
-	for _, s := range append(slices.Clone(m.apache), Share{broker: m.tidemark.Broker}) {
-		names, err := s.broker.Readers(ctx, m.Topic)
-		if err != nil {
-			return err
-		}
-		groups, err := s.broker.Groups(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range names {
-			if kind := kinds[name]; kind != "" && kind != Stopped {
-				continue
-			}
-			members, err := s.broker.Members(ctx, name)
-			switch {
-			case err != nil:
-				return err
-			case slices.Contains(m.Ignore, name):
-				kinds[name] = Ignored
-			case !m.Back && (pop[name] || members.Pop()):
-				return fmt.Errorf("group %s reads %s by POP or gRPC, which Tidemark does not serve, so it would get no more messages; to move the topic all the same, add --ignore-group %s", name, m.Topic, name)
-			case members.Broadcast():
-				kinds[name] = Broadcast
-			case slices.Contains(m.Orderly, name) || groups[name].Orderly || groups[name].Attributes[holdPrefix+m.Topic] != "":
-				kinds[name] = Orderly
-			case len(members.Clients) == 0:
-				kinds[name] = Stopped
-			case s.broker.Orderly(ctx, name, members.Clients[0].ID):
-				kinds[name] = Orderly
-			default:
-				kinds[name] = Concurrent
-			}
-		}
-	}
-	for _, name := range m.Orderly {
-		if kinds[name] == "" {
-			return fmt.Errorf("no group %.150q reads %s; those that do are: %s", name, m.Topic, strings.Join(slices.Sorted(maps.Keys(kinds)), ", "))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(kinds)) {
-		r := Reader{Group: name, Kind: kinds[name]}
-		if r.Kind != Broadcast {
-			var err error
-			if r.Lag, err = m.lag(ctx, name, m.From); err != nil {
-				return err
-			}
-		}
-		if r.Kind == Stopped {
-			m.warn("Group %s is stopped, so it cannot say whether it is orderly. If it is, add --orderly %s.", name, name)
-		}
-		m.Readers = append(m.Readers, r)
-	}
-	return nil
-}
-
-func (m *Move) lag(ctx context.Context, group string, on []Share) (sum int64, err error) {
-	for _, s := range on {
-		lag, err := s.broker.Lag(ctx, group, m.Topic)
-		if err != nil {
-			return 0, err
-		}
-		sum += lag
-	}
-	return sum, nil
-}
-
-// Names lists the brokers of some shares.
-func Names(shares []Share) []string {
-	names := make([]string, len(shares))
-	for i, s := range shares {
-		names[i] = s.Broker
-	}
-	return names
-}
-
-const readWrite = remoting.PermRead | remoting.PermWrite

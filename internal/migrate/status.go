@@ -5,24 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
-)
-
-// The kinds of Blocker.
-const (
-	Writable     = "writable"
-	Writes       = "writes"
-	Lag          = "lag"
-	Held         = "held"
-	Delays       = "delays"
-	Timers       = "timers"
-	Transactions = "transactions"
 )
 
 // Blocker is one reason why a broker is still needed.
@@ -75,17 +62,17 @@ func Status(ctx context.Context, t *remoteadmin.Tidemark, c *remoteadmin.Cluster
 		}
 		for _, topic := range slices.Sorted(maps.Keys(v.written)) {
 			if n := v.written[topic] - before[topic]; n != 0 {
-				v.block(Writes, "topic %s got %d more in the last %s", topic, n, o.Wait)
+				v.block("writes", "topic %s got %d more in the last %s", topic, n, o.Wait)
 			}
 		}
 	}
 	return verdicts, nil
 }
 
-// examine follows the way that messages take, from waiting to unread, so that none slips between two looks.
+// examine follows the way that messages take, from parked to unread, so that none slips between two looks.
 func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remoteadmin.Group, o Options) (Verdict, error) {
 	v := Verdict{Broker: b.Name, Blockers: []Blocker{}, written: map[string]int64{}}
-	if err := v.findWaiting(ctx, b); err != nil {
+	if err := v.findParked(ctx, b); err != nil {
 		return v, err
 	}
 	topics, err := b.Topics(ctx)
@@ -94,7 +81,7 @@ func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remote
 	}
 	own, broadcast := remoteadmin.OwnTopics(topics, b.Name, b.Cluster), map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if own[name] && name != givenUpTopic {
+		if own[name] && name != remoteadmin.GivenUpTopic {
 			continue
 		}
 		extents, err := b.Extents(ctx, name)
@@ -106,11 +93,11 @@ func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remote
 			kept += e.Max - e.Min
 			v.written[name] += e.Max
 		}
-		if kept > 0 && (name == givenUpTopic || strings.HasPrefix(name, message.DeadLetterPrefix)) {
+		if kept > 0 && (name == remoteadmin.GivenUpTopic || strings.HasPrefix(name, message.DeadLetterPrefix)) {
 			v.Notes = append(v.Notes, fmt.Sprintf("What is in %s stays behind: %d.", name, kept))
 		}
 		if !own[name] && !remoteadmin.OfGroup(name) && topics[name].Writable() {
-			v.block(Writable, "topic %s has not been migrated", name)
+			v.block("writable", "topic %s has not been migrated", name)
 		}
 		if kept > 0 {
 			if err := v.findLag(ctx, b, name, o.Ignore, broadcast); err != nil {
@@ -127,7 +114,7 @@ func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remote
 		held := holds(noted[group])
 		for _, topic := range slices.Sorted(maps.Keys(held)) {
 			if _, has := topics[topic]; has {
-				v.block(Held, "group %s is held on %s; run the move of %s again to finish it", group, held[topic], topic)
+				v.block("held", "group %s is held on %s; run the move of %s again to finish it", group, held[topic], topic)
 			}
 		}
 	}
@@ -156,59 +143,25 @@ func (v *Verdict) findLag(ctx context.Context, b *remoteadmin.Broker, topic stri
 		if lag, err := b.Lag(ctx, group, topic); err != nil {
 			return err
 		} else if lag > 0 {
-			v.block(Lag, "group %s has %d more to read in %s", group, lag, topic)
+			v.block("lag", "group %s has %d more to read in %s", group, lag, topic)
 		}
 	}
 	return nil
 }
 
-// Where Apache keeps the messages that are in no user's topic yet.
-const (
-	scheduleTopic = "SCHEDULE_TOPIC_XXXX"
-	halfTopic     = "RMQ_SYS_TRANS_HALF_TOPIC"
-	halfGroup     = "CID_RMQ_SYS_TRANS"
-	givenUpTopic  = "TRANS_CHECK_MAX_TIME_TOPIC"
-)
-
-func (v *Verdict) findWaiting(ctx context.Context, b *remoteadmin.Broker) error {
-	var runtime struct{ Table map[string]string }
-	if err := b.Get(ctx, remoting.GetBrokerRuntimeInfo, &runtime); err != nil {
-		return err
-	}
-	levels, err := b.Extents(ctx, scheduleTopic)
+func (v *Verdict) findParked(ctx context.Context, b *remoteadmin.Broker) error {
+	parked, err := b.Parked(ctx)
 	if err != nil {
 		return err
 	}
-	delays, timers, err := waiting(runtime.Table, levels)
-	if err != nil {
-		return fmt.Errorf("broker %s: %w", b.Name, err)
+	if parked.Delays > 0 {
+		v.block("delays", "delayed messages and retries that are not due yet: %d", parked.Delays)
 	}
-	if delays > 0 {
-		v.block(Delays, "delayed messages and retries that are not due yet: %d", delays)
+	if parked.Timers > 0 {
+		v.block("timers", "timer messages that are not due yet: %d", parked.Timers)
 	}
-	if timers > 0 {
-		v.block(Timers, "timer messages that are not due yet: %d", timers)
+	if parked.Transactions > 0 {
+		v.block("transactions", "transactions that are open, or that its next check will find ended: %d", parked.Transactions)
 	}
-	open, err := b.Lag(ctx, halfGroup, halfTopic)
-	if open > 0 {
-		v.block(Transactions, "transactions that are open, or that its next check will find ended: %d", open)
-	}
-	return err
-}
-
-// waiting counts from the schedule's queues, since the statistics lack a level until it has delivered its first message.
-func waiting(stats map[string]string, levels map[int]remoteadmin.Extent) (delays, timers int64, err error) {
-	number := func(key string) int64 {
-		text, _, _ := strings.Cut(stats[key], ",") // a level has "delivered,end"
-		n, bad := strconv.ParseInt(text, 10, 64)
-		if bad != nil && text != "" {
-			err = fmt.Errorf("its statistic %s is %.40q, which is no number", key, stats[key])
-		}
-		return max(n, 0)
-	}
-	for id, e := range levels {
-		delays += max(e.Max-max(e.Min, number(fmt.Sprint("scheduleMessageOffset_", id+1))), 0)
-	}
-	timers = number("timerCongestNum") + number("timerOffsetBehind")
-	return delays, timers, err
+	return nil
 }

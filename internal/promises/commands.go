@@ -24,7 +24,7 @@ func helpOf(program string) help {
 var (
 	flagLine    = regexp.MustCompile(`^(?:(-\w), )?(--[\w-]+)( \S+)?(?: .*)?$`)
 	flagDefault = regexp.MustCompile(`\(default ("[^"]*"|[\w.]+)\)$`)
-	variable = regexp.MustCompile(`\$(TIDEMARK_\w+)`)
+	variable    = regexp.MustCompile(`\$(TIDEMARK_\w+)`)
 	usageWord   = regexp.MustCompile(`\[[^]]*]\S*|\([^)]*\)|--[\w-]+(?: [A-Z]\S*)?|\S+`)
 )
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -65,6 +64,15 @@ func (b *Broker) Groups(ctx context.Context) (map[string]Group, error) {
 		groups[name] = g
 	}
 	return groups, nil
+}
+
+// Group returns one of them, or the defaults if the broker has no such group.
+func (b *Broker) Group(ctx context.Context, name string) (Group, error) {
+	groups, err := b.Groups(ctx)
+	if g, ok := groups[name]; ok {
+		return g, nil
+	}
+	return NewGroup(name), err
 }
 
 // PutGroup writes g's settings, and whatever else the broker had told of it.
@@ -141,6 +149,9 @@ type Members struct {
 // Broadcast reports whether they keep their own offsets.
 func (m Members) Broadcast() bool { return m.Model == "BROADCASTING" }
 
+// Pop reports whether the members say that they consume by POP.
+func (m Members) Pop() bool { return m.Type == "CONSUME_POP" }
+
 // Members has no clients for a stopped group.
 func (b *Broker) Members(ctx context.Context, group string) (m Members, err error) {
 	err = b.Get(ctx, remoting.GetConsumerConns, &m, remoting.String("consumerGroup", group))
@@ -159,45 +170,4 @@ func (b *Broker) Orderly(ctx context.Context, group, clientID string) bool {
 		remoting.String("consumerGroup", group), remoting.String("clientId", clientID), remoting.Bool("jstackEnable", false))
 	match := orderlyProperty.FindSubmatch(report)
 	return err != nil || match != nil && string(match[1]) == "true"
-}
-
-// PopGroups finds the groups that consume by POP, as all of gRPC's do: those that
-// the broker is told to serve so, and those that have left a POP retry topic.
-func (b *Broker) PopGroups(ctx context.Context, topics map[string]Topic, groups map[string]Group) (map[string]bool, error) {
-	var body struct {
-		Modes map[string]map[string]struct{ Mode string } `json:"messageRequestModeMap"`
-	}
-	if err := b.Get(ctx, remoting.GetRequestModes, &body); err != nil && !remoting.HasCode(err, remoting.NotSupported) { // as in 4.x
-		return nil, err
-	}
-	pop := PopByRetries(topics, groups)
-	for _, byGroup := range body.Modes {
-		for group, request := range byGroup {
-			pop[group] = pop[group] || request.Mode == "POP"
-		}
-	}
-	return pop, nil
-}
-
-// Pop reports whether the members say that they consume by POP.
-func (m Members) Pop() bool { return m.Type == "CONSUME_POP" }
-
-// PopByRetries finds the groups that have a topic named %RETRY%group_topic or %RETRY%group+topic.
-func PopByRetries(topics map[string]Topic, groups map[string]Group) map[string]bool {
-	pop := map[string]bool{}
-	for name := range topics {
-		rest, ok := strings.CutPrefix(name, message.RetryPrefix)
-		if _, plain := groups[rest]; !ok || plain {
-			continue
-		}
-		for i := range len(rest) {
-			if rest[i] == '_' || rest[i] == '+' {
-				_, isGroup := groups[rest[:i]]
-				if _, isTopic := topics[rest[i+1:]]; isGroup && isTopic {
-					pop[rest[:i]] = true
-				}
-			}
-		}
-	}
-	return pop
 }

@@ -114,8 +114,7 @@ func (b *Broker) Written(ctx context.Context, topic string) (n int64, err error)
 }
 
 var systemTopics = []string{
-	remoting.TemplateTopic, "SCHEDULE_TOPIC_XXXX", "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT",
-	"TRANS_CHECK_MAX_TIME_TOPIC", "CHECKPOINT_TOPIC",
+	remoting.TemplateTopic, scheduleTopic, GivenUpTopic, "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT", "CHECKPOINT_TOPIC",
 }
 
 // OwnTopics picks out of one Apache broker's topics those that it made for itself.
