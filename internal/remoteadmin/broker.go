@@ -89,7 +89,7 @@ func Refused(err error) bool {
 }
 
 func (b *Broker) isTidemark(ctx context.Context) (bool, error) {
-	_, err := b.Call(ctx, remoting.GetPeerReaders, struct{}{})
+	_, err := b.Call(ctx, remoting.GetReaders, struct{}{})
 	if Refused(err) {
 		return false, nil
 	}

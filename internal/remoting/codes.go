@@ -94,9 +94,9 @@ const (
 
 // Requests of Tidemark's own. Apache RocketMQ has no such codes.
 const (
-	GetPeerReaders Code = 27001
-	CallPeerAdmin  Code = 27002
-	AnchorReaders  Code = 27010
+	GetReaders    Code = 27001
+	CallAdmin     Code = 27002
+	AnchorReaders Code = 27010
 )
 
 // Requests that a broker sends to a client. Tools send 307 and 309 to be relayed.

@@ -31,7 +31,7 @@ func (m *Member) Call(ctx context.Context, name string, request, result any) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callPatience)
 	defer cancel()
-	err := m.pool.call(ctx, brokers[at].Address, remoting.CallPeerAdmin, request, result, remoting.String("brokerName", name))
+	err := m.pool.call(ctx, brokers[at].Address, remoting.CallAdmin, request, result, remoting.String("brokerName", name))
 	if remoting.HasCode(err, remoting.NotSupported) {
 		m.setApache(name, true)
 		return errors.ErrUnsupported

@@ -16,7 +16,7 @@ import (
 // topicsPerQuestion keeps an answer within a frame.
 const topicsPerQuestion = 1000
 
-// Question is the body of remoting.GetPeerReaders.
+// Question is the body of remoting.GetReaders.
 type Question struct {
 	Topics []string `json:"topics"`
 }
@@ -34,7 +34,7 @@ func (m *Member) ask(ctx context.Context, b broker, names []string) (readers []g
 	err = m.pool.with(ctx, b.Address, func(conn *client.Conn) error {
 		for part := range slices.Chunk(names, topicsPerQuestion) {
 			var answer Answer
-			err := conn.DoJSON(ctx, remoting.GetPeerReaders, Question{part}, &answer)
+			err := conn.DoJSON(ctx, remoting.GetReaders, Question{part}, &answer)
 			if _, refused := errors.AsType[*remoting.Error](err); refused {
 				m.setApache(b.Name, remoting.HasCode(err, remoting.NotSupported))
 				readers, err = askApache(ctx, conn, names)

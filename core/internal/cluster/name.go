@@ -41,7 +41,7 @@ func (m *Member) checkSuccession(ctx context.Context, holder string) error {
 	ctx, cancel := context.WithTimeout(ctx, siblingPatience)
 	defer cancel()
 	var answer Answer
-	switch err := m.pool.call(ctx, holder, remoting.GetPeerReaders, Question{}, &answer); {
+	switch err := m.pool.call(ctx, holder, remoting.GetReaders, Question{}, &answer); {
 	case remoting.HasCode(err, remoting.NotSupported), remoting.HasCode(err, remoting.NoPermission):
 		return routes.NameTaken(m.self.Name, holder)
 	case err != nil: // it is dead, paused, or a node that knows of no leader

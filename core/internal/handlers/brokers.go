@@ -110,7 +110,7 @@ func (h *Handlers) setWritePerm(_ *session, req *transport.Request) error {
 	return nil
 }
 
-func (h *Handlers) getPeerReaders(_ *session, req *transport.Request) error {
+func (h *Handlers) getReaders(_ *session, req *transport.Request) error {
 	var q cluster.Question
 	if err := remoting.Unmarshal(req.Body, &q); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (h *Handlers) getPeerReaders(_ *session, req *transport.Request) error {
 	return replyJSON(req, cluster.Answer{Broker: h.BrokerName, ReplicaSet: set, Term: term, Readers: h.Consumers.Readers(q.Topics)})
 }
 
-func (h *Handlers) callPeerAdmin(_ *session, req *transport.Request) error {
+func (h *Handlers) callAdmin(_ *session, req *transport.Request) error {
 	answer, err := h.Cluster.Answer(string(req.Field("brokerName")), req.Body)
 	if err != nil {
 		return err

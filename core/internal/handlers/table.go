@@ -35,8 +35,8 @@ var table = map[remoting.Code]entry{
 	remoting.QueryDataVersion: {administers, (*Handlers).queryDataVersion},
 	remoting.BrokerHeartbeat:  {administers, (*Handlers).brokerHeartbeat},
 	remoting.AnchorReaders:    {administers, slow((*Handlers).anchorReaders)},
-	remoting.GetPeerReaders:   {administers, slow((*Handlers).getPeerReaders)},
-	remoting.CallPeerAdmin:    {administers, slow((*Handlers).callPeerAdmin)},
+	remoting.GetReaders:       {administers, slow((*Handlers).getReaders)},
+	remoting.CallAdmin:        {administers, slow((*Handlers).callAdmin)},
 
 	// Producing.
 	remoting.SendMessage:        {sends, (*Handlers).send},

@@ -57,8 +57,8 @@ func (p *process) adminURL() string {
 	return "http://" + p.Addresses.Admin
 }
 
-// peerAccess is how this broker gets into other brokers and name servers.
-func (b *broker) peerAccess() (a client.Access, err error) {
+// clusterAccess is how this broker gets into other brokers and name servers.
+func (b *broker) clusterAccess() (a client.Access, err error) {
 	if a.User = b.config.Cluster.User; a.User != "" {
 		a.Secret = b.users.Find(a.User).Secret // the configuration has that user, or it would not have loaded
 	}

@@ -13,13 +13,13 @@ import (
 // openCluster comes before clients are served, so that no send is accepted until the other brokers' groups are anchored.
 func (b *broker) openCluster(ctx context.Context) (err error) {
 	cfg := b.config.Cluster
-	peer, err := b.peerAccess()
+	access, err := b.clusterAccess()
 	if err != nil {
 		return err
 	}
 	b.routes = routes.New(routes.Broker{Cluster: cfg.Name, Name: cfg.BrokerName, Address: b.Addresses.Advertised}, b.topics)
 	b.cluster, err = cluster.Open(ctx, cluster.Options{
-		NameServers: cfg.NameServers, OwnNameServer: b.Addresses.NameServer, Memory: b.config.Storage.Retention, Dial: client.Options{Access: peer},
+		NameServers: cfg.NameServers, OwnNameServer: b.Addresses.NameServer, Memory: b.config.Storage.Retention, Dial: client.Options{Access: access},
 		Routes: b.routes, Store: b.store, Topics: b.topics, Settings: b.settings, Consumers: b.consumers, Logger: b.logger,
 		ReplicaSet: b.reign.Set, Term: b.reign.Term,
 	})
