@@ -154,7 +154,7 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 	g := p.group
 	var grant groups.Grant
 	g.locked(func() {
-		grant, err = g.rules.Pull(&p.session.peer, &p.Pull)
+		grant, err = g.rules.Pull(&p.session.caller, &p.Pull)
 		p.seen = g.wakes
 	})
 	if err = cmp.Or(err, p.refusal(grant)); err != nil {

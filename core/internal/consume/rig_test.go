@@ -199,7 +199,7 @@ type member struct {
 }
 
 func (r *rig) connect(group string) *member {
-	s := r.Open(r, groups.Peer{Conn: groups.ConnID(len(r.sessions) + 1), Addr: "peer", Language: "JAVA"})
+	s := r.Open(r, groups.Caller{Conn: groups.ConnID(len(r.sessions) + 1), Addr: "caller", Language: "JAVA"})
 	r.sessions = append(r.sessions, s)
 	return &member{s, r, group}
 }
@@ -208,7 +208,7 @@ func (m *member) beat(from pluginapi.From, tags string) *member {
 	f, err := filter.Tags(tags)
 	m.rig.must(err)
 	hb := groups.Heartbeat{
-		ClientID: fmt.Sprint("client-", m.peer.Conn), Kind: pluginapi.PushConsumer, From: from,
+		ClientID: fmt.Sprint("client-", m.caller.Conn), Kind: pluginapi.PushConsumer, From: from,
 		Wants: groups.NewWants(map[string]*filter.Filter{"T": f}),
 	}
 	done := false

@@ -31,7 +31,7 @@ type Link interface {
 type Session struct {
 	service *Service
 	link    Link
-	peer    groups.Peer
+	caller  groups.Caller
 
 	groups   map[string]*group
 	waiters  map[*waiter]struct{}
@@ -40,8 +40,8 @@ type Session struct {
 }
 
 // Open begins a connection's session.
-func (s *Service) Open(link Link, peer groups.Peer) *Session {
-	return &Session{service: s, link: link, peer: peer, groups: map[string]*group{}, waiters: map[*waiter]struct{}{}}
+func (s *Service) Open(link Link, caller groups.Caller) *Session {
+	return &Session{service: s, link: link, caller: caller, groups: map[string]*group{}, waiters: map[*waiter]struct{}{}}
 }
 
 // Stop refuses pulls, the held ones too. Clients repeat a refused pull within 3 seconds, on a new
@@ -61,9 +61,9 @@ func (c *Session) Close() {
 	}
 	for _, g := range c.groups {
 		g.locked(func() {
-			delete(g.sessions, c.peer.Conn)
+			delete(g.sessions, c.caller.Conn)
 			if !c.service.keepMembers.Load() {
-				g.rules.Disconnect(c.peer.Conn)
+				g.rules.Disconnect(c.caller.Conn)
 			}
 		})
 	}
@@ -90,7 +90,7 @@ func (c *Session) group(name string) (*group, error) {
 		return nil, err
 	}
 	defer g.unlock()
-	g.sessions[c.peer.Conn], c.groups[name] = c, g
+	g.sessions[c.caller.Conn], c.groups[name] = c, g
 	return g, nil
 }
 
@@ -106,9 +106,9 @@ func (c *Session) Heartbeat(name string, hb groups.Heartbeat, done func()) error
 			return err
 		}
 	}
-	g.locked(func() { err = g.rules.Heartbeat(&c.peer, hb) })
+	g.locked(func() { err = g.rules.Heartbeat(&c.caller, hb) })
 	if err == nil {
-		c.await(g, heartbeatPatience, func(last bool) bool { return last || g.rules.Settled(&c.peer) }, done)
+		c.await(g, heartbeatPatience, func(last bool) bool { return last || g.rules.Settled(&c.caller) }, done)
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (c *Session) Unregister(name, clientID string) error {
 	g, err := c.lock(name)
 	if err == nil {
 		defer g.unlock()
-		g.rules.Unregister(&c.peer, clientID)
+		g.rules.Unregister(&c.caller, clientID)
 	}
 	return err
 }
@@ -131,7 +131,7 @@ func (c *Session) Members(name string) ([]string, error) {
 		return nil, err
 	}
 	defer g.unlock()
-	return g.rules.MemberList(&c.peer), nil
+	return g.rules.MemberList(&c.caller), nil
 }
 
 // Team names this connection's team, if the group has several.
@@ -142,7 +142,7 @@ func (c *Session) Team(name string) string {
 	}
 	g.mu.Lock()
 	defer g.unlock()
-	return g.rules.Team(&c.peer)
+	return g.rules.Team(&c.caller)
 }
 
 // ensureRetry makes a group's own retry topic, which is routed before it exists.
@@ -166,8 +166,8 @@ func (c *Session) Query(name, topic string, queue int, answer func(offset int64,
 	var form groups.Answer
 	var client string
 	c.await(g, queryPatience, func(last bool) bool {
-		offset, form, err = g.rules.Query(&c.peer, topic, queue, last)
-		client = g.rules.ClientName(&c.peer)
+		offset, form, err = g.rules.Query(&c.caller, topic, queue, last)
+		client = g.rules.ClientName(&c.caller)
 		return err != nil || form != groups.NotYet
 	}, func() {
 		if form == groups.Resumed {
@@ -188,7 +188,7 @@ func (c *Session) Commit(name, topic string, queue int, offset int64, done func(
 	if err != nil {
 		return err
 	}
-	g.locked(func() { err = g.rules.Commit(&c.peer, topic, queue, offset, done != nil) })
+	g.locked(func() { err = g.rules.Commit(&c.caller, topic, queue, offset, done != nil) })
 	if err != nil || done == nil {
 		return err
 	}
@@ -204,7 +204,7 @@ func (c *Session) Lock(name, clientID string, queues []groups.QueueRef) ([]group
 	}
 	defer g.unlock()
 	defer g.rules.Flush()
-	return g.rules.Lock(&c.peer, clientID, queues), nil
+	return g.rules.Lock(&c.caller, clientID, queues), nil
 }
 
 // Unlock frees a client's locks.
@@ -216,4 +216,6 @@ func (c *Session) Unlock(name, clientID string, queues []groups.QueueRef) {
 }
 
 // Vouch says who sends the next commit, in case it is a reset, and why they may not reset, if that is so.
-func (c *Session) Vouch(asker string, noReset error) { c.peer.Asker, c.peer.NoReset = asker, noReset }
+func (c *Session) Vouch(asker string, noReset error) {
+	c.caller.Asker, c.caller.NoReset = asker, noReset
+}

@@ -11,7 +11,7 @@ import (
 
 // Commit takes p's word that it has handled a queue up to offset. awaited is true
 // if the sender waits for the reply. A routine commit allocates nothing.
-func (g *Group) Commit(p *Peer, topic string, id int, offset int64, awaited bool) error {
+func (g *Group) Commit(p *Caller, topic string, id int, offset int64, awaited bool) error {
 	c := g.conn(p)
 	if offset < 0 || c.broadcast {
 		return nil // Go commits -1 for a queue on which it has read nothing

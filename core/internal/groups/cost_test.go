@@ -44,23 +44,23 @@ func TestRoutineWorkCostsNoCallAndNoAllocation(t *testing.T) {
 
 func TestARepeatedBadRequestIsOneDecision(t *testing.T) {
 	for name, c := range map[string]struct {
-		prepare func(*rig, *Peer)
-		request func(*rig, *Peer, int64)
+		prepare func(*rig, *Caller)
+		request func(*rig, *Caller, int64)
 		kind    decision.Kind
 	}{
-		"a pull at -1":        {nil, func(r *rig, p *Peer, _ int64) { r.pull(p, -1, 0) }, decision.Correct},
-		"a pull past the end": {nil, func(r *rig, p *Peer, i int64) { r.pull(p, 101+i, 0) }, decision.Correct},
+		"a pull at -1":        {nil, func(r *rig, p *Caller, _ int64) { r.pull(p, -1, 0) }, decision.Correct},
+		"a pull past the end": {nil, func(r *rig, p *Caller, i int64) { r.pull(p, 101+i, 0) }, decision.Correct},
 		"a pull below the beginning": {
-			func(r *rig, _ *Peer) { r.topics["T"][0].lo = 50 }, func(r *rig, p *Peer, i int64) { r.pull(p, i%50, 0) }, decision.Correct,
+			func(r *rig, _ *Caller) { r.topics["T"][0].lo = 50 }, func(r *rig, p *Caller, i int64) { r.pull(p, i%50, 0) }, decision.Correct,
 		},
-		"a backward commit":     {nil, func(r *rig, p *Peer, i int64) { r.commit(p, i%80) }, decision.Commit},
-		"a commit past the end": {nil, func(r *rig, p *Peer, i int64) { r.commit(p, 101+i) }, decision.Commit},
+		"a backward commit":     {nil, func(r *rig, p *Caller, i int64) { r.commit(p, i%80) }, decision.Commit},
+		"a commit past the end": {nil, func(r *rig, p *Caller, i int64) { r.commit(p, 101+i) }, decision.Commit},
 		"a commit after leaving": {
-			func(r *rig, p *Peer) { r.Unregister(p, "a") }, func(r *rig, p *Peer, _ int64) { r.commit(p, 10) }, decision.Commit,
+			func(r *rig, p *Caller) { r.Unregister(p, "a") }, func(r *rig, p *Caller, _ int64) { r.commit(p, 10) }, decision.Commit,
 		},
 		"a commit from before a reset": {
-			func(r *rig, _ *Peer) { r.must(r.Reset([]Target{{Topic: "T", Offset: 80}}, "operator", "why")) },
-			func(r *rig, p *Peer, _ int64) { r.commit(p, 100) }, decision.Commit,
+			func(r *rig, _ *Caller) { r.must(r.Reset([]Target{{Topic: "T", Offset: 80}}, "operator", "why")) },
+			func(r *rig, p *Caller, _ int64) { r.commit(p, 100) }, decision.Commit,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -87,35 +87,35 @@ func TestARepeatedBadRequestIsOneDecision(t *testing.T) {
 func TestNoClientCanFillTheJournal(t *testing.T) {
 	seeker := beat("a", "T", "*")
 	seeker.Kind = pluginapi.PullConsumer
-	for name, step := range map[string]func(*rig, *Peer, int){
-		"it reconnects to pull at -1": func(r *rig, _ *Peer, _ int) {
+	for name, step := range map[string]func(*rig, *Caller, int){
+		"it reconnects to pull at -1": func(r *rig, _ *Caller, _ int) {
 			p := r.connect()
 			r.pull(p, -1, 0)
 			r.Disconnect(p.Conn)
 		},
-		"it reconnects to commit backward": func(r *rig, _ *Peer, _ int) {
+		"it reconnects to commit backward": func(r *rig, _ *Caller, _ int) {
 			p := r.connect()
 			r.commit(p, 1)
 			r.Disconnect(p.Conn)
 		},
-		"it seeks to and fro": func(r *rig, p *Peer, i int) {
+		"it seeks to and fro": func(r *rig, p *Caller, i int) {
 			r.must(r.Heartbeat(p, seeker))
 			r.pull(p, int64(i%2*50), 10)
 			r.commit(p, int64(i%2*50+10))
 		},
-		"it resets to and fro": func(r *rig, _ *Peer, i int) {
+		"it resets to and fro": func(r *rig, _ *Caller, i int) {
 			p := r.connect()
 			_ = r.Commit(p, "T", 0, int64(i%2*50), true)
 			r.Disconnect(p.Conn)
 		},
-		"it alternates its filter": func(r *rig, p *Peer, i int) { _ = r.Heartbeat(p, beat("a", "T", fmt.Sprint("tag", i%2))) },
-		"it joins with another filter and leaves": func(r *rig, _ *Peer, _ int) {
+		"it alternates its filter": func(r *rig, p *Caller, i int) { _ = r.Heartbeat(p, beat("a", "T", fmt.Sprint("tag", i%2))) },
+		"it joins with another filter and leaves": func(r *rig, _ *Caller, _ int) {
 			p := r.connect()
 			_ = r.Heartbeat(p, beat("b", "T", "b"))
 			r.drain()
 			r.Disconnect(p.Conn)
 		},
-		"it joins with a taken id and leaves": func(r *rig, _ *Peer, _ int) { r.Disconnect(r.join(beat("a", "T", "*")).Conn) },
+		"it joins with a taken id and leaves": func(r *rig, _ *Caller, _ int) { r.Disconnect(r.join(beat("a", "T", "*")).Conn) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -160,7 +160,7 @@ func TestAJumpThatCannotBeRecordedDoesNotCount(t *testing.T) {
 
 func BenchmarkHeartbeat(b *testing.B) {
 	for _, size := range []int{10, 1000} {
-		group := func(b *testing.B) (*rig, *Peer, Heartbeat) {
+		group := func(b *testing.B) (*rig, *Caller, Heartbeat) {
 			r := newRig(b)
 			for i := range size - 1 {
 				r.join(beat(fmt.Sprint("member-", i), "T", "a || b"))

@@ -11,7 +11,7 @@ import (
 func TestMemberLimit(t *testing.T) {
 	r := newRig(t)
 	hb := beat("", "T", "*")
-	var last *Peer
+	var last *Caller
 	for i := range maxMembers {
 		hb.ClientID = fmt.Sprint(i)
 		last = r.join(hb)

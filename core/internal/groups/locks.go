@@ -23,7 +23,7 @@ type lock struct {
 }
 
 // Lock takes or renews, for an orderly consumer, those of queues that no other client holds.
-func (g *Group) Lock(p *Peer, clientID string, queues []QueueRef) (granted []QueueRef) {
+func (g *Group) Lock(p *Caller, clientID string, queues []QueueRef) (granted []QueueRef) {
 	c := g.conn(p)
 	c.consumer = true
 	key := lockKey{}

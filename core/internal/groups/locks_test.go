@@ -8,7 +8,7 @@ import (
 
 var firstQueue = []QueueRef{{"T", 0}}
 
-func (r *rig) wantLock(p *Peer, id string, want bool) {
+func (r *rig) wantLock(p *Caller, id string, want bool) {
 	r.tb.Helper()
 	if got := len(r.Lock(p, id, firstQueue)) == 1; got != want {
 		r.tb.Fatalf("%s got the lock: %t, want %t", id, got, want)

@@ -16,8 +16,8 @@ const memberTimeout = 120 * time.Second
 // ConnID names a connection for as long as the broker runs.
 type ConnID uint64
 
-// Peer is the connection that a request came on.
-type Peer struct {
+// Caller is the connection that a request came on.
+type Caller struct {
 	Conn     ConnID
 	Addr     string
 	Language string
@@ -58,12 +58,12 @@ type conn struct {
 func (c *conn) name() string { return cmp.Or(c.client.ID, c.addr) }
 
 // ClientName gives p's client id, or its address if it has given none.
-func (g *Group) ClientName(p *Peer) string { return g.conn(p).name() }
+func (g *Group) ClientName(p *Caller) string { return g.conn(p).name() }
 
 // seeks reports whether the application, not the client library, picks its offsets.
 func (c *conn) seeks() bool { return c.client.Kind == pluginapi.PullConsumer }
 
-func (g *Group) conn(p *Peer) *conn {
+func (g *Group) conn(p *Caller) *conn {
 	c := g.conns[p.Conn]
 	if c == nil {
 		c = &conn{id: p.Conn, addr: p.Addr, holders: map[*queue]*holder{}}
@@ -89,7 +89,7 @@ func (c *conn) clustering() bool { return c.wants != nil && !c.broadcast }
 
 // Heartbeat admits a member, or renews it. Its cost does not depend on the
 // group's size unless the members disagree.
-func (g *Group) Heartbeat(p *Peer, hb Heartbeat) error {
+func (g *Group) Heartbeat(p *Caller, hb Heartbeat) error {
 	c := g.conn(p)
 	c.consumer = true
 	same := c.wants != nil && c.wants.key == hb.Wants.key && c.client.ID == hb.ClientID && c.broadcast == hb.Broadcast
@@ -198,13 +198,13 @@ func (g *Group) noteBroadcast(w *Wants) {
 }
 
 // Settled reports whether p's last heartbeat has had its full effect.
-func (g *Group) Settled(p *Peer) bool {
+func (g *Group) Settled(p *Caller) bool {
 	c := g.conns[p.Conn]
 	return g.Durable() && (c == nil || !c.clustering() || !g.merging.inFlight)
 }
 
 // Unregister ends a membership. The connection may go on to other things.
-func (g *Group) Unregister(p *Peer, clientID string) {
+func (g *Group) Unregister(p *Caller, clientID string) {
 	c := g.conn(p)
 	g.leave(c)
 	c.client.ID = cmp.Or(c.client.ID, clientID)
@@ -247,7 +247,7 @@ const nobody = "tidemark-nobody"
 
 // MemberList gives the client ids among which p should share out queues. The
 // caller must not change the result, which is nil if the group has no members.
-func (g *Group) MemberList(p *Peer) []string {
+func (g *Group) MemberList(p *Caller) []string {
 	c := g.conn(p)
 	if g.stranger(c) {
 		g.prompt(c)

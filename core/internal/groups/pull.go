@@ -52,8 +52,8 @@ type Grant struct {
 }
 
 // Pull says how to answer p. In a group that agrees, a routine pull allocates nothing.
-func (g *Group) Pull(peer *Peer, p *Pull) (Grant, error) {
-	c := g.conn(peer)
+func (g *Group) Pull(caller *Caller, p *Pull) (Grant, error) {
+	c := g.conn(caller)
 	first := p.holder == nil
 	if first {
 		c.infer(p)

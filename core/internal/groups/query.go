@@ -17,7 +17,7 @@ const goChoices = 2
 
 // Query says where p should start reading a queue. If last is true the caller
 // cannot wait any longer, and the answer is never NotYet.
-func (g *Group) Query(p *Peer, topic string, id int, last bool) (int64, Answer, error) {
+func (g *Group) Query(p *Caller, topic string, id int, last bool) (int64, Answer, error) {
 	q, err := g.locate(topic, id)
 	if err != nil {
 		return 0, NotYet, err

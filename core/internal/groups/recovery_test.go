@@ -43,7 +43,7 @@ func TestAGroupWaitsForAnOperatorAcrossRestarts(t *testing.T) {
 		}
 		return starts, nil
 	}
-	var p *Peer
+	var p *Caller
 	for range 2 {
 		r.restart()
 		p = r.join(beat("a", "T", "*"))

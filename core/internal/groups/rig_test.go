@@ -20,12 +20,12 @@ func (e *extent) Range() (lo, hi int64) { return e.lo, e.hi }
 // rig is a group "g" whose log and policy answer at once. Its world has one topic, T, of four queues that end at 100.
 type rig struct {
 	*Group
-	tb     testing.TB
-	now    time.Time
-	topics map[string][]*extent
-	disk   map[string][]byte
-	policy pluginapi.Policy
-	peers  ConnID
+	tb      testing.TB
+	now     time.Time
+	topics  map[string][]*extent
+	disk    map[string][]byte
+	policy  pluginapi.Policy
+	callers ConnID
 
 	calls     int
 	decisions []decision.Decision
@@ -113,12 +113,12 @@ func beat(id string, subscriptions ...string) Heartbeat {
 	return Heartbeat{ClientID: id, Kind: pluginapi.PushConsumer, From: pluginapi.FromFirst, Wants: NewWants(filters)}
 }
 
-func (r *rig) connect() *Peer {
-	r.peers++
-	return &Peer{Conn: r.peers, Addr: fmt.Sprint("peer-", r.peers), Language: "JAVA"}
+func (r *rig) connect() *Caller {
+	r.callers++
+	return &Caller{Conn: r.callers, Addr: fmt.Sprint("caller-", r.callers), Language: "JAVA"}
 }
 
-func (r *rig) join(hb Heartbeat) *Peer {
+func (r *rig) join(hb Heartbeat) *Caller {
 	r.tb.Helper()
 	p := r.connect()
 	r.must(r.Heartbeat(p, hb))
@@ -127,7 +127,7 @@ func (r *rig) join(hb Heartbeat) *Peer {
 }
 
 // query, pull and commit are about queue 0 of T.
-func (r *rig) query(p *Peer) (offset int64, form Answer) {
+func (r *rig) query(p *Caller) (offset int64, form Answer) {
 	for range 2 {
 		var err error
 		offset, form, err = r.Query(p, "T", 0, false)
@@ -140,7 +140,7 @@ func (r *rig) query(p *Peer) (offset int64, form Answer) {
 }
 
 // pull is given up to n messages.
-func (r *rig) pull(p *Peer, offset, n int64) (grant Grant) {
+func (r *rig) pull(p *Caller, offset, n int64) (grant Grant) {
 	pull := Pull{Topic: "T", Offset: offset, Commit: -1}
 	for range 2 {
 		var err error
@@ -158,13 +158,13 @@ func (r *rig) pull(p *Peer, offset, n int64) (grant Grant) {
 	return grant
 }
 
-func (r *rig) commit(p *Peer, offset int64) {
+func (r *rig) commit(p *Caller, offset int64) {
 	r.must(r.Commit(p, "T", 0, offset, false))
 	r.drain()
 }
 
 // reader joins, and reads and commits up to 80. The books then start afresh.
-func (r *rig) reader(hb Heartbeat) *Peer {
+func (r *rig) reader(hb Heartbeat) *Caller {
 	p := r.join(hb)
 	r.query(p)
 	r.pull(p, 0, 80)

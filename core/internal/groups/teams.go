@@ -38,7 +38,7 @@ func (g *Group) teamOf(c *conn) *team {
 
 // Team names the team that p belongs to, if the group has several. A message
 // that it fails carries the name, and so goes back to that team.
-func (g *Group) Team(p *Peer) string {
+func (g *Group) Team(p *Caller) string {
 	if c := g.conns[p.Conn]; c != nil && c.team != nil && len(g.teams) > 1 {
 		return c.team.wants.key
 	}

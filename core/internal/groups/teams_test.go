@@ -9,10 +9,10 @@ import (
 )
 
 func TestAWiderTeamWaitsForTheHandOver(t *testing.T) {
-	for name, finish := range map[string]func(*rig, *Peer){
-		"it commits":     func(r *rig, p *Peer) { r.commit(p, 90) },
-		"it leaves":      func(r *rig, p *Peer) { r.Disconnect(p.Conn) },
-		"its time is up": func(r *rig, _ *Peer) { r.pass(handOverLimit) },
+	for name, finish := range map[string]func(*rig, *Caller){
+		"it commits":     func(r *rig, p *Caller) { r.commit(p, 90) },
+		"it leaves":      func(r *rig, p *Caller) { r.Disconnect(p.Conn) },
+		"its time is up": func(r *rig, _ *Caller) { r.pass(handOverLimit) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

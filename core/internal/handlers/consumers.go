@@ -32,7 +32,7 @@ type consumerConn struct {
 func (h *Handlers) consumer(s *session, req *transport.Request) *consumerConn {
 	if s.consumer == nil {
 		c := &consumerConn{conn: s.conn}
-		c.Session = h.Consumers.Open(c, groups.Peer{
+		c.Session = h.Consumers.Open(c, groups.Caller{
 			Conn: groups.ConnID(s.conn.ID()), Addr: s.conn.RemoteAddr().String(),
 			Language: req.Language.String(), Version: int(req.Version),
 		})

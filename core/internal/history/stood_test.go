@@ -37,7 +37,7 @@ func newRig(t *testing.T) *rig {
 	mt.Must(t, err)
 	t.Cleanup(consumers.Close)
 	r := &rig{Recorder: &Recorder{Store: base.Store, Topics: base.Topics, Consumers: consumers, Journal: j, Logger: logger}, t: t, clock: clock}
-	r.session = consumers.Open(r, groups.Peer{Conn: 1})
+	r.session = consumers.Open(r, groups.Caller{Conn: 1})
 	return r
 }
 

@@ -112,7 +112,7 @@ func Store(draft *produce.Draft, err error) (Sent, error) {
 	}
 	sent := Sent{Timer: draft.Timer, UniqueKey: string(draft.UniqueKey)}
 	done := make(chan error, 1)
-	err = draft.Store(Waiter(func(placed []store.Placement, err error) {
+	err = draft.Store(store.WaiterFunc(func(placed []store.Placement, err error) {
 		if err == nil {
 			sent.Placement = placed[0]
 		}
@@ -123,12 +123,6 @@ func Store(draft *produce.Draft, err error) (Sent, error) {
 	}
 	return sent, err
 }
-
-// Waiter makes a store.Waiter of a function.
-type Waiter func([]store.Placement, error)
-
-// Stored calls w.
-func (w Waiter) Stored(placed []store.Placement, err error) { w(placed, err) }
 
 // Read returns all that a queue holds.
 func (r *Rig) Read(topic string, id int) []message.Stored {

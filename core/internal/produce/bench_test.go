@@ -36,7 +36,7 @@ func BenchmarkSend(b *testing.B) {
 			inKey := send.Properties[bytes.LastIndexByte(send.Properties, '<'):]
 
 			inFlight := make(chan struct{}, 256)
-			var done store.Waiter = mt.Waiter(func(_ []store.Placement, err error) {
+			done := store.WaiterFunc(func(_ []store.Placement, err error) {
 				if err != nil {
 					b.Error(err)
 				}

@@ -43,6 +43,12 @@ type Waiter interface {
 	Stored(placed []Placement, err error)
 }
 
+// WaiterFunc makes a Waiter of a function.
+type WaiterFunc func(placed []Placement, err error)
+
+// Stored calls f.
+func (f WaiterFunc) Stored(placed []Placement, err error) { f(placed, err) }
+
 // batch is the entries that will be committed together.
 type batch struct {
 	format.Commit

@@ -118,7 +118,7 @@ func (t *Manager) Park(m store.Message, w store.Waiter) error {
 		return fmt.Errorf("%w: the limit is %d", ErrTooMany, t.opts.MaxOpen)
 	}
 	m.Queue, m.Park = nil, messagePrefix
-	return t.store.Append(store.Entry{Messages: []store.Message{m}}, waiter(func(placed []store.Placement, err error) {
+	return t.store.Append(store.Entry{Messages: []store.Message{m}}, store.WaiterFunc(func(placed []store.Placement, err error) {
 		if err == nil {
 			t.add(&half{handle: placed[0].Handle}, t.opts.FirstCheck)
 		}
@@ -163,7 +163,7 @@ func (t *Manager) finish(handle int64, m *message.Message, done func(error)) {
 	if m != nil {
 		entry.Messages = []store.Message{t.placer.Place(*m)}
 	}
-	stored := waiter(func(_ []store.Placement, err error) {
+	stored := store.WaiterFunc(func(_ []store.Placement, err error) {
 		if err != nil {
 			t.add(h, t.opts.CheckInterval) // it is still open, and a check will end it
 			err = fmt.Errorf("store the end of a transaction: %w", err)
@@ -211,10 +211,6 @@ func (t *Manager) take(handle int64) *half {
 	}
 	return h
 }
-
-type waiter func([]store.Placement, error)
-
-func (w waiter) Stored(placed []store.Placement, err error) { w(placed, err) }
 
 func key(prefix string, handle int64) string {
 	return string(binary.BigEndian.AppendUint64([]byte(prefix), uint64(handle)))

@@ -136,7 +136,7 @@ func (b *broker) act() {
 			b.ask(call)
 		}
 		for _, l := range b.links {
-			if slices.Contains(ready.Notify, l.peer.Conn) {
+			if slices.Contains(ready.Notify, l.caller.Conn) {
 				l.toClient(l.client.rebalance)
 			}
 		}

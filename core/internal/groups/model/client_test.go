@@ -128,7 +128,7 @@ func (c *client) shutDown(clean bool, unnoticed time.Duration) {
 			}
 		}
 		if c.kind != goPush {
-			c.call(0, func(r *request) { r.link.rules.Unregister(&r.link.peer, c.id) }, nil)
+			c.call(0, func(r *request) { r.link.rules.Unregister(&r.link.caller, c.id) }, nil)
 		}
 	}
 	for _, sh := range c.shares {
@@ -195,7 +195,7 @@ func (c *client) rebalanceTopic(name string, done func()) {
 		c.reassign(name, allot(c.topics[name].queues[:c.routes[name]], ids, c.id), done)
 	}
 	c.call(3*second, func(r *request) {
-		ids := slices.Clone(r.link.rules.MemberList(&r.link.peer))
+		ids := slices.Clone(r.link.rules.MemberList(&r.link.caller))
 		c.logf("%s lists for %s: %v", c.name, name, ids)
 		r.reply(func() { listed(ids) })
 	}, func() { listed(nil) })

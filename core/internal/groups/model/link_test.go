@@ -13,7 +13,7 @@ import (
 type link struct {
 	*broker
 	client  *client
-	peer    groups.Peer
+	caller  groups.Caller
 	latency time.Duration
 	open    []*request
 
@@ -31,9 +31,9 @@ func (c *client) call(timeout time.Duration, serve func(*request), failed func()
 	if c.link == nil && c.broker != nil {
 		id := c.next()
 		c.link = &link{broker: c.broker, client: c, latency: pick(c.sim, ms, ms, 3*ms, 40*ms)}
-		c.link.peer = groups.Peer{Conn: groups.ConnID(id), Addr: fmt.Sprint(c.name, ":", id), Language: "JAVA"}
+		c.link.caller = groups.Caller{Conn: groups.ConnID(id), Addr: fmt.Sprint(c.name, ":", id), Language: "JAVA"}
 		if c.kind == goPush {
-			c.link.peer.Language = "GO"
+			c.link.caller.Language = "GO"
 		}
 		c.broker.links = append(c.broker.links, c.link)
 		c.logf("%s connects", c.name)
@@ -82,9 +82,9 @@ func (l *link) closeAtBroker() {
 		return
 	}
 	l.closedAtBroker = true
-	l.logf("the broker loses %s", l.peer.Addr)
+	l.logf("the broker loses %s", l.caller.Addr)
 	l.links = slices.DeleteFunc(l.links, func(other *link) bool { return other == l })
-	l.rules.Disconnect(l.peer.Conn)
+	l.rules.Disconnect(l.caller.Conn)
 	l.act()
 	l.after(l.latency, l.closeAtClient)
 }
@@ -120,7 +120,7 @@ func (c *client) heartbeat() {
 		hb := groups.Heartbeat{ClientID: c.id, Wants: sub.wants}
 		hb.Kind, hb.From = c.claims()
 		l.logf("%s heartbeat: %s", c.name, sub.wants)
-		if err := l.rules.Heartbeat(&l.peer, hb); err != nil {
+		if err := l.rules.Heartbeat(&l.caller, hb); err != nil {
 			l.fail(refusedRequest, "heartbeat: %v", err)
 		}
 		l.act()
@@ -134,7 +134,7 @@ func (c *client) query(q *queue, answer func(offset int64, choose bool), failed 
 	c.call(5*second, func(r *request) {
 		l := r.link
 		l.await(&waiter{link: l, try: func(last bool) bool {
-			offset, form, err := l.rules.Query(&l.peer, q.topic, q.id, last)
+			offset, form, err := l.rules.Query(&l.caller, q.topic, q.id, last)
 			if err == nil && form == groups.NotYet {
 				return false
 			}
@@ -163,7 +163,7 @@ func (c *client) commit(q *queue, offset int64) {
 	c.call(0, func(r *request) {
 		if l := r.link; l.exists(q) {
 			l.logf("%s commits %s %d", c.name, q, offset)
-			if err := l.rules.Commit(&l.peer, q.topic, q.id, offset, c.kind == goPush); err != nil {
+			if err := l.rules.Commit(&l.caller, q.topic, q.id, offset, c.kind == goPush); err != nil {
 				l.fail(refusedRequest, "commit: %v", err)
 			}
 		}
@@ -191,7 +191,7 @@ func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer fun
 		for {
 			result, grant := pullResult{code: failed}, groups.Grant{Action: groups.Void}
 			if l.exists(q) {
-				grant = must(l.rules.Pull(&l.peer, p))
+				grant = must(l.rules.Pull(&l.caller, p))
 				l.act()
 			}
 			result.next, result.serial = grant.Offset, l.next()
@@ -255,7 +255,7 @@ func (c *client) sendBack(m *msg, sub *subscription, done, failed func()) {
 		l := r.link
 		retry := &msg{source: m.source, failedBy: sub}
 		retry.properties = m.properties.Without(message.RetryTeam).With(message.RetryTopic, m.source)
-		if team := l.rules.Team(&l.peer); team != "" {
+		if team := l.rules.Team(&l.caller); team != "" {
 			retry.properties = retry.properties.With(message.RetryTeam, team)
 		}
 		l.store(l.queue(retryTopic, 0), retry, func() {
@@ -269,7 +269,7 @@ func (c *client) sendBack(m *msg, sub *subscription, done, failed func()) {
 func (c *client) lock(q *queue, answer func(granted bool)) {
 	c.call(second, func(r *request) {
 		l := r.link
-		granted := len(l.rules.Lock(&l.peer, c.id, []groups.QueueRef{{Topic: q.topic, Queue: q.id}})) > 0
+		granted := len(l.rules.Lock(&l.caller, c.id, []groups.QueueRef{{Topic: q.topic, Queue: q.id}})) > 0
 		l.logf("%s locks %s: %t", c.name, q, granted)
 		r.reply(func() { answer(granted) })
 	}, func() { answer(false) })

@@ -137,7 +137,7 @@ func (s *sim) markBacklog() {
 // its heartbeat came. Where members can be refused, it must have been given a team.
 func (b *broker) admit(l *link, sub *subscription) {
 	placed := !b.refusals() || slices.ContainsFunc(b.rules.Status().Members, func(m groups.Member) bool {
-		return m.Conn == l.peer.Conn && m.Team > 0
+		return m.Conn == l.caller.Conn && m.Team > 0
 	})
 	b.append(entry{then: func() {
 		sub.announced = true
@@ -334,7 +334,7 @@ func (s *sim) readers() (readers []*client) {
 	members := s.broker.rules.Status().Members
 	for _, c := range s.clients {
 		if !slices.ContainsFunc(members, func(m groups.Member) bool {
-			return c.link != nil && m.Conn == c.link.peer.Conn && m.Refused != ""
+			return c.link != nil && m.Conn == c.link.caller.Conn && m.Refused != ""
 		}) {
 			readers = append(readers, c)
 		}
