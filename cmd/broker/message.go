@@ -14,9 +14,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
-// givenUpTopic is where the broker keeps half messages that no producer committed or rolled back.
-const givenUpTopic = "TRANS_CHECK_MAX_TIME_TOPIC"
-
 // pageFlags pick a part of a queue.
 type pageFlags struct {
 	offset string
@@ -159,7 +156,7 @@ func newTransactions() *cobra.Command {
 	cmd := &cobra.Command{Use: "given-up", Short: "List the half messages that no producer committed or rolled back"}
 	f.add(cmd, 32)
 	return commandGroup("transactions", "Inspect transactions", operates(cmd, func(o *operator, _ []string) error {
-		return get(o, f.route(givenUpTopic), func(p *page, list adminapi.Messages) {
+		return get(o, f.route(message.GivenUpTopic), func(p *page, list adminapi.Messages) {
 			p.row("OFFSET", "GIVEN UP", "TOPIC", "PRODUCER GROUP", "ID", "BODY")
 			for _, m := range list.Messages {
 				p.row(m.Offset, m.Stored, m.Properties["REAL_TOPIC"], m.Properties["PGROUP"], m.ID, bodyText(m, 40))

@@ -146,5 +146,5 @@ func isBrokersOwn(topic string, route remoting.Route) bool {
 			return true
 		}
 	}
-	return topic == remoting.TemplateTopic || topic == givenUpTopic
+	return topic == remoting.TemplateTopic || topic == message.GivenUpTopic
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/suggest"
 )
 
@@ -20,9 +21,6 @@ const (
 	maxPlugins = 64
 	maxRules   = 1000
 )
-
-// MaxQueues is the most queues that one topic may have.
-const MaxQueues = 1024
 
 // A setter checks a TOML value and stores it.
 type setter func(value any) error
@@ -50,7 +48,7 @@ func (c *Config) keys() keys {
 		"messages.max_delay":          duration(&c.Messages.MaxDelay, time.Second, century),
 		"messages.max_body":           size(&c.Messages.MaxBody, 1<<10, 15<<20), // clients refuse frames over 16 MiB
 		"messages.auto_create_topics": boolean(&c.Messages.AutoCreateTopics),
-		"messages.default_queues":     integer(&c.Messages.DefaultQueues, 1, MaxQueues),
+		"messages.default_queues":     integer(&c.Messages.DefaultQueues, 1, message.MaxQueues),
 		"transactions.first_check":    duration(&c.Transactions.FirstCheck, time.Millisecond, day),
 		"transactions.check_interval": duration(&c.Transactions.CheckInterval, time.Millisecond, day),
 		"transactions.max_checks":     integer(&c.Transactions.MaxChecks, 1, 1_000_000),

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoteadmin"
 )
@@ -129,8 +128,8 @@ func (p *Plan) planTopic(s *Source, to *remoteadmin.Tidemark, t remoteadmin.Topi
 		p.add(kindTopic, t.Name, Leave, "dead letters stay on Apache", nil)
 	case t.Unsupported() != "":
 		p.add(kindTopic, t.Name, Leave, t.Unsupported(), nil)
-	case max(t.ReadQueues, t.WriteQueues) > config.MaxQueues:
-		p.add(kindTopic, t.Name, Leave, fmt.Sprintf("it has %d queues, and the limit is %d", max(t.ReadQueues, t.WriteQueues), config.MaxQueues), nil)
+	case max(t.ReadQueues, t.WriteQueues) > message.MaxQueues:
+		p.add(kindTopic, t.Name, Leave, fmt.Sprintf("it has %d queues, and the limit is %d", max(t.ReadQueues, t.WriteQueues), message.MaxQueues), nil)
 	case exists:
 		detail := ""
 		if have.WriteQueues != t.WriteQueues {

@@ -11,6 +11,12 @@ const (
 	DeadLetterPrefix = "%DLQ%"
 )
 
+// GivenUpTopic holds half messages that no producer committed or rolled back.
+const GivenUpTopic = "TRANS_CHECK_MAX_TIME_TOPIC"
+
+// MaxQueues is the most queues that one topic may have.
+const MaxQueues = 1024
+
 // Java 4.x and Go clients read a topic's length as a signed byte, and a group's
 // retry topic must fit too.
 const (

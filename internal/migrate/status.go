@@ -81,7 +81,7 @@ func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remote
 	}
 	own, broadcast := remoteadmin.OwnTopics(topics, b.Name, b.Cluster), map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if own[name] && name != remoteadmin.GivenUpTopic {
+		if own[name] && name != message.GivenUpTopic {
 			continue
 		}
 		extents, err := b.Extents(ctx, name)
@@ -93,7 +93,7 @@ func examine(ctx context.Context, b *remoteadmin.Broker, noted map[string]remote
 			kept += e.Max - e.Min
 			v.written[name] += e.Max
 		}
-		if kept > 0 && (name == remoteadmin.GivenUpTopic || strings.HasPrefix(name, message.DeadLetterPrefix)) {
+		if kept > 0 && (name == message.GivenUpTopic || strings.HasPrefix(name, message.DeadLetterPrefix)) {
 			v.Notes = append(v.Notes, fmt.Sprintf("What is in %s stays behind: %d.", name, kept))
 		}
 		if !own[name] && !remoteadmin.OfGroup(name) && topics[name].Writable() {

@@ -14,8 +14,6 @@ const (
 	scheduleTopic = "SCHEDULE_TOPIC_XXXX"
 	halfTopic     = "RMQ_SYS_TRANS_HALF_TOPIC"
 	halfGroup     = "CID_RMQ_SYS_TRANS"
-	// GivenUpTopic has the half messages that no producer decided.
-	GivenUpTopic = "TRANS_CHECK_MAX_TIME_TOPIC"
 )
 
 // Parked counts the messages that wait for their time or their transaction.

@@ -114,7 +114,7 @@ func (b *Broker) Written(ctx context.Context, topic string) (n int64, err error)
 }
 
 var systemTopics = []string{
-	remoting.TemplateTopic, scheduleTopic, GivenUpTopic, "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT", "CHECKPOINT_TOPIC",
+	remoting.TemplateTopic, scheduleTopic, message.GivenUpTopic, "BenchmarkTest", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT", "CHECKPOINT_TOPIC",
 }
 
 // OwnTopics picks out of one Apache broker's topics those that it made for itself.

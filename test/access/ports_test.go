@@ -109,6 +109,34 @@ func TestEnforcedTLSAndARenewedCertificate(t *testing.T) {
 	contains(t, b.run(true, "topic", "list", "--admin", b.Admin, "--token-file", "admin.token", "--tls-ca", "broker.crt"), "orders-new")
 }
 
+func TestBrokersCallEachOtherOverTLS(t *testing.T) {
+	t.Parallel()
+	enforcing := strings.Replace(guarded, "admin = false", "admin = false\nclients = 'enforcing'", 1) + "[cluster]\nuser = 'root'\nca_file = 'broker.crt'\n"
+	a := start(t, enforcing)
+	b := prepare(t, enforcing+"broker_name = 'broker-b'\nname_servers = ['"+a.NameServer+"']\n")
+	must(t, b.Start())
+	await(t, "a stranger's certificate to be refused", func() bool {
+		out, _ := b.Command("doctor").CombinedOutput() // it fails when it finds something
+		return strings.Contains(string(out), "certificate")
+	})
+
+	for _, name := range []string{"broker.crt", "broker.key"} {
+		data, err := os.ReadFile(a.path(name))
+		must(t, err)
+		b.write(name, string(data))
+	}
+	must(t, b.Restart())
+	trust, err := client.Trust(a.path("broker.crt"))
+	must(t, err)
+	secure := as("root")
+	secure.TLS = trust
+	c, _ := a.connect(secure)
+	await(t, "the second broker to register", func() bool {
+		masters, err := c.Masters(t.Context())
+		return err == nil && len(masters) == 2
+	})
+}
+
 func TestAnOpenAdminPortStopsTheStart(t *testing.T) {
 	t.Parallel()
 	b := prepare(t, "")

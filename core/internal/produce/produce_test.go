@@ -117,7 +117,7 @@ func TestRefusedSendsStoreNothing(t *testing.T) {
 		{mt.Request("a.b", "x"), message.ErrBadName, "'.'"},
 		{mt.Request("%RETRY%", "x"), message.ErrBadName, "empty"},
 		{mt.Request("SCHEDULE_TOPIC_XXXX", "x"), topics.ErrNoPermission, "system topic"},
-		{mt.Request(topics.GivenUp, "x"), topics.ErrNoPermission, "closed to producers"},
+		{mt.Request(message.GivenUpTopic, "x"), topics.ErrNoPermission, "closed to producers"},
 		{mt.Request("closed", "x"), topics.ErrNoPermission, "closed to producers"},
 		{change(mt.Request("t", "x"), func(r *produce.Request) { r.Queue = 4 }), topics.ErrBadQueue, "queue 4"},
 		{change(mt.Request("hollow", "x"), func(r *produce.Request) { r.Queue = -1 }), topics.ErrBadQueue, "has 0"},

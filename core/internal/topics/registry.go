@@ -59,8 +59,8 @@ func Open(s *store.Store, o Options) (*Registry, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	if o.DefaultQueues < 0 || o.DefaultQueues > MaxQueues {
-		return nil, fmt.Errorf("%w: %d default queues; use 1 to %d", ErrInvalid, o.DefaultQueues, MaxQueues)
+	if o.DefaultQueues < 0 || o.DefaultQueues > message.MaxQueues {
+		return nil, fmt.Errorf("%w: %d default queues; use 1 to %d", ErrInvalid, o.DefaultQueues, message.MaxQueues)
 	}
 	r := &Registry{store: s, opts: o, topics: map[string]*Topic{}, lastID: systemID}
 

@@ -1,6 +1,10 @@
 package topics
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+)
 
 // The broker's own topics, apart from those named after the cluster and the broker.
 const (
@@ -8,8 +12,6 @@ const (
 	Template = "TBW102"
 	// Trace receives clients' message traces.
 	Trace = "RMQ_SYS_TRACE_TOPIC"
-	// GivenUp holds half messages that no producer committed or rolled back.
-	GivenUp = "TRANS_CHECK_MAX_TIME_TOPIC"
 	// Undeliverable holds delayed and committed messages whose topic was gone by then.
 	Undeliverable = "TIDEMARK_UNDELIVERABLE"
 
@@ -43,7 +45,7 @@ func systemTopics(o Options) []Config {
 		topic(o.Broker, 1, ReadWrite|inherit),
 		topic(o.Cluster+replySuffix, 1, ReadWrite),
 		topic(Trace, 1, ReadWrite),
-		topic(GivenUp, 1, Read),
+		topic(message.GivenUpTopic, 1, Read),
 		topic(Undeliverable, 1, Read),
 	}
 	if o.AutoCreate {

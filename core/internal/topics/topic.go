@@ -21,12 +21,7 @@ var (
 	ErrTooMany      = errors.New("too many topics")
 )
 
-const (
-	// MaxQueues is the most queues that one topic may have.
-	MaxQueues = 1024
-
-	maxAttributeBytes = 4096
-)
+const maxAttributeBytes = 4096
 
 // Perm is a set of permissions, with the values that clients see in routes.
 type Perm int
@@ -57,9 +52,9 @@ func (c *Config) check() error {
 	if err := message.CheckTopic(c.Name); err != nil {
 		return err
 	}
-	if min(c.ReadQueues, c.WriteQueues) < 0 || max(c.ReadQueues, c.WriteQueues) > MaxQueues {
+	if min(c.ReadQueues, c.WriteQueues) < 0 || max(c.ReadQueues, c.WriteQueues) > message.MaxQueues {
 		return fmt.Errorf("%w: %s asks for %d read and %d write queues; each must be from 0 to %d",
-			ErrInvalid, c.Name, c.ReadQueues, c.WriteQueues, MaxQueues)
+			ErrInvalid, c.Name, c.ReadQueues, c.WriteQueues, message.MaxQueues)
 	}
 	if c.Perm&^(Inherit|ReadWrite|priority) != 0 {
 		return fmt.Errorf("%w: %s asks for permission %d; use 2 (write), 4 (read) or 6 (both)", ErrInvalid, c.Name, c.Perm)

@@ -84,7 +84,7 @@ func TestAutoCreate(t *testing.T) {
 
 func TestSystemTopics(t *testing.T) {
 	r := mt.Start(t, mt.Options{})
-	for _, name := range []string{"TBW102", "DefaultCluster", "broker-a", "DefaultCluster_REPLY_TOPIC", "RMQ_SYS_TRACE_TOPIC", topics.GivenUp, topics.Undeliverable} {
+	for _, name := range []string{"TBW102", "DefaultCluster", "broker-a", "DefaultCluster_REPLY_TOPIC", "RMQ_SYS_TRACE_TOPIC", message.GivenUpTopic, topics.Undeliverable} {
 		if got := r.Topics.Get(name); got == nil || !got.System || !got.Readable() {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -114,7 +114,7 @@ func TestRefusals(t *testing.T) {
 		{config(strings.Repeat("x", 128), 1, 1), message.ErrBadName},
 		{config("SCHEDULE_TOPIC_XXXX", 1, 1), topics.ErrNoPermission},
 		{config("t", -1, 1), topics.ErrInvalid},
-		{config("t", 1, topics.MaxQueues+1), topics.ErrInvalid},
+		{config("t", 1, message.MaxQueues+1), topics.ErrInvalid},
 		{topics.Config{Name: "t", Perm: 16}, topics.ErrInvalid},
 		{topics.Config{Name: "t", Attributes: map[string]string{"a": strings.Repeat("x", 5000)}}, topics.ErrInvalid},
 	} {

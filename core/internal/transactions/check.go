@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
-	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
@@ -137,8 +136,8 @@ func (t *Manager) count(handle int64) {
 // giveUp moves m to where an operator can find it. REAL_TOPIC says where it was going.
 func (t *Manager) giveUp(m *message.Stored, checks int, why string) {
 	t.opts.Logger.Warn("giving up a transaction: "+why, "topic", m.Topic, "group", string(m.Properties.Get(message.ProducerGroup)),
-		"id", string(m.Properties.Get(message.UniqueKey)), "checks", checks, "kept_in", topics.GivenUp)
+		"id", string(m.Properties.Get(message.UniqueKey)), "checks", checks, "kept_in", message.GivenUpTopic)
 	m = counted(*m, checks)
-	m.Topic, m.Queue, m.SysFlag, m.Prepared = topics.GivenUp, 0, m.SysFlag&^message.SysTransaction, m.Handle
+	m.Topic, m.Queue, m.SysFlag, m.Prepared = message.GivenUpTopic, 0, m.SysFlag&^message.SysTransaction, m.Handle
 	t.finish(m.Handle, &m.Message, func(error) {}) // if that fails, it stays open and comes here again
 }

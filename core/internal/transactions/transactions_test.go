@@ -100,7 +100,7 @@ func TestRacingEndsAndChecksDeliverOnce(t *testing.T) {
 	}
 	enders.Wait()
 	r.Restart()
-	got := mt.Bodies(append(r.Read("t", 0), r.Read(topics.GivenUp, 0)...))
+	got := mt.Bodies(append(r.Read("t", 0), r.Read(message.GivenUpTopic, 0)...))
 	slices.Sort(got)
 	if all := len(got); all != n || len(slices.Compact(got)) != n || r.Keys("half/") != 0 {
 		t.Errorf("%d copies of %d messages, and %d keys left", all, n, r.Keys("half/"))
@@ -114,7 +114,7 @@ func TestChecksWaitForAProducer(t *testing.T) {
 	// By the time that this one has used up its checks, the first would have too.
 	join(r, "silent", 10)
 	half(r, "silent", "given up")
-	r.Await(topics.GivenUp, 0, 1)
+	r.Await(message.GivenUpTopic, 0, 1)
 
 	check := join(r, "away", 1).next(t)
 	if check.Handle != waiting || check.Topic != "t" || string(check.Properties.Get("TRANSACTION_CHECK_TIMES")) != "1" {
@@ -130,7 +130,7 @@ func TestGivingUpCountsAcrossRestarts(t *testing.T) {
 	r.Restart()
 	after := join(r, "g", 10)
 
-	m := r.Await(topics.GivenUp, 0, 1)[0]
+	m := r.Await(message.GivenUpTopic, 0, 1)[0]
 	if len(after) != 1 || string(m.Properties.Get("REAL_TOPIC")) != "t" || string(m.Properties.Get("TRANSACTION_CHECK_TIMES")) != "3" {
 		t.Errorf("given up as %q, after %d more checks", m.Properties, len(after))
 	}
@@ -143,7 +143,7 @@ func TestGivingUpCountsAcrossRestarts(t *testing.T) {
 func TestAGroupThatNeverReturnsIsGivenUp(t *testing.T) {
 	r := mt.Start(t, mt.Options{Transactions: transactions.Options{FirstCheck: soon, CheckInterval: soon, MaxAge: 4 * soon}})
 	half(r, "gone", "x")
-	if m := r.Await(topics.GivenUp, 0, 1)[0]; m.SysFlag != 0x1 || m.Topic != topics.GivenUp {
+	if m := r.Await(message.GivenUpTopic, 0, 1)[0]; m.SysFlag != 0x1 || m.Topic != message.GivenUpTopic {
 		t.Errorf("given up as %+v", m)
 	}
 }
