@@ -10,8 +10,8 @@ import (
 
 // What a Member keeps in the store, as JSON.
 const (
-	brokerPrefix = "cluster/peer/"  // a broker, by its name
-	doubtPrefix  = "cluster/doubt/" // a doubt, by its topic
+	brokerPrefix = "cluster/broker/" // a broker, by its name
+	doubtPrefix  = "cluster/doubt/"  // a doubt, by its topic
 	// siblingPrefix marks the listed name servers that are this broker's own, by address. It is
 	// stored, as a new leader cannot ask the node that it succeeds.
 	siblingPrefix = "cluster/sibling/"

@@ -168,9 +168,11 @@ func (s *Service) newest(queues []*store.Queue, limit int) (found []entry, err e
 		offset, handle int64
 	}
 	var heads []head
+	// look finds the newest message up to an offset. It passes those that a repair gave up.
 	look := func(queue *store.Queue, offset int64) {
-		if offset >= 0 {
-			err = errors.Join(err, visit(queue, offset, 1, func(m message.Stored) { heads = append(heads, head{queue, offset, m.Handle}) }))
+		lo, _ := queue.Range()
+		for known := len(heads); err == nil && offset >= lo && len(heads) == known; offset-- {
+			err = visit(queue, offset, 1, func(m message.Stored) { heads = append(heads, head{queue, m.Offset, m.Handle}) })
 		}
 	}
 	for _, queue := range queues {
