@@ -35,7 +35,7 @@ func (m *Message) Inflate() ([]byte, error) {
 		defer r.Close()
 		source = r
 	case 0x100:
-		return nil, errors.New("Tidemark cannot inflate LZ4")
+		return nil, errors.New("this program cannot inflate LZ4")
 	default:
 		return nil, fmt.Errorf("unknown compression %#x", codec)
 	}
