@@ -33,6 +33,8 @@ func TestExplainGroupsQueuesByReason(t *testing.T) {
 	s.says("topic show orders", "keeps 8 messages", "billing 0 0")
 	s.says("topic list --json", `{"name":"orders","queues":4,"messages":8}`)
 	s.says("topic list --admin "+s.broker.Admin(), "MESSAGES orders 4 8")
+	s.fails(exitInvalid, "topic list --tls --admin "+s.broker.Admin(), "are for the name server")
+	s.fails(exitInvalid, "topic list --token-file token", "goes with --admin")
 	s.says("doctor", "Nothing is wrong")
 	s.fails(exitNotFound, "explain Billing", `did you mean "billing"`)
 	s.fails(exitNotFound, "explain ..", "no group")

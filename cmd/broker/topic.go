@@ -80,7 +80,13 @@ func newTopicList() *cobra.Command {
 		Short: "List topics with their queues and the messages kept",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if o.cmd = cmd; o.given != "" {
+			flags := cmd.Flags()
+			switch o.cmd = cmd; {
+			case o.given == "" && flags.Changed("token-file"):
+				return invalid("--token-file goes with --admin")
+			case o.given != "" && slices.ContainsFunc([]string{"tls", "user", "secret-file"}, flags.Changed):
+				return invalid("--admin takes --token-file and --tls-ca; --tls, --user and --secret-file are for the name server")
+			case o.given != "":
 				o.configFile, o.access.caFile = server.configFile, server.accessFlags.caFile
 				return o.listTopics(all)
 			}
