@@ -128,7 +128,7 @@ type Log struct {
 	Format string
 }
 
-// Cluster is how the broker names itself in routes.
+// Cluster is how the broker names itself in routes, and reaches other brokers.
 type Cluster struct {
 	Name       string
 	BrokerName string

@@ -133,7 +133,7 @@ func (p *Process) Probe(ctx context.Context) error {
 func call[Q, R any](ctx context.Context, p *Process, method func(context.Context, *Q, ...grpc.CallOption) (*R, error), request *Q) (*R, error) {
 	reply, err := method(withTraceparent(ctx), request, grpc.MaxCallRecvMsgSize(policypb.MaxAnswerBytes))
 	if err != nil {
-		return nil, p.explain(failure(ctx, status.Convert(err)))
+		return nil, p.explain(ctx, failure(ctx, status.Convert(err)))
 	}
 	if traced, ok := any(reply).(interface{ GetTrace() *policypb.Trace }); ok {
 		emit(ctx, traced.GetTrace())
@@ -164,7 +164,7 @@ func failure(ctx context.Context, s *status.Status) error {
 }
 
 // explain turns a lost connection into the reason for it, if the plugin is exiting.
-func (p *Process) explain(err error) error {
+func (p *Process) explain(ctx context.Context, err error) error {
 	if !errors.Is(err, ErrUnreachable) {
 		return err
 	}
@@ -172,6 +172,7 @@ func (p *Process) explain(err error) error {
 	case <-p.child.done:
 		return fmt.Errorf("%w: %w", ErrUnreachable, p.child.err)
 	case <-time.After(exitNotice):
-		return err
+	case <-ctx.Done():
 	}
+	return err
 }
