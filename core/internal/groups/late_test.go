@@ -89,3 +89,35 @@ func TestASeekWhileTheStartIsBeingDecidedIsServed(t *testing.T) {
 		r.drain()
 	}
 }
+
+func TestABackwardSeekWhileTheStartIsBeingDecidedIsServed(t *testing.T) {
+	for name, steps := range map[string]func(r *rig, background, seek func()){
+		"before the policy answers": func(_ *rig, background, seek func()) { background(); seek() },
+		"before the start is stored": func(r *rig, background, seek func()) {
+			background()
+			call := r.Ready().Calls[0].(*StartCall)
+			starts, err := r.policy.ResolveStart(t.Context(), call.Facts)
+			r.Started(call, "p", starts, err)
+			seek()
+			background()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			hb := beat("a", "T", "*")
+			hb.Kind = pluginapi.PullConsumer
+			p := r.join(hb)
+			r.query(p)
+			want := func(pull *Pull, action Action) {
+				if grant, err := r.Pull(p, pull); err != nil || grant.Action != action || grant.Offset != pull.Offset {
+					t.Fatalf("at %d: %+v, %v", pull.Offset, grant, err)
+				}
+			}
+			seek := &Pull{Topic: "T", Offset: 7, Commit: -1}
+			steps(r, func() { want(&Pull{Topic: "T", Offset: 100, Commit: -1}, Hold) }, func() { want(seek, Hold) })
+			r.drain()
+			r.wantPosition(100)
+			want(seek, Read)
+		})
+	}
+}

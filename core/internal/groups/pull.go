@@ -21,6 +21,7 @@ type Pull struct {
 	epoch      uint32
 	wants      *Wants // its connection's when it came
 	steered    bool   // it came before the start was decided
+	seek       bool   // it is a pull consumer's seek, whatever else that consumer pulls while it is held
 	waitedAway bool
 	reads      bool // its last Grant was a Read of the holder's lanes
 }
@@ -147,6 +148,7 @@ func (g *Group) arrive(h *holder, p *Pull) {
 			_, highest := h.reading.span(q)
 			h.seeking = p.Offset < highest && (h.seeking || !g.varied || !known || p.Offset < h.next)
 			h.floor = min(h.floor, p.Offset)
+			p.seek = h.seeking
 		}
 		if !known || p.Offset != h.next {
 			h.from, h.next = p.Offset, p.Offset
@@ -242,6 +244,9 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	}
 	if g.awaitsHandOver(q) {
 		return hold
+	}
+	if p.seek && !g.varied && from < h.position() { // where members differ, the position also moves without h
+		h.seeking, h.floor = true, min(h.floor, from)
 	}
 	if !h.seeking {
 		from = max(from, h.position())

@@ -211,7 +211,7 @@ func (g *Group) awaitStart(h *holder, p *Pull) Grant {
 	// Whatever is decided, this pull is then steered to it, which needs no second
 	// decision. A negative offset gets one: that is a fault worth a record.
 	// A pull consumer's further pulls, while its own choice is being decided, are seeks.
-	if seek := h.conn.seeks() && u.proposer == h && u.proposal != p.Offset; p.Offset >= 0 && !seek {
+	if p.seek = h.conn.seeks() && u.proposer == h && u.proposal != p.Offset; p.Offset >= 0 && !p.seek {
 		p.steered = true
 	}
 	g.askStart(h)
