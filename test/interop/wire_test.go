@@ -136,12 +136,16 @@ func (s *scene) createTopic(queues int) {
 // putTopic returns once the name server routes the topic so.
 func (s *scene) putTopic(topic string, queues, perm int) {
 	s.Helper()
-	s.tell(reqPutTopic, fields{
+	request := fields{
 		"topic": topic, "defaultTopic": "TBW102", "readQueueNums": queues, "writeQueueNums": queues,
 		"perm": perm, "topicFilterType": "SINGLE_TAG", "topicSysFlag": 0, "order": false,
-	}, nil)
+	}
+	s.tell(reqPutTopic, request, nil)
 	s.eventually(func() error {
 		routed := s.queuesOf(topic)
+		if routed != queues && *apache { // among many changes at once, its name server can miss one for good
+			s.tell(reqPutTopic, request, nil)
+		}
 		return unless(routed == queues, "%s is routed with %d queues, not %d", topic, routed, queues)
 	})
 }
