@@ -143,8 +143,11 @@ func (s *scene) putTopic(topic string, queues, perm int) {
 	s.tell(reqPutTopic, request, nil)
 	s.eventually(func() error {
 		routed := s.queuesOf(topic)
-		if routed != queues && *apache { // among many changes at once, its name server can miss one for good
-			s.tell(reqPutTopic, request, nil)
+		// Among many changes at once, Apache's name server can miss one for good. Only a real change registers it again.
+		if routed != queues && routed > 0 && *apache {
+			for _, request["topicFilterType"] = range []string{"MULTI_TAG", "SINGLE_TAG"} {
+				s.tell(reqPutTopic, request, nil)
+			}
 		}
 		return unless(routed == queues, "%s is routed with %d queues, not %d", topic, routed, queues)
 	})
