@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
+	"github.com/apache/rocketmq-client-go/v2/rlog"
 )
 
 const goTimeout = 20 * time.Second
@@ -23,6 +25,7 @@ const goTimeout = 20 * time.Second
 // process must then exit: the client has no way to wait for its goroutines.
 func serveGo(in io.Reader, out io.Writer) {
 	d := &goDriver{out: json.NewEncoder(out)}
+	rlog.SetLogger(goLog{d})
 	for requests := json.NewDecoder(in); ; {
 		var r Request
 		if requests.Decode(&r) != nil {
@@ -40,6 +43,7 @@ func serveGo(in io.Reader, out io.Writer) {
 
 type goDriver struct {
 	clients sync.Map // by name
+	marking sync.Map // by group, the name of the client whose Marks are wanted
 
 	mu  sync.Mutex
 	out *json.Encoder
@@ -60,6 +64,7 @@ func (d *goDriver) do(r Request) (Reply, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), goTimeout)
 	defer cancel()
 	client, _ := d.clients.Load(r.Name)
+	queue := &primitive.MessageQueue{Topic: r.Topic, BrokerName: "broker-a", QueueId: r.Queue}
 	switch r.Op {
 	case "start":
 		return Reply{}, d.start(r.Name, r.Client)
@@ -69,8 +74,13 @@ func (d *goDriver) do(r Request) (Reply, error) {
 	case "send":
 		sent, err := goSend(ctx, client, r.Mode, r.Messages)
 		return Reply{Messages: []Message{sent}}, err
+	case "offset":
+		offset, err := client.(rocketmq.PullConsumer).CurrentOffset(queue)
+		return Reply{Next: offset}, err
+	case "commit":
+		pull := client.(rocketmq.PullConsumer)
+		return Reply{}, errors.Join(pull.UpdateOffset(queue, r.Offset), pull.PersistOffset(ctx, r.Topic))
 	case "pull":
-		queue := &primitive.MessageQueue{Topic: r.Topic, BrokerName: "broker-a", QueueId: r.Queue}
 		result, err := client.(rocketmq.PullConsumer).PullFrom(ctx, queue, r.Offset, 32)
 		if err != nil {
 			return Reply{}, err
@@ -109,7 +119,10 @@ func (d *goDriver) start(name string, c *Client) error {
 func (d *goDriver) newProducer(name string, c *Client) (goClient, error) {
 	options := []producer.Option{
 		producer.WithNameServer(c.nameServers()), producer.WithInstanceName(name), producer.WithGroupName(c.Group),
-		producer.WithNamespace(c.Namespace), producer.WithSendMsgTimeout(goTimeout), producer.WithQueueSelector(&selector{}),
+		producer.WithNamespace(c.Namespace), producer.WithQueueSelector(&selector{}),
+	}
+	if !c.Stock {
+		options = append(options, producer.WithSendMsgTimeout(goTimeout))
 	}
 	if c.User != "" {
 		options = append(options, producer.WithCredentials(c.credentials()))
@@ -152,7 +165,7 @@ func (t transactions) ExecuteLocalTransaction(m *primitive.Message) primitive.Lo
 
 func (t transactions) CheckLocalTransaction(m *primitive.MessageExt) primitive.LocalTransactionState {
 	t.driver.write(Reply{Name: t.name, Messages: []Message{fromGo(m)}})
-	return transactionState(t.check)
+	return transactionState(cmp.Or(m.GetProperty(Verdict), t.check))
 }
 
 func transactionState(name string) primitive.LocalTransactionState {

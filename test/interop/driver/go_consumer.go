@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -12,14 +13,22 @@ import (
 )
 
 func (d *goDriver) newConsumer(name string, c *Client) (goClient, error) {
+	if c.Kind == Assigned || c.Kind == Scheduled {
+		return nil, fmt.Errorf("the Go client has no %s consumer", c.Kind)
+	}
 	options := []consumer.Option{
 		consumer.WithNameServer(c.nameServers()), consumer.WithInstance(name), consumer.WithGroupName(c.Group),
 		consumer.WithNamespace(c.Namespace), consumer.WithConsumerOrder(c.Kind == Orderly),
-		consumer.WithConsumeGoroutineNums(1), consumer.WithConsumerModel(consumer.Clustering),
-		consumer.WithSuspendCurrentQueueTimeMillis(100 * time.Millisecond),
+		consumer.WithConsumerModel(consumer.Clustering),
 		consumer.WithConsumeFromWhere(map[string]consumer.ConsumeFromWhere{
 			"last": consumer.ConsumeFromLastOffset, "first": consumer.ConsumeFromFirstOffset, "timestamp": consumer.ConsumeFromTimestamp,
 		}[c.From]),
+	}
+	if !c.Stock {
+		options = append(options, consumer.WithConsumeGoroutineNums(1), consumer.WithSuspendCurrentQueueTimeMillis(100*time.Millisecond))
+	}
+	if c.Marks {
+		d.marking.Store(c.Group, name)
 	}
 	if c.User != "" {
 		options = append(options, consumer.WithCredentials(c.credentials()))
@@ -99,6 +108,8 @@ func (d *goDriver) deliver(name string, c *Client, m *primitive.MessageExt) bool
 		}
 		heard.Failed = err != nil
 	}
+	time.Sleep(time.Duration(c.Slow) * time.Millisecond)
+	heard.Until = time.Now().UnixMilli()
 	d.write(Reply{Name: name, Messages: []Message{heard}})
 	return !heard.Failed
 }

@@ -98,9 +98,7 @@ func (p *Process) Call(r Request) (Reply, error) {
 
 // Heard returns what the named clients' listeners have been handed, in order.
 func (p *Process) Heard(names ...string) []Message {
-	p.mu.Lock()
-	heard := p.heard
-	p.mu.Unlock()
+	heard := p.Told()
 	var messages []Message
 	for i := range heard {
 		for _, name := range names {
@@ -110,6 +108,13 @@ func (p *Process) Heard(names ...string) []Message {
 		}
 	}
 	return messages
+}
+
+// Told returns all that the driver has told of unasked, in order. The caller must not change it.
+func (p *Process) Told() []Reply {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.heard
 }
 
 // Kill ends the driver, and with it all its clients.

@@ -19,8 +19,10 @@ const (
 	Transactional Kind = "transactional"
 	Push          Kind = "push"
 	Orderly       Kind = "orderly"
-	Lite          Kind = "lite" // Java's lite pull consumer; Go's polling pull consumer
-	Pull          Kind = "pull"
+	Lite          Kind = "lite"      // Java's lite pull consumer; Go's polling pull consumer
+	Assigned      Kind = "assigned"  // Java's lite pull consumer, which assigns itself every queue. A tag needs Java 5
+	Scheduled     Kind = "scheduled" // Java's MQPullConsumerScheduleService. It pulls with its filter, from 0 if the group has no offset
+	Pull          Kind = "pull"      // does nothing but on request
 )
 
 // Client describes a producer or a consumer. Zero values are the stock defaults.
@@ -34,18 +36,21 @@ type Client struct {
 	Brisk      bool // Java: refresh routes and send heartbeats every second
 	RouteEvery int  // Java: pollNameServerInterval, in milliseconds
 	Impatient  bool // Java: give a send the stock 3 s, and not 20
+	Stock      bool // leave threads and all timeouts as they come; else one thread keeps the queue's order, and calls are patient
 
 	User, Secret string // the ACL's access key and secret key
 	TLS          bool   // Java
 
 	Codec string // Java 5: "ZLIB", "LZ4" or "ZSTD"; any client: "none" for no compression
-	Check string // a transactional producer's answer to check-backs: "commit", "rollback" or "unknown"
+	Check string // a transactional producer's answer to check-backs: "commit", "rollback" or "unknown"; see also Verdict
 
 	Subscriptions []Subscription
 	From          string // "first", "last" or "timestamp"
 	Timestamp     int64  // for "timestamp": Unix seconds
 	Broadcast     bool
 	MaxRetries    int
+	Slow          int    // how many milliseconds the listener takes for a message
+	Marks         bool   // tell of offsets, as Reply.Mark. Go: for one member of a group in a process
 	ReplyWith     string // the name of a producer that answers each message with "re: " and its body
 }
 
@@ -57,6 +62,9 @@ type Subscription struct{ Topic, Tags, SQL string }
 // Fail is the property that makes a listener fail a message, until the message
 // has been retried that many times.
 const Fail = "fail"
+
+// Verdict is the property that overrides Client.Check for one message.
+const Verdict = "verdict"
 
 // Message is one that is to be sent, was sent, or was delivered.
 type Message struct {
@@ -76,6 +84,17 @@ type Message struct {
 	Retries    int
 	Failed     bool  // the listener refused it
 	At         int64 // when it was delivered, in Unix milliseconds
+	Until      int64 // when the listener was done with it
+}
+
+// Mark says that a consumer has asked for its offset on a queue, or has committed one.
+// Commits that ride on pulls are left out, since the next periodic commit repeats them.
+type Mark struct {
+	Topic  string
+	Queue  int
+	Commit bool
+	Offset int64 // of a commit
+	At     int64 // Unix milliseconds
 }
 
 // Request is an order to the client called Name.
@@ -84,6 +103,8 @@ type Message struct {
 //	stop
 //	send    Messages; Mode is sync, async, oneway, batch, request or keyed (Java: by a hash of Keys), or how a local transaction ends
 //	pull    Topic, Queue, Offset
+//	offset  Topic, Queue; a Pull consumer asks the broker for the group's offset, which is Reply.Next
+//	commit  Topic, Queue, Offset; a Pull consumer sends that offset at once
 //	seek    Topic, Queue, Offset
 //	lookup  Topic, Value; Mode is key, unique or id
 //	recall  Topic, Value
@@ -100,12 +121,13 @@ type Request struct {
 }
 
 // Reply answers the request with its ID. With ID 0, it tells of Messages that
-// were handed to the listener of the client called Name.
+// were handed to the listener of the client called Name, or of that client's Mark.
 type Reply struct {
 	ID       int
 	Name     string
 	Error    *Error
 	Messages []Message
+	Mark     *Mark
 	Status   string // of a pull, by Java's names
 	Next     int64  // of a pull
 }

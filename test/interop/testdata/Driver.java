@@ -51,6 +51,14 @@ public class Driver {
             case "start" -> start(name, r.getJSONObject("Client"));
             case "stop" -> call(clients.remove(name), "shutdown");
             case "seek" -> ((DefaultLitePullConsumer) client).seek(queue, r.getLongValue("Offset"));
+            case "offset" -> {
+                return new JSONObject().fluentPut("Next", ((DefaultMQPullConsumer) client).fetchConsumeOffset(queue, true));
+            }
+            case "commit" -> {
+                DefaultMQPullConsumer pull = (DefaultMQPullConsumer) client;
+                pull.updateConsumeOffset(queue, r.getLongValue("Offset"));
+                pull.getDefaultMQPullConsumerImpl().getOffsetStore().persist(queue);
+            }
             case "recall" -> call(client, "recallMessage", topic, value);
             case "send" -> {
                 return send((DefaultMQProducer) client, r.getString("Mode"), objects(r, "Messages"));
@@ -74,22 +82,26 @@ public class Driver {
 
     private void start(String name, JSONObject c) throws Exception {
         RPCHook signer = c.getString("User").isEmpty() ? null : new AclClientRPCHook(new SessionCredentials(c.getString("User"), c.getString("Secret")));
-        RPCHook hook = c.getBooleanValue("Binary") ? new BinaryHeaders(signer) : signer;
+        RPCHook hook = c.getBooleanValue("Binary") || c.getBooleanValue("Marks") ? new Hook(name, c, signer) : signer;
         String namespace = c.getString("Namespace").isEmpty() ? null : c.getString("Namespace");
         String group = c.getString("Group");
         boolean trace = c.getBooleanValue("Trace");
-        ClientConfig client = switch (c.getString("Kind")) {
+        Object started = switch (c.getString("Kind")) {
             case "producer" -> producer(new DefaultMQProducer(namespace, group, hook, trace, null), c);
             case "transactional" -> producer(transactional(new TransactionMQProducer(group, hook), name, c), c);
-            case "lite" -> lite(new DefaultLitePullConsumer(namespace, group, hook), c);
+            case "lite", "assigned" -> lite(new DefaultLitePullConsumer(namespace, group, hook), c);
+            case "scheduled" -> scheduled(new MQPullConsumerScheduleService(group, hook), name, c);
             case "pull" -> new DefaultMQPullConsumer(namespace, group, hook);
             default -> push(new DefaultMQPushConsumer(namespace, group, hook, new AllocateMessageQueueAveragely(), trace, null), name, c);
         };
+        ClientConfig client = started instanceof MQPullConsumerScheduleService s ? s.getDefaultMQPullConsumer() : (ClientConfig) started;
         client.setNamesrvAddr(c.getString("NameServer"));
         client.setUseTLS(c.getBooleanValue("TLS"));
         client.setInstanceName(name); // a client id, and sockets, of its own
         try {
-            call(client, "setMqClientApiTimeout", TIMEOUT_MS);
+            if (!c.getBooleanValue("Stock")) {
+                call(client, "setMqClientApiTimeout", TIMEOUT_MS);
+            }
         } catch (NoSuchMethodException in47) {
             // It always waits 3 s for a route.
         }
@@ -103,10 +115,17 @@ public class Driver {
         if (c.getBooleanValue("Broadcast")) {
             call(client, "setMessageModel", "BROADCASTING");
         }
-        call(client, "start");
+        call(started, "start");
         described.put(name, c);
-        clients.put(name, client);
+        clients.put(name, started);
         if (client instanceof DefaultLitePullConsumer lite) {
+            if (c.getString("Kind").equals("assigned")) {
+                List<MessageQueue> all = new ArrayList<>();
+                for (JSONObject s : objects(c, "Subscriptions")) {
+                    all.addAll(lite.fetchMessageQueues(s.getString("Topic")));
+                }
+                lite.assign(all);
+            }
             new Thread(() -> {
                 while (clients.containsKey(name)) {
                     lite.poll(200).forEach(m -> deliver(name, c, m));
@@ -116,7 +135,7 @@ public class Driver {
     }
 
     private static DefaultMQProducer producer(DefaultMQProducer p, JSONObject c) throws Exception {
-        if (!c.getBooleanValue("Impatient")) {
+        if (!c.getBooleanValue("Impatient") && !c.getBooleanValue("Stock")) {
             p.setSendMsgTimeout(TIMEOUT_MS);
         }
         p.setMaxMessageSize(8 << 20); // so that the broker's limit is the one that is met
@@ -139,7 +158,7 @@ public class Driver {
 
             public LocalTransactionState checkLocalTransaction(MessageExt m) {
                 Lines.heard(name, Lines.describe(m));
-                return states.get(c.getString("Check"));
+                return states.get(m.getProperties().getOrDefault("verdict", c.getString("Check")));
             }
         });
         return p;
@@ -148,10 +167,12 @@ public class Driver {
     private DefaultMQPushConsumer push(DefaultMQPushConsumer push, String name, JSONObject c) throws Exception {
         push.setConsumeFromWhere(from(c));
         push.setConsumeTimestamp(timestamp(c));
-        // One thread hands messages over in queue order, which lets a marker prove an absence.
-        push.setConsumeThreadMin(1);
-        push.setConsumeThreadMax(1);
-        push.setSuspendCurrentQueueTimeMillis(100);
+        if (!c.getBooleanValue("Stock")) {
+            // One thread hands messages over in queue order, which lets a marker prove an absence.
+            push.setConsumeThreadMin(1);
+            push.setConsumeThreadMax(1);
+            push.setSuspendCurrentQueueTimeMillis(100);
+        }
         if (c.getIntValue("MaxRetries") != 0) {
             push.setMaxReconsumeTimes(c.getIntValue("MaxRetries"));
         }
@@ -174,9 +195,35 @@ public class Driver {
         lite.setConsumeFromWhere(from(c));
         lite.setConsumeTimestamp(timestamp(c));
         for (JSONObject s : objects(c, "Subscriptions")) {
-            lite.subscribe(s.getString("Topic"), selector(s));
+            if (c.getString("Kind").equals("lite")) {
+                lite.subscribe(s.getString("Topic"), selector(s));
+            } else if (!selector(s).getExpression().equals("*")) {
+                call(lite, "setSubExpressionForAssign", s.getString("Topic"), s.getString("Tags"));
+            }
         }
         return lite;
+    }
+
+    private MQPullConsumerScheduleService scheduled(MQPullConsumerScheduleService service, String name, JSONObject c) {
+        for (JSONObject s : objects(c, "Subscriptions")) {
+            service.registerPullTaskCallback(s.getString("Topic"), (queue, context) -> {
+                MQPullConsumer pull = context.getPullConsumer();
+                try {
+                    long offset = pull.fetchConsumeOffset(queue, false);
+                    if (offset >= -1) { // -2 is a query that failed
+                        PullResult result = pull.pull(queue, selector(s), Math.max(offset, 0), 32);
+                        if (result.getPullStatus() == PullStatus.FOUND) {
+                            result.getMsgFoundList().forEach(m -> deliver(name, c, m));
+                            context.setPullNextDelayTimeMillis(0);
+                        }
+                        pull.updateConsumeOffset(queue, result.getNextBeginOffset());
+                    }
+                } catch (Exception e) {
+                    throw new IllegalStateException(e); // the service logs it, and tries again in a second
+                }
+            });
+        }
+        return service;
     }
 
     /** Every consumer's listener. Returns whether it took the message. */
@@ -191,7 +238,12 @@ public class Driver {
                 took = false;
             }
         }
-        Lines.heard(name, heard.fluentPut("Failed", !took));
+        try {
+            Thread.sleep(c.getIntValue("Slow"));
+        } catch (InterruptedException stopping) {
+            Thread.currentThread().interrupt();
+        }
+        Lines.heard(name, heard.fluentPut("Failed", !took).fluentPut("Until", System.currentTimeMillis()));
         return took;
     }
 
@@ -283,10 +335,19 @@ public class Driver {
         throw new NoSuchMethodException(name);
     }
 
-    /** Does for one client what -Drocketmq.serialize.type=ROCKETMQ does for a whole JVM. */
-    private record BinaryHeaders(RPCHook signer) implements RPCHook {
+    /** Sees each request of one client before it is sent. */
+    private record Hook(String name, JSONObject c, RPCHook signer) implements RPCHook {
+        private static final int QUERY_OFFSET = 14, COMMIT_OFFSET = 15;
+
         public void doBeforeRequest(String address, RemotingCommand request) {
-            request.setSerializeTypeCurrentRPC(SerializeType.ROCKETMQ);
+            if (c.getBooleanValue("Binary")) { // as -Drocketmq.serialize.type=ROCKETMQ does for a whole JVM
+                request.setSerializeTypeCurrentRPC(SerializeType.ROCKETMQ);
+            }
+            if (c.getBooleanValue("Marks") && (request.getCode() == QUERY_OFFSET || request.getCode() == COMMIT_OFFSET)) {
+                JSONObject header = (JSONObject) JSONObject.toJSON(request.readCustomHeader());
+                Lines.mark(name, new JSONObject().fluentPut("Topic", header.get("topic")).fluentPut("Queue", header.get("queueId"))
+                    .fluentPut("Commit", request.getCode() == COMMIT_OFFSET).fluentPut("Offset", header.get("commitOffset")));
+            }
             if (signer != null) {
                 signer.doBeforeRequest(address, request);
             }

@@ -55,6 +55,11 @@ public final class Lines {
         write(with(List.of(message)).fluentPut("Name", name));
     }
 
+    /** Reports that a consumer has asked for an offset, or has committed one. */
+    public static void mark(String name, JSONObject mark) {
+        write(new JSONObject().fluentPut("Name", name).fluentPut("Mark", mark.fluentPut("At", System.currentTimeMillis())));
+    }
+
     public static JSONObject with(List<JSONObject> messages) {
         return new JSONObject().fluentPut("Messages", messages);
     }
