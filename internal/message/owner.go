@@ -1,0 +1,5 @@
+package message
+
+// Owner is the property in which a parked message names the user who sent it, while the ACL is on.
+// Only the broker sets it, and it is removed when the message reaches a queue.
+const Owner = "TIDEMARK_OWNER"
