@@ -46,7 +46,9 @@ func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byt
 	dst = be.AppendUint64(dst, uint64(m.Prepared))
 	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
 	dst = append(append(dst, byte(len(m.Topic))), m.Topic...)
-	dst = append(be.AppendUint16(dst, uint16(len(m.Properties))), m.Properties...)
+	properties := len(dst) + 2
+	dst = m.AppendServed(append(dst, 0, 0))
+	be.PutUint16(dst[properties-2:], uint16(len(dst)-properties))
 	be.PutUint32(dst[start:], uint32(len(dst)-start))
 	return dst
 }

@@ -151,6 +151,7 @@ func (s *Scheduler) collect(from string, now int64) (round, error) {
 			m.Prepared = record.Handle
 			r.entry.Messages = append(r.entry.Messages, s.placer.Place(m))
 			r.entry.Changes = append(r.entry.Changes, store.Change{Key: key})
+			r.entry.Ends = append(r.entry.Ends, record)
 			size += len(record.Payload)
 		}
 	}

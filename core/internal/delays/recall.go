@@ -71,7 +71,7 @@ func (s *Scheduler) Recall(t Ticket) error {
 	if m.Topic != t.Topic || string(m.Properties.Get(message.UniqueKey)) != t.UniqueKey {
 		return fmt.Errorf("%w: the handle does not match the message that it points to", ErrNoRecall)
 	}
-	if _, err := s.store.Write(store.Entry{Changes: []store.Change{{Key: key}}}); err != nil {
+	if _, err := s.store.Write(store.Entry{Changes: []store.Change{{Key: key}}, Ends: []store.Record{record}}); err != nil {
 		return fmt.Errorf("store the recall: %w", err)
 	}
 	return nil

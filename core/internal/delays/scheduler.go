@@ -129,12 +129,21 @@ func (s *Scheduler) tooFar() error {
 // Park appends m, to be delivered at due. w, if not nil, hears the outcome unless
 // Park itself returns an error.
 func (s *Scheduler) Park(m store.Message, due int64, w store.Waiter) error {
+	return s.park(m, due, false, w)
+}
+
+// ParkRetry is Park for the retry of a message that was acknowledged, which a low disk does not refuse.
+func (s *Scheduler) ParkRetry(m store.Message, due int64, w store.Waiter) error {
+	return s.park(m, due, true, w)
+}
+
+func (s *Scheduler) park(m store.Message, due int64, retry bool, w store.Waiter) error {
 	m.Queue, m.Park = nil, dueKey(due)
 	s.mu.Lock()
 	s.writing[due]++
 	s.cursor = min(s.cursor, m.Park)
 	s.mu.Unlock()
-	err := s.store.Append(store.Entry{Messages: []store.Message{m}}, &parking{s, due, w})
+	err := s.store.Append(store.Entry{Messages: []store.Message{m}, Retry: retry}, &parking{s, due, w})
 	if err != nil {
 		s.written(due)
 	}

@@ -22,6 +22,7 @@ type Draft struct {
 
 	producer *Producer
 	due      int64
+	retry    bool // it repeats a message that was acknowledged
 	messages []store.Message
 
 	// The messages point into these. One that grows leaves them pointing into
@@ -38,10 +39,12 @@ func (d *Draft) Store(w store.Waiter) error {
 	switch parts := &d.producer.opts; {
 	case d.Half:
 		return parts.Transactions.Park(d.messages[0], w)
+	case d.due != 0 && d.retry:
+		return parts.Delays.ParkRetry(d.messages[0], d.due, w)
 	case d.due != 0:
 		return parts.Delays.Park(d.messages[0], d.due, w)
 	default:
-		return parts.Store.Append(store.Entry{Messages: d.messages}, w)
+		return parts.Store.Append(store.Entry{Messages: d.messages, Retry: d.retry}, w)
 	}
 }
 
@@ -55,8 +58,8 @@ func (d *Draft) Discard() {
 	d.producer.drafts.Put(d)
 }
 
-// setOne makes d the draft of a single message, which k describes.
-func (d *Draft) setOne(m *message.Message, k *known, queue *store.Queue, due due) error {
+// describe makes d the draft of a single message, which k describes, and settles its properties.
+func (d *Draft) describe(m *message.Message, k *known, due due, owner string) {
 	d.Queue, d.ReplyTo, d.due = m.Queue, k.replyTo, due.at
 	d.stamp(m, k)
 	if k.uniqueKey == nil {
@@ -69,17 +72,20 @@ func (d *Draft) setOne(m *message.Message, k *known, queue *store.Queue, due due
 	if d.Half {
 		d.Group = k.group
 	}
-	if d.Half || due.at != 0 {
-		queue = nil
-		d.properties = d.properties.Without(message.RealTopic, message.RealQueue).
+	if d.parked() {
+		d.properties = d.properties.Without(message.RealTopic, message.RealQueue, message.Owner, propTimedFor).
 			Append(message.RealTopic, m.Topic).Append(message.RealQueue, strconv.Itoa(int(m.Queue)))
+		if owner != "" {
+			d.properties = d.properties.Append(message.Owner, owner)
+		}
 	}
 	if due.at != 0 && due.level == 0 {
 		d.Timer = due.at
 		d.properties = d.properties.Append(propTimedFor, strconv.FormatInt(due.at, 10))
 	}
-	return d.add(m, k, queue)
 }
+
+func (d *Draft) parked() bool { return d.Half || d.due != 0 }
 
 // stamp starts d.properties: m's own, and those that every message gets.
 func (d *Draft) stamp(m *message.Message, k *known) {
@@ -96,17 +102,13 @@ func (d *Draft) stamp(m *message.Message, k *known) {
 	d.properties = p
 }
 
-// add encodes m with d.properties. With no queue, it is to be parked.
-func (d *Draft) add(m *message.Message, k *known, queue *store.Queue) error {
-	if err := checkProperties(d.properties); err != nil {
-		return err
-	}
+// add encodes m with d.properties, which must fit.
+func (d *Draft) add(m *message.Message, k *known, queue *store.Queue) {
 	m.Properties, d.Topic, d.Ordered = d.properties, m.Topic, k.shardingKey != nil
 	payloadAt, keysAt := len(d.payloads), len(d.keys)
 	d.payloads = m.Append(d.payloads)
-	d.keys = k.appendKeys(d.keys, m.Topic, queue == nil)
+	d.keys = k.appendKeys(d.keys, m.Topic, d.parked())
 	d.messages = append(d.messages, store.Message{
 		Queue: queue, Tag: message.TagHash(k.tag), Keys: d.keys[keysAt:], Payload: d.payloads[payloadAt:],
 	})
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
 // due says when a message is to be delivered. The zero value means now.
@@ -16,7 +18,7 @@ type due struct {
 // rank as listed.
 func (p *Producer) dueTime(k *known) (due, error) {
 	if k.delayLevel != nil {
-		level, err := number(propDelayLevel, k.delayLevel)
+		level, err := number(message.DelayLevel, k.delayLevel)
 		if err != nil {
 			return due{}, err
 		}
@@ -27,13 +29,13 @@ func (p *Producer) dueTime(k *known) (due, error) {
 	var at int64
 	var err error
 	switch timers := p.opts.Delays; {
-	case k.timedFor != nil: // it was delivered once, and the application sends it on
+	case k.fired != nil, k.timedFor != nil && k.region == nil: // another kind of broker has delivered it, so nothing is spelled as spent
 	case k.delaySec != nil:
-		at, err = timer(propDelaySec, k.delaySec, func(n int64) (int64, error) { return timers.After(n, time.Second) })
+		at, err = timer(message.DelaySec, k.delaySec, func(n int64) (int64, error) { return timers.After(n, time.Second) })
 	case k.delayMillis != nil:
-		at, err = timer(propDelayMillis, k.delayMillis, func(n int64) (int64, error) { return timers.After(n, time.Millisecond) })
+		at, err = timer(message.DelayMillis, k.delayMillis, func(n int64) (int64, error) { return timers.After(n, time.Millisecond) })
 	case k.deliverAt != nil:
-		at, err = timer(propDeliverAt, k.deliverAt, timers.At)
+		at, err = timer(message.DeliverAt, k.deliverAt, timers.At)
 	}
 	return due{at: at}, err
 }

@@ -37,6 +37,9 @@ func (p *Placer) Place(m message.Message) store.Message {
 	}
 	m.Topic = t.Name
 	m.Queue = max(0, m.Queue) % int32(openQueues(t))
+	if m.Properties.Get(message.Owner) != nil {
+		m.Properties = m.Properties.Without(message.Owner)
+	}
 	var k known
 	k.read(m.Properties)
 	keys := k.appendKeys(nil, m.Topic, false)
@@ -60,7 +63,7 @@ func ParkedHash(handle int64) uint64 {
 // IsParked says whether m, which was read from r, still waits for a queue. The store
 // gives a parked message offset 0, so the queue's own first message tells them apart.
 func IsParked(s *store.Store, m *message.Message, r store.Record) bool {
-	if r.Offset != 0 || m.Properties.Get(message.RealTopic) == nil {
+	if r.Offset != 0 {
 		return false
 	}
 	parked := true // also if the queue's first message is gone, since r is not

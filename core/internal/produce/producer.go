@@ -73,6 +73,9 @@ type Request struct {
 	Template       string
 	TemplateQueues int
 
+	// Owner is the user who signed the send, and is empty while the ACL is off.
+	Owner string
+
 	// Consumer matters only in a send to a retry topic.
 	Consumer Consumer
 }
@@ -119,8 +122,15 @@ func (p *Producer) prepareOne(d *Draft, r *Request) error {
 	if err != nil {
 		return err
 	}
-	d.Half = half
-	return d.setOne(&m, &k, queue, due)
+	if d.Half = half; !half {
+		m.SysFlag &^= message.SysTransaction // clients set it for a spent TRAN_MSG too
+	}
+	d.describe(&m, &k, due, r.Owner)
+	if err := checkProperties(d.properties, m.Topic); err != nil {
+		return err
+	}
+	d.add(&m, &k, queue)
+	return nil
 }
 
 func checkHalf(k *known, due due) error {
@@ -147,7 +157,7 @@ func (p *Producer) prepareBatch(d *Draft, r *Request) error {
 	}
 	var k known
 	k.read(r.Properties)
-	if err := p.checkUndelayed(&k); err != nil {
+	if err := p.checkUnparked(&k); err != nil {
 		return err
 	}
 	d.UniqueKey = append(d.UniqueKey, k.uniqueKey...)
@@ -157,23 +167,24 @@ func (p *Producer) prepareBatch(d *Draft, r *Request) error {
 		return err
 	}
 	d.Queue = m.Queue
+	m.SysFlag &^= message.SysTransaction
 	for i := range r.Batch {
 		item := &r.Batch[i]
 		m.Flag, m.Properties, m.Body = item.Flag, item.Properties, item.Body
 		k.read(m.Properties)
-		err := p.checkUndelayed(&k)
-		if err == nil {
-			d.stamp(&m, &k)
-			err = d.add(&m, &k, queue)
-		}
-		if err != nil {
+		d.stamp(&m, &k)
+		if err := cmp.Or(p.checkUnparked(&k), p.checkBody(m.Body), checkProperties(d.properties, m.Topic)); err != nil {
 			return fmt.Errorf("message %d of the batch: %w", i+1, err)
 		}
+		d.add(&m, &k, queue)
 	}
 	return nil
 }
 
-func (p *Producer) checkUndelayed(k *known) error {
+func (p *Producer) checkUnparked(k *known) error {
+	if isTrue(k.half) {
+		return fmt.Errorf("%w: a batch cannot be transactional", ErrIllegal)
+	}
 	due, err := p.dueTime(k)
 	if err == nil && due.at != 0 {
 		return fmt.Errorf("%w: a batch cannot be delayed", ErrIllegal)
@@ -182,19 +193,15 @@ func (p *Producer) checkUndelayed(k *known) error {
 }
 
 func (p *Producer) checkContent(m *message.Message) error {
-	switch {
-	case len(m.Body) == 0:
-		return fmt.Errorf("%w: the body is empty", ErrIllegal)
-	case len(m.Body) > p.opts.MaxBody:
-		return fmt.Errorf("%w: the body has %d bytes, and the limit is %d", ErrIllegal, len(m.Body), p.opts.MaxBody)
-	}
-	return checkProperties(m.Properties)
+	return cmp.Or(p.checkBody(m.Body), checkProperties(m.Properties, m.Topic))
 }
 
-func checkProperties(p message.Properties) error {
-	if len(p) > MaxProperties {
-		return fmt.Errorf("%w: the properties have %d bytes, and the limit is %d, which includes those that the broker adds",
-			ErrIllegal, len(p), MaxProperties)
+func (p *Producer) checkBody(body []byte) error {
+	switch {
+	case len(body) == 0:
+		return fmt.Errorf("%w: the body is empty", ErrIllegal)
+	case len(body) > p.opts.MaxBody:
+		return fmt.Errorf("%w: the body has %d bytes, and the limit is %d", ErrIllegal, len(body), p.opts.MaxBody)
 	}
 	return nil
 }

@@ -11,15 +11,11 @@ import (
 
 // Properties that steer a send, or that the broker adds, under RocketMQ's names.
 const (
-	propCluster     = "CLUSTER"
-	propRegion      = "MSG_REGION"
-	propDelayLevel  = "DELAY"
-	propDelaySec    = "TIMER_DELAY_SEC"
-	propDelayMillis = "TIMER_DELAY_MS"
-	propDeliverAt   = "TIMER_DELIVER_MS"
-	propTimedFor    = "TIMER_OUT_MS"
-	propHalf        = "TRAN_MSG"
-	propOriginID    = "ORIGIN_MESSAGE_ID"
+	propCluster  = "CLUSTER"
+	propRegion   = "MSG_REGION"
+	propTimedFor = "TIMER_OUT_MS"
+	propFired    = "TIMER_DEQUEUE_MS"
+	propOriginID = "ORIGIN_MESSAGE_ID"
 )
 
 // Region is stamped on each message, since Java consumers trace none that lacks one.
@@ -28,9 +24,9 @@ const Region = "DefaultRegion"
 // known is what one walk over a message's properties finds. The values alias
 // the properties, and are nil where absent.
 type known struct {
-	tag, keys, uniqueKey, cluster, region                  []byte
-	delayLevel, delaySec, delayMillis, deliverAt, timedFor []byte
-	half, group, replyTo, shardingKey                      []byte
+	tag, keys, uniqueKey, cluster, region                         []byte
+	delayLevel, delaySec, delayMillis, deliverAt, timedFor, fired []byte
+	half, group, replyTo, shardingKey                             []byte
 }
 
 func (k *known) read(p message.Properties) {
@@ -50,17 +46,19 @@ func (k *known) read(p message.Properties) {
 			k.cluster = value
 		case propRegion:
 			k.region = value
-		case propDelayLevel:
+		case message.DelayLevel:
 			k.delayLevel = value
-		case propDelaySec:
+		case message.DelaySec:
 			k.delaySec = value
-		case propDelayMillis:
+		case message.DelayMillis:
 			k.delayMillis = value
-		case propDeliverAt:
+		case message.DeliverAt:
 			k.deliverAt = value
 		case propTimedFor:
 			k.timedFor = value
-		case propHalf:
+		case propFired:
+			k.fired = value
+		case message.Half:
 			k.half = value
 		case message.ProducerGroup:
 			k.group = value
@@ -70,6 +68,22 @@ func (k *known) read(p message.Properties) {
 			k.shardingKey = value
 		}
 	}
+	if k.region != nil { // which only a broker sets
+		k.forgetSpent()
+	}
+}
+
+// forgetSpent is for a message that a consumer sends on: what its first sender asked for is not asked again.
+func (k *known) forgetSpent() {
+	if message.IsSpentHalf(k.half) {
+		k.half = nil
+	}
+	for _, delay := range [...]*[]byte{&k.delayLevel, &k.delaySec, &k.delayMillis, &k.deliverAt} {
+		if message.IsSpentDelay(*delay) {
+			*delay = nil
+		}
+	}
+	k.replyTo = nil // it names the requester, which this sender is not
 }
 
 // KeyHash is what the key index keeps of a message's unique key, and of each

@@ -3,6 +3,7 @@ package produce
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 
@@ -59,11 +60,9 @@ func (p *Producer) PrepareSendBack(r SendBack) (*Draft, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the message at log offset %d: %w", r.Handle, err)
 	}
-	if m.Properties.Get(message.RetryTopic) == nil {
-		m.Properties = m.Properties.With(message.RetryTopic, m.Topic)
-	}
-	if m.Properties.Get(propOriginID) == nil {
-		m.Properties = m.Properties.With(propOriginID, r.OffsetID)
+	// Outside the group's own retry topic, these tell of an earlier life, before an application sent the message on.
+	if m.Topic != message.RetryPrefix+r.Group || m.Properties.Get(message.RetryTopic) == nil {
+		m.Properties = m.Properties.With(message.RetryTopic, m.Topic).With(propOriginID, r.OffsetID)
 	}
 	group := p.opts.Settings.Get(r.Group)
 	dead := r.Level < 0 || int(m.Reconsumed) >= r.Consumer.limit(group)
@@ -72,9 +71,10 @@ func (p *Producer) PrepareSendBack(r SendBack) (*Draft, error) {
 		level = firstRetryLevel + int64(max(0, m.Reconsumed))
 	}
 	m.Reconsumed++
-	m.Queue, m.Prepared = -1, 0
+	m.Prepared = 0
 
 	d := p.drafts.Get().(*Draft)
+	d.retry = true
 	if err := p.draftRetry(d, &m, group, r.Consumer.Team, level, dead); err != nil {
 		d.Discard()
 		return nil, err
@@ -89,13 +89,16 @@ func (p *Producer) prepareRetry(d *Draft, r *Request) error {
 	if err := message.CheckGroup(name); err != nil {
 		return err
 	}
-	if err := p.checkContent(&r.Message); err != nil {
-		return err
+	// A message that names no origin is no consumer's copy, but a new one.
+	if d.retry = r.Properties.Get(message.RetryTopic) != nil; !d.retry {
+		if err := p.checkContent(&r.Message); err != nil {
+			return err
+		}
 	}
 	var level int64
-	if value := r.Properties.Get(propDelayLevel); value != nil {
+	if value := r.Properties.Get(message.DelayLevel); value != nil {
 		var err error
-		if level, err = number(propDelayLevel, value); err != nil {
+		if level, err = number(message.DelayLevel, value); err != nil {
 			return err
 		}
 	}
@@ -103,39 +106,52 @@ func (p *Producer) prepareRetry(d *Draft, r *Request) error {
 	group := p.opts.Settings.Get(name)
 	dead := r.Consumer.Orderly || int(r.Reconsumed) > r.Consumer.limit(group)
 	m := r.Message
-	m.Queue = -1 // a client without a route picks one of the template's queues
 	return p.draftRetry(d, &m, group, r.Consumer.Team, level, dead)
 }
 
+// draftRetry makes none of the checks of a new send: neither the size of m nor a topic's permission can refuse it.
 func (p *Producer) draftRetry(d *Draft, m *message.Message, group settings.Group, team string, level int64, dead bool) error {
-	var (
-		topic *topics.Topic
-		when  due
-		err   error
-	)
-	m.Properties = m.Properties.Without(message.RetryTeam, propDelayLevel)
+	m.Properties = m.Properties.Without(message.RetryTeam, message.DelayLevel)
 	// Apache drops the failures of a group whose retries are off. We keep them.
-	if dead || group.RetryQueues == 0 {
-		topic, err = p.opts.Topics.EnsureDeadLetter(group.Name)
-	} else {
-		topic, err = p.opts.Topics.EnsureRetry(group.Name)
-		if team != "" {
-			m.Properties = m.Properties.Append(message.RetryTeam, team)
-		}
-		if level > 0 {
-			when = p.afterLevel(level)
-			m.Properties = m.Properties.Append(propDelayLevel, strconv.Itoa(when.level))
-		}
-	}
+	topic, dead, err := p.retryTopic(group.Name, dead || group.RetryQueues == 0 || !canRetry(m.Properties))
 	if err != nil {
 		return err
 	}
-	queue, err := address(m, topic)
-	if err != nil {
-		return err
+	var when due
+	if !dead && team != "" {
+		m.Properties = m.Properties.Append(message.RetryTeam, team)
 	}
+	if !dead && level > 0 {
+		when = p.afterLevel(level)
+		m.Properties = m.Properties.Append(message.DelayLevel, strconv.Itoa(when.level))
+	}
+	m.Topic, m.Queue = topic.Name, rand.Int32N(int32(openQueues(topic)))
+
 	var k known
 	k.read(m.Properties)
 	k.replyTo = nil // whoever awaits a reply, it is not the consumer that sent this
-	return d.setOne(m, &k, queue, when)
+	hadKey := k.uniqueKey != nil
+	d.describe(m, &k, when, "")
+	if d.properties = shed(d.properties, expendable...); !hadKey {
+		d.properties = shed(d.properties, message.UniqueKey)
+	}
+	// A retry fits by now, and so does a dead letter that is no more than what was accepted.
+	if d.properties = shed(d.properties, message.RetryTopic); len(d.properties) > MaxProperties {
+		return checkProperties(d.properties, m.Topic)
+	}
+	d.add(m, &k, topic.Queues[m.Queue])
+	return nil
+}
+
+// retryTopic gives a group's dead-letter topic if that is asked for, or if its retry topic has been left without queues.
+func (p *Producer) retryTopic(group string, dead bool) (t *topics.Topic, isDead bool, err error) {
+	if !dead {
+		if t, err = p.opts.Topics.EnsureRetry(group); err != nil || len(t.Queues) > 0 {
+			return t, false, err
+		}
+	}
+	if t, err = p.opts.Topics.EnsureDeadLetter(group); err == nil && len(t.Queues) == 0 {
+		err = fmt.Errorf("%w: %s has no queues", topics.ErrBadQueue, t.Name)
+	}
+	return t, true, err
 }

@@ -28,6 +28,8 @@ type Entry struct {
 	Messages []Message
 	Changes  []Change
 	Clear    []*Queue // min becomes max, and numbering goes on
+	Ends     []Record // the parked messages whose keys Changes delete; their space was reserved
+	Retry    bool     // Messages repeat what was acknowledged, so they may go below MinFreeBytes
 	Lazy     bool     // forces no sync; ignored if there are Messages
 	Sync     bool     // is on disk before it is acknowledged, whatever the mode
 }
@@ -73,11 +75,7 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	if err != nil {
 		return err
 	}
-	floor := int64(lastReserve)
-	if len(e.Messages) > 0 {
-		floor = s.opts.MinFreeBytes
-	}
-	if err := s.checkSpace(size, floor); err != nil {
+	if err := s.checkRoom(&e, size); err != nil {
 		return err
 	}
 	now := s.opts.Now().UnixMilli()
@@ -89,6 +87,7 @@ func (s *Store) Append(e Entry, w Waiter) error {
 		return err
 	}
 	s.clock = max(s.clock, now)
+	s.reserve.count(&e)
 	for _, q := range e.Clear {
 		b.Add(&format.Record{Kind: format.Floor, Name: q.name, Number: q.next, Time: s.clock})
 	}

@@ -53,6 +53,7 @@ func (s *Store) takeBatch(next *batch) *batch {
 	}
 	b := s.pending
 	b.leader = s.leader
+	s.saveReserve(b)
 	next.Reset(b.End())
 	*next = batch{Commit: next.Commit, placed: next.placed[:0], waiters: next.waiters[:0]}
 	s.pending = next

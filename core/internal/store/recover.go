@@ -133,6 +133,7 @@ func (s *Store) continueAt(end int64) {
 	}
 	s.clock = s.Latest()
 	s.pending.Reset(end)
+	s.loadReserve(end)
 }
 
 func (s *Store) loadFloors() error {

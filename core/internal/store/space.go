@@ -13,7 +13,7 @@ import (
 
 // Badger writes through mappings, so a write to a full disk is no error: it kills
 // the process. Three lines of defence keep it from that. Messages and then state
-// are refused at floors; a ballast file is given up when something else takes
+// are refused at floors (see reserve.go); a ballast file is given up when something else takes
 // the space below those; and whatever was accepted waits until it fits.
 const (
 	lastReserve  = 16 << 20 // even state is refused below this much free space
@@ -61,11 +61,11 @@ func (s *Store) awaitSpace(size int64) error {
 
 // measureFree looks at the free space, and drops or lays the ballast to suit.
 func (s *Store) measureFree() int64 {
-	free, err := disk.Free(s.lock)
+	free, err := s.opts.Free(s.lock)
 	switch {
 	case err != nil:
 		return s.free.Load()
-	case free < lastReserve+largeWrite && s.dropBallast(),
+	case free < retryFloor+largeWrite && s.dropBallast(),
 		free >= s.opts.MinFreeBytes+2*ballastBytes && s.layBallast():
 		return s.measureFree()
 	}

@@ -49,10 +49,11 @@ type Options struct {
 	SyncInterval time.Duration // how long a write waits for a background sync; 100 ms
 	SegmentBytes int64         // 256 MiB; at most 1 GiB
 	SegmentAge   time.Duration // a segment takes writes for this long; 1 h
-	MinFreeBytes int64         // messages are refused below this much free space; 256 MiB, and never under 32 MiB
+	MinFreeBytes int64         // new messages are refused below this much free space; 256 MiB, and never under 32 MiB
 	Replica      bool          // commits come through Raft: see replica.go
 	Logger       *slog.Logger
 	Now          func() time.Time
+	Free         func(dir *os.File) (int64, error) // looks at the free space
 }
 
 const maxSegmentBytes = 1 << 30
@@ -74,6 +75,9 @@ func (o *Options) fill() error {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
+	if o.Free == nil {
+		o.Free = disk.Free
+	}
 	return nil
 }
 
@@ -86,6 +90,7 @@ type Store struct {
 	recovery   Recovery
 	repairs    repairs
 	ballast    ballast
+	reserve    reserve
 	state      *state.State
 	queues     queueTable
 	segments   segmentList
@@ -228,25 +233,27 @@ func (s *Store) fail(cause error) error {
 
 // Stats describes the store at one moment.
 type Stats struct {
-	DiskBytes    int64 // the log and the checkpoint
-	StateBytes   int64 // the checkpoint alone
-	FreeBytes    int64
-	TotalBytes   int64 // of the file system
-	MinFreeBytes int64 // messages are refused while FreeBytes is below it
-	Segments     int
-	FirstHandle  int64 // only parked messages can have a lower handle
-	LastHandle   int64 // every message so far has a lower handle
+	DiskBytes     int64 // the log and the checkpoint
+	StateBytes    int64 // the checkpoint alone
+	FreeBytes     int64
+	TotalBytes    int64 // of the file system
+	MinFreeBytes  int64 // new messages are refused while FreeBytes is below this and ReservedBytes together
+	ReservedBytes int64 // kept for delivering the parked messages
+	Segments      int
+	FirstHandle   int64 // only parked messages can have a lower handle
+	LastHandle    int64 // every message so far has a lower handle
 }
 
 // Stats measures the store. It lists a few directories.
 func (s *Store) Stats() Stats {
 	st := Stats{
-		StateBytes:   disk.Usage(filepath.Join(s.opts.Dir, stateDir)),
-		FreeBytes:    s.measureFree(),
-		TotalBytes:   disk.Size(s.opts.Dir),
-		MinFreeBytes: s.opts.MinFreeBytes,
-		FirstHandle:  s.segments.first(),
-		LastHandle:   s.recent.end(),
+		StateBytes:    disk.Usage(filepath.Join(s.opts.Dir, stateDir)),
+		FreeBytes:     s.measureFree(),
+		TotalBytes:    disk.Size(s.opts.Dir),
+		MinFreeBytes:  s.opts.MinFreeBytes,
+		ReservedBytes: s.reserve.bytes.Load(),
+		FirstHandle:   s.segments.first(),
+		LastHandle:    s.recent.end(),
 	}
 	st.DiskBytes = st.StateBytes
 	for _, seg := range s.segments.all() {

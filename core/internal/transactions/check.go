@@ -19,6 +19,8 @@ const (
 
 	// absentWait is how soon a group without a live producer is tried again.
 	absentWait = 3 * time.Second
+	// returnWait is how long producers get to come back after a start: the broker may have been the one that was away.
+	returnWait = time.Hour
 )
 
 func (t *Manager) run() {
@@ -39,11 +41,11 @@ func (t *Manager) run() {
 // burst checks what is due, and returns how long to sleep.
 func (t *Manager) burst() time.Duration {
 	for n, size := 0, 0; n < burstChecks && size < burstBytes; n++ {
-		handle, checks, wait := t.next()
+		h, wait := t.next()
 		if wait > 0 {
 			return wait
 		}
-		m, err := t.read(handle)
+		m, err := t.read(h.handle)
 		if err != nil {
 			if !errors.Is(err, store.ErrNotFound) { // else it has just ended
 				t.opts.Logger.Error("an open transaction cannot be checked", "error", err)
@@ -51,46 +53,52 @@ func (t *Manager) burst() time.Duration {
 			continue
 		}
 		size += len(m.Body)
-		t.check(m, checks)
+		t.check(m, h.checks, h.verdict)
 	}
 	return burstPause
 }
 
 // next returns a transaction that is due, and moves it on by one interval. If
 // there is none, it says how long to wait.
-func (t *Manager) next() (handle int64, checks int, wait time.Duration) {
+func (t *Manager) next() (_ half, wait time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.schedule) == 0 {
-		return 0, 0, time.Hour
+		return half{}, time.Hour
 	}
 	h := t.schedule[0]
 	if wait := time.Until(h.checkAt); wait > 0 {
-		return 0, 0, wait
+		return half{}, wait
 	}
 	h.checkAt = time.Now().Add(t.opts.CheckInterval)
 	heap.Fix(&t.schedule, 0)
-	return h.handle, h.checks, 0
+	return *h, 0
 }
 
 // check asks a producer about m, or gives it up. Only a question that was sent
 // counts, so producers that are away for a while do not cost it its checks.
-func (t *Manager) check(m *message.Stored, checks int) {
-	age := t.opts.Now().Sub(time.UnixMilli(m.StoredAt))
-	if wait := t.immunity(m) - age; wait > 0 {
+func (t *Manager) check(m *parked, checks int, v verdict) {
+	finish := func() { t.finish(m, undecided, func(error) {}) } // if that fails, it stays open and comes here again
+	if v != undecided {
+		finish()
+		return
+	}
+	now := t.opts.Now()
+	age := now.Sub(time.UnixMilli(m.StoredAt))
+	if wait := t.immunity(&m.Stored) - age; wait > 0 {
 		t.postpone(m.Handle, wait)
 		return
 	}
 	if checks >= t.opts.MaxChecks {
-		t.giveUp(m, checks, "no check was answered with a commit or a rollback")
+		finish()
 		return
 	}
 	producer := t.producers.Pick(string(m.Properties.Get(message.ProducerGroup)), uint64(m.StoredAt)+uint64(checks))
 	switch {
-	case producer != nil && producer.CheckTransaction(counted(*m, checks+1)) == nil:
+	case producer != nil && producer.CheckTransaction(counted(m.Stored, checks+1)) == nil:
 		t.count(m.Handle)
-	case age >= t.opts.MaxAge:
-		t.giveUp(m, checks, "its group has no producer to ask")
+	case age >= t.opts.MaxAge && now.Sub(t.began) >= min(returnWait, t.opts.MaxAge):
+		finish()
 	default:
 		t.postpone(m.Handle, min(absentWait, t.opts.CheckInterval))
 	}
@@ -122,22 +130,14 @@ func (t *Manager) postpone(handle int64, wait time.Duration) {
 	}
 }
 
-// count appends under the lock, so that the count cannot follow its own deletion.
+// count appends under the lock, so that the count cannot follow its own deletion. It stores
+// only the checks before this one, whose answer a stop or a change of leader may cut off.
 func (t *Manager) count(handle int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if h := t.open[handle]; h != nil {
-		h.checks++
+	if h := t.open[handle]; h != nil && h.verdict == undecided {
 		change := store.Change{Key: key(checksPrefix, handle), Value: []byte(strconv.Itoa(h.checks))}
+		h.checks++
 		_ = t.store.Append(store.Entry{Changes: []store.Change{change}, Lazy: true}, nil) // a lost count only means more checks
 	}
-}
-
-// giveUp moves m to where an operator can find it. REAL_TOPIC says where it was going.
-func (t *Manager) giveUp(m *message.Stored, checks int, why string) {
-	t.opts.Logger.Warn("giving up a transaction: "+why, "topic", m.Topic, "group", string(m.Properties.Get(message.ProducerGroup)),
-		"id", string(m.Properties.Get(message.UniqueKey)), "checks", checks, "kept_in", message.GivenUpTopic)
-	m = counted(*m, checks)
-	m.Topic, m.Queue, m.SysFlag, m.Prepared = message.GivenUpTopic, 0, m.SysFlag&^message.SysTransaction, m.Handle
-	t.finish(m.Handle, &m.Message, func(error) {}) // if that fails, it stays open and comes here again
 }

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
@@ -32,7 +33,7 @@ var (
 // Both prefixes are followed by the half message's handle.
 const (
 	messagePrefix = "half/message/"
-	checksPrefix  = "half/checks/" // how often it was asked about, if ever
+	checksPrefix  = "half/checks/" // how often it was asked about, if ever; or its verdict, while that waits for the log
 )
 
 // Placer finds the queue of a message whose transaction has ended.
@@ -57,6 +58,8 @@ type Manager struct {
 	placer    Placer
 	producers *producers.Registry
 	opts      Options
+	began     time.Time
+	warnedAt  atomic.Int64 // Unix seconds
 
 	wake       chan struct{}
 	stop, done chan struct{}
@@ -80,13 +83,17 @@ func Start(s *store.Store, p Placer, live *producers.Registry, o Options) (*Mana
 		o.Now = time.Now
 	}
 	t := &Manager{
-		store: s, placer: p, producers: live, opts: o, open: map[int64]*half{},
+		store: s, placer: p, producers: live, opts: o, began: o.Now(), open: map[int64]*half{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	err := errors.Join(
 		ascend(s, messagePrefix, func(handle int64, _ []byte) { t.add(&half{handle: handle}, o.FirstCheck) }),
 		ascend(s, checksPrefix, func(handle int64, value []byte) {
-			if h := t.open[handle]; h != nil {
+			switch h, v := t.open[handle], verdict(value); {
+			case h == nil:
+			case v == committed || v == rolledBack:
+				h.verdict = v
+			default:
 				h.checks, _ = strconv.Atoi(string(value)) // a lost count only means more checks
 			}
 		}),
@@ -128,65 +135,6 @@ func (t *Manager) Park(m store.Message, w store.Waiter) error {
 	}))
 }
 
-// End commits or rolls back a half message, and calls done once with the outcome,
-// perhaps from the store's committer. The first end wins: any later one, like one
-// for a handle that is no half message, succeeds and does nothing.
-func (t *Manager) End(handle int64, group string, commit bool, done func(error)) {
-	m, err := t.read(handle)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		done(nil)
-	case err != nil:
-		done(err)
-	case string(m.Properties.Get(message.ProducerGroup)) != group:
-		done(fmt.Errorf("%w, not %.255q", ErrWrongGroup, group))
-	case commit:
-		m.SysFlag = m.SysFlag&^message.SysTransaction | message.SysCommit
-		m.Prepared = handle
-		t.finish(handle, &m.Message, done)
-	default:
-		t.finish(handle, nil, done)
-	}
-}
-
-// finish ends a transaction if it is still open, and delivers m unless that is nil.
-func (t *Manager) finish(handle int64, m *message.Message, done func(error)) {
-	h := t.take(handle)
-	if h == nil {
-		done(nil)
-		return
-	}
-	entry := store.Entry{Changes: []store.Change{{Key: key(messagePrefix, handle)}}}
-	if h.checks > 0 {
-		entry.Changes = append(entry.Changes, store.Change{Key: key(checksPrefix, handle)})
-	}
-	if m != nil {
-		entry.Messages = []store.Message{t.placer.Place(*m)}
-	}
-	stored := store.WaiterFunc(func(_ []store.Placement, err error) {
-		if err != nil {
-			t.add(h, t.opts.CheckInterval) // it is still open, and a check will end it
-			err = fmt.Errorf("store the end of a transaction: %w", err)
-		}
-		done(err)
-	})
-	if err := t.store.Append(entry, stored); err != nil {
-		stored(nil, err)
-	}
-}
-
-func (t *Manager) read(handle int64) (*message.Stored, error) {
-	record, err := t.store.Parked(key(messagePrefix, handle))
-	m := &message.Stored{Handle: handle, StoredAt: record.StoredAt}
-	if err == nil {
-		err = m.Decode(record.Payload)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the half message at log offset %d: %w", handle, err)
-	}
-	return m, nil
-}
-
 func (t *Manager) add(h *half, wait time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -199,17 +147,6 @@ func (t *Manager) add(h *half, wait time.Duration) {
 		default:
 		}
 	}
-}
-
-func (t *Manager) take(handle int64) *half {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	h := t.open[handle]
-	if h != nil {
-		delete(t.open, handle)
-		heap.Remove(&t.schedule, h.index)
-	}
-	return h
 }
 
 func key(prefix string, handle int64) string {

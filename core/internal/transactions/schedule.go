@@ -2,12 +2,23 @@ package transactions
 
 import "time"
 
+// verdict is how a transaction ends, in the words that are stored.
+type verdict string
+
+const (
+	undecided  verdict = ""
+	committed  verdict = "commit"
+	rolledBack verdict = "rollback"
+)
+
 // half is an open transaction. Its fields are guarded by Manager.mu while it is open.
 type half struct {
-	handle  int64
-	checks  int // how often a producer was asked
-	checkAt time.Time
-	index   int // in the schedule
+	handle        int64
+	checks        int     // how often a producer was asked
+	verdict       verdict // what the producer said, if the log then refused it
+	verdictStored bool
+	checkAt       time.Time
+	index         int // in the schedule
 }
 
 // schedule is a heap of halves, the next to be checked first.

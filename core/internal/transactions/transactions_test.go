@@ -127,11 +127,11 @@ func TestGivingUpCountsAcrossRestarts(t *testing.T) {
 	handle := half(r, "g", "x")
 	before := join(r, "g", 2)
 	mt.Eventually(t, "two checks", func() bool { return len(before) == 2 })
-	r.Restart()
+	r.Restart() // which may have cut off the answer to the second, so that does not count
 	after := join(r, "g", 10)
 
 	m := r.Await(message.GivenUpTopic, 0, 1)[0]
-	if len(after) != 1 || string(m.Properties.Get("REAL_TOPIC")) != "t" || string(m.Properties.Get("TRANSACTION_CHECK_TIMES")) != "3" {
+	if len(after) != 2 || string(m.Properties.Get("REAL_TOPIC")) != "t" || string(m.Properties.Get("TRANSACTION_CHECK_TIMES")) != "3" {
 		t.Errorf("given up as %q, after %d more checks", m.Properties, len(after))
 	}
 	mt.Must(t, end(r, handle, "g", true))
