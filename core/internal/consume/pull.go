@@ -87,6 +87,9 @@ func (c *Session) Pull(r *PullRequest, d Delivery) {
 	c.service.ensureRetry(r.Group, r.Topic)
 	p := c.newPull()
 	p.PullRequest, p.delivery, p.group = *r, d, g
+	if c.storeOwed(r.Group, r.Topic, r.Queue, r.Commit) != nil {
+		p.Commit = -1
+	}
 	p.MaxMessages = min(max(r.MaxMessages, 1), MaxPullMessages)
 	p.MaxBytes = min(cmp.Or(max(r.MaxBytes, 0), MaxPullBytes), MaxPullBytes)
 	p.deadline = time.Time{}

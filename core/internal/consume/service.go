@@ -76,6 +76,8 @@ type Service struct {
 	busy   []*group      // those that want a Tick
 	nudge  chan struct{} // tells the clock that there are some
 
+	owed owed
+
 	keepMembers atomic.Bool
 	stop        chan struct{}
 	workers     sync.WaitGroup // the clock, and calls to the policy

@@ -56,6 +56,7 @@ func (c *Session) Stop() {
 
 // Close ends the connection's memberships.
 func (c *Session) Close() {
+	c.forgetOwed()
 	for w := range c.waiters {
 		w.release()
 	}
@@ -186,6 +187,9 @@ func (c *Session) Commit(name, topic string, queue int, offset int64, done func(
 	}
 	g, err := c.group(name)
 	if err != nil {
+		return err
+	}
+	if err := c.storeOwed(name, topic, queue, offset); err != nil {
 		return err
 	}
 	g.locked(func() { err = g.rules.Commit(&c.caller, topic, queue, offset, done != nil) })

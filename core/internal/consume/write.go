@@ -1,6 +1,9 @@
 package consume
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
@@ -55,7 +58,8 @@ func (g *group) send() {
 	if u == nil {
 		return
 	}
-	u.refusal = g.service.log.Append(u.entry, stored(func(err error) {
+	first := u.refusal == nil
+	outcome := stored(func(err error) {
 		for _, op := range u.operations {
 			op.End(err)
 		}
@@ -63,10 +67,53 @@ func (g *group) send() {
 		if err == nil && !u.entry.Lazy {
 			g.locked(func() { g.rules.Stored(u.seq) })
 		}
-	}))
+	})
+	if u.refusal = g.service.log.Append(u.entry, outcome); neverFits(u.refusal) {
+		if u.refusal = g.sendPiecemeal(u); u.refusal == nil {
+			u.refusal = g.service.log.Append(u.entry, outcome)
+		}
+	}
 	if u.refusal == nil {
 		g.unsent = nil
+	} else if first && !errors.Is(u.refusal, store.ErrNotLeader) {
+		g.service.Logger.Warn("a group's changes cannot be stored for now, and wait in memory", "group", g.name, "error", u.refusal)
 	}
+}
+
+func neverFits(err error) bool {
+	return errors.Is(err, store.ErrTooLarge) || errors.Is(err, store.ErrInvalid)
+}
+
+// sendPiecemeal empties an entry that the log will never take whole, and gives up only the changes that
+// it will not take alone either. Decisions go first, so a crash in between moves no position without its record.
+func (g *group) sendPiecemeal(u *unsent) error {
+	var decisions, records []store.Change
+	for _, c := range u.entry.Changes {
+		if _, isRecord := u.index[c.Key]; isRecord {
+			records = append(records, c)
+		} else {
+			decisions = append(decisions, c)
+		}
+	}
+	u.entry.Changes = nil
+	clear(u.index)
+	var refusal error
+	for i, c := range slices.Concat(decisions, records) {
+		if refusal == nil {
+			refusal = g.service.log.Append(store.Entry{Changes: []store.Change{c}, Lazy: true}, nil)
+		}
+		switch {
+		case neverFits(refusal):
+			g.service.Logger.Error("a part of a group's state can never be stored; the group goes on, but a restart will forget that part",
+				"group", g.name, "error", refusal)
+			refusal = nil
+		case refusal != nil && i < len(decisions):
+			u.entry.Changes = append(u.entry.Changes, c)
+		case refusal != nil:
+			u.put(c)
+		}
+	}
+	return refusal
 }
 
 // flush stores the group's routine commits now, and calls done once they are in the log.

@@ -39,7 +39,8 @@ type Handlers struct {
 	Replicated bool // another node may have taken over without this one knowing
 	Messaging
 
-	lastDenial atomic.Int64 // the second in which one was last logged
+	lastDenial       atomic.Int64 // the second in which one was last logged
+	lastRefusedRetry atomic.Int64 // likewise
 }
 
 // Messaging is the part of Handlers that is ready first: the log, and what writes messages to it.
@@ -81,6 +82,9 @@ func (h *Handlers) Open(conn *transport.Conn) transport.Handler {
 		err := h.authorize(s, req, e.allows)
 		if err == nil {
 			err = e.serve(h, s, req)
+		} else if req.Code == remoting.SendBack {
+			h.denySendBack(s, req, err)
+			return
 		}
 		h.settle(req, err)
 	}

@@ -12,6 +12,10 @@ import (
 // Leaderless serves a node that has no leader to pass its clients on to. problem says why.
 func Leaderless(problem func() string) func(*transport.Conn) transport.Handler {
 	refuse := func(req *transport.Request) {
+		if deafToRefusal(req) {
+			req.Later().Drop()
+			return
+		}
 		switch req.Code {
 		// Clients read a refusal of these as "no offset", "no members" or "no locks", and a closed connection as a failure.
 		case remoting.QueryConsumerOffset, remoting.SearchOffset, remoting.GetMaxOffset, remoting.GetMinOffset, remoting.GetConsumerList, remoting.LockQueues:

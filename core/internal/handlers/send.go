@@ -41,15 +41,9 @@ func (h *Handlers) send(s *session, req *transport.Request) error {
 		return err
 	}
 	if group, ok := strings.CutPrefix(send.Topic, message.RetryPrefix); ok {
-		r, limit := req.Read(), fieldsOf(req).maxRetries
-		send.Consumer = produce.Consumer{
-			Team: s.team(group), Orderly: h.Consumers.HoldsLock(group, s.team(group)),
-			MaxRetries: r.OptionalInt(limit, 0), HasLimit: r.Has(limit),
-		}
-		if err := r.Err(); err != nil {
-			return err
-		}
-	} else if err := h.checkOpen(topics.Write); err != nil { // a broker that drains still takes retries
+		return h.sendRetry(s, req, group, &send) // also on a broker that drains
+	}
+	if err := h.checkOpen(topics.Write); err != nil {
 		return err
 	}
 	draft, err := h.Producer.Prepare(&send)
@@ -157,24 +151,6 @@ func (a *ack) reply(placed []store.Placement) {
 		transaction, recall,
 		// Go producers trace a send only if they are told both of these.
 		remoting.String("MSG_REGION", produce.Region), remoting.Bool("TRACE_ON", true))
-}
-
-func (h *Handlers) sendBack(s *session, req *transport.Request) error {
-	r := req.Read()
-	back := produce.SendBack{Group: r.Name("group"), Handle: r.Int64("offset"), Level: r.OptionalInt("delayLevel", 0)}
-	back.Consumer = produce.Consumer{MaxRetries: r.OptionalInt("maxReconsumeTimes", 0), HasLimit: r.Has("maxReconsumeTimes")}
-	if err := r.Err(); err != nil {
-		return err
-	}
-	if err := checkGroupCanExist(back.Group); err != nil {
-		return err
-	}
-	back.OffsetID, back.Consumer.Team = message.OffsetID(h.StoreHost, back.Handle), s.team(back.Group)
-	draft, err := h.Producer.PrepareSendBack(back)
-	if err != nil {
-		return err
-	}
-	return draft.Store(countedOutcome{outcome{h, req.Later()}, h.Traffic.Meter(h.sendBackKey(back.Group, draft)), draft.Size()})
 }
 
 // outcome answers a request with an empty success, or with an error.

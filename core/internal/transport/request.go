@@ -109,6 +109,12 @@ func (p Pending) Fail(code remoting.Code, remark string, fields ...remoting.Fiel
 	p.answer(code, remark, nil, nil, fields)
 }
 
+// Drop ends the request with no answer, so that the client's own timeout fails it.
+func (p Pending) Drop() {
+	p.oneway = true
+	p.answer(0, "", nil, nil, nil)
+}
+
 func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *Buffer, fields []remoting.Field) {
 	c := p.conn
 	c.mu.Lock()
