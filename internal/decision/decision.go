@@ -66,6 +66,12 @@ type Decision struct {
 	Reason  string `json:"reason"`
 	Warning string `json:"warning,omitempty"`
 
+	// SkippedLanes narrows Skipped, if that concerns only some of the group's tags and filters, or
+	// they stood apart. It has each one's range, less whatever the group consumed under another.
+	SkippedLanes map[string]Range `json:"skipped_lanes,omitempty"`
+	// Starts has, by queue, the offset at which a policy started a filter that was new to the group.
+	Starts map[int]int64 `json:"starts,omitempty"`
+
 	// Facts is what the decider knew. For a policy's decision it is the call's
 	// pluginapi facts. A start keeps only its own queue, and only the first of
 	// an operation keeps the siblings, so an operation's starts add up to the call.

@@ -46,6 +46,8 @@ var (
 	ErrTooFast    = errors.New("the group has caused too many decisions; try again in a second")
 	ErrOutOfRange = errors.New("offset out of range")
 	ErrNoQueue    = errors.New("no such queue")
+	ErrWanted     = errors.New("a member wants it")
+	ErrNoLane     = errors.New("no such position")
 	ErrMoved      = errors.New("the position is not the expected one")
 )
 

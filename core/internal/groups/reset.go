@@ -23,6 +23,10 @@ type MoveFacts struct {
 	Max int64 `json:"max"`
 	// Lanes has the offset that each tag or filter had before, if they differed.
 	Lanes map[string]int64 `json:"lanes,omitempty"`
+	// LanesTo has the offset that each had after a reset, if they differed.
+	LanesTo map[string]int64 `json:"lanes_to,omitempty"`
+	// Forgot names the lane that was forgotten, if it was not the whole topic.
+	Forgot string `json:"forgot,omitempty"`
 }
 
 func (q *queue) moveFacts() MoveFacts {
@@ -70,6 +74,7 @@ func (g *Group) Reset(targets []Target, by, reason string) error {
 			d.Skipped = &decision.Range{From: from, To: t.Offset}
 		}
 		g.setPosition(q, t.Offset)
+		g.restoreLanes(q.topic, t.Lanes)
 		for i, l := range q.topic.lanes {
 			if offset, ok := t.Lanes[l.String()]; ok {
 				q.offsets[i] = min(max(offset, facts.Min), facts.Max)
@@ -79,6 +84,7 @@ func (g *Group) Reset(targets []Target, by, reason string) error {
 		for _, h := range q.holders {
 			g.bind(h)
 		}
+		facts.LanesTo = q.laneOffsets()
 		g.fenceOff(q, "a reset")
 		g.recordOn(q, d, facts)
 	}

@@ -31,9 +31,10 @@ type Member struct {
 
 // TopicStatus is where a group stands on one topic.
 type TopicStatus struct {
-	Name   string
-	Anchor time.Time     // when the group first subscribed
-	Queues []QueueStatus // every queue that the topic has now; none if it does not exist
+	Name    string
+	Anchor  time.Time     // when the group first subscribed
+	Dormant bool          // no member wants it, or none did when the group last ran
+	Queues  []QueueStatus // every queue that the topic has now; none if it does not exist
 }
 
 // QueueStatus is where a group stands on one queue.
@@ -45,9 +46,18 @@ type QueueStatus struct {
 	Offset   int64            // committed
 	Pulled   int64            // served since the broker started; at least Offset
 	Lanes    map[string]int64 // the offset of each tag or filter, if they differ
+	ByLane   []LaneStatus     // every lane of a started queue
 	MovedAt  time.Time        // when Offset last changed
 	ServedAt time.Time        // when the message then at Offset was last served
 	Fenced   bool             // a move is still protected against old commits
+}
+
+// LaneStatus is where one tag or filter stands on a queue.
+type LaneStatus struct {
+	Name             string // as decisions name it
+	Source, Tag, SQL string
+	Offset           int64
+	Dormant          bool // nobody wants it
 }
 
 // Kept is Offset, or Min if retention has passed the group since its last commit.
@@ -90,6 +100,7 @@ func (g *Group) Status() Status {
 func (g *Group) topicStatus(t *topic) TopicStatus {
 	topicID, count := g.world.Topic(t.name)
 	s := TopicStatus{Name: t.name, Anchor: t.anchor.Time, Queues: make([]QueueStatus, count)}
+	s.Dormant = g.dormant(t)
 	for id := range count {
 		qs := QueueStatus{ID: id}
 		qs.Min, qs.Max = g.world.Queue(t.name, id).Range()
@@ -104,6 +115,7 @@ func (g *Group) topicStatus(t *topic) TopicStatus {
 			qs.Started, qs.Offset, qs.Lanes, qs.MovedAt, qs.Fenced = true, q.position(), q.laneOffsets(), q.movedAt, q.fence != nil
 			qs.Pulled, qs.ServedAt = qs.Max, q.servedAt
 			for i, l := range t.lanes {
+				qs.ByLane = append(qs.ByLane, LaneStatus{l.String(), l.Source, l.Tag, l.SQL, q.offsets[i], !l.Live || s.Dormant})
 				if l.Live {
 					qs.Pulled = min(qs.Pulled, max(q.served[i], q.offsets[i]))
 				}
