@@ -68,6 +68,12 @@ func (c *Clock) Now() time.Time {
 	return c.judge()
 }
 
+// Steady is a Source of the broker's time.
+func (c *Clock) Steady() (time.Time, time.Duration) {
+	_, elapsed := c.source()
+	return c.Now(), elapsed
+}
+
 func (c *Clock) judge() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()

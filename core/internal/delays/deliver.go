@@ -47,6 +47,11 @@ func (s *Scheduler) run() {
 			rescanAt = time.Time{}
 		}
 		r, err := s.deliver(rescan)
+		if err == nil {
+			var next int64
+			next, err = s.deliverByOldClocks()
+			r.next = min(r.next, next)
+		}
 		if err != nil && !failing {
 			s.opts.Logger.Error("delayed messages cannot be delivered for now, and go on waiting", "error", err)
 		}
@@ -91,7 +96,7 @@ func (s *Scheduler) deliver(rescan bool) (round, error) {
 	s.horizon, s.wakeAt = max(s.horizon, now), never
 	s.mu.Unlock()
 
-	r, err := s.collect(from, now)
+	r, err := s.collect(from, now, nil)
 	if err == nil && len(r.entry.Messages) > 0 {
 		_, err = s.store.Write(r.entry)
 	}
@@ -106,7 +111,8 @@ func (s *Scheduler) deliver(rescan bool) (round, error) {
 }
 
 // collect builds the entry that delivers what is due at now, from a key onward.
-func (s *Scheduler) collect(from string, now int64) (round, error) {
+// Given a setback, it takes only what keeps the time from before that.
+func (s *Scheduler) collect(from string, now int64, before *store.Setback) (round, error) {
 	r := round{reached: dueKey(now + 1), next: never}
 	leave := func(key string, until int64) { r.reached, r.next = min(r.reached, key), min(r.next, until) }
 
@@ -142,10 +148,10 @@ func (s *Scheduler) collect(from string, now int64) (round, error) {
 		if err == nil {
 			err = m.Decode(record.Payload)
 		}
-		switch {
+		switch due, handle := parseKey(key); {
 		case errors.Is(err, store.ErrNotFound):
+		case err == nil && before != nil && !keepsOldTime(*before, record, &m, due):
 		case err != nil:
-			_, handle := parseKey(key)
 			r.unreadable = fmt.Errorf("log offset %d: %w", handle, err)
 		default:
 			m.Prepared = record.Handle

@@ -49,7 +49,7 @@ func ParseTicket(text string) (Ticket, error) {
 func (s *Scheduler) Recall(t Ticket) error {
 	key := fullKey(t.Due, t.Handle)
 	if !s.beginRecall(key, t.Due) {
-		return fmt.Errorf("%w: message %.64q is due already", ErrNoRecall, t.UniqueKey)
+		return t.tooLate()
 	}
 	defer func() {
 		s.mu.Lock()
@@ -59,6 +59,9 @@ func (s *Scheduler) Recall(t Ticket) error {
 
 	record, err := s.store.Parked(key)
 	if errors.Is(err, store.ErrNotFound) {
+		if s.firedByOldClock(t, record, nil) {
+			return t.tooLate()
+		}
 		return nil
 	}
 	var m message.Message
@@ -71,10 +74,17 @@ func (s *Scheduler) Recall(t Ticket) error {
 	if m.Topic != t.Topic || string(m.Properties.Get(message.UniqueKey)) != t.UniqueKey {
 		return fmt.Errorf("%w: the handle does not match the message that it points to", ErrNoRecall)
 	}
+	if s.firedByOldClock(t, record, &m) {
+		return t.tooLate()
+	}
 	if _, err := s.store.Write(store.Entry{Changes: []store.Change{{Key: key}}, Ends: []store.Record{record}}); err != nil {
 		return fmt.Errorf("store the recall: %w", err)
 	}
 	return nil
+}
+
+func (t Ticket) tooLate() error {
+	return fmt.Errorf("%w: message %.64q is due already", ErrNoRecall, t.UniqueKey)
 }
 
 // beginRecall keeps deliveries away from key, unless one may have taken it already.

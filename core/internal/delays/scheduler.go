@@ -44,6 +44,8 @@ type Scheduler struct {
 	stop, done chan struct{}
 	stopOnce   sync.Once
 
+	oldClocks map[int64]oldClock // by the position of their setback; the loop's own
+
 	mu        sync.Mutex     // never held across a call to the store
 	lastLevel []int64        // the latest due time given to each level
 	cursor    string         // no key below it waits; this spares scans the deleted keys
@@ -69,7 +71,7 @@ func Start(s *store.Store, p Placer, o Options) *Scheduler {
 		store: s, placer: p, opts: o,
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
 		lastLevel: make([]int64, len(o.Levels)), cursor: keyPrefix, wakeAt: never,
-		writing: map[int64]int{}, recalling: map[string]int{},
+		writing: map[int64]int{}, recalling: map[string]int{}, oldClocks: map[int64]oldClock{},
 	}
 	go sc.run()
 	return sc

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/admin"
-	"github.com/tidemarkmq/tidemark/core/internal/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
@@ -119,7 +118,7 @@ func (b *broker) startConsuming(context.Context) (err error) {
 	b.onStop(b.consumers.Close)
 	b.run(retention.Keeper{
 		Retention: b.config.Storage.Retention, Store: b.store, Consumers: b.consumers, Journal: b.journal, Logger: b.logger,
-		Clock: clock.System(), Latest: b.latest,
+		Clock: b.clock.Steady, Latest: b.latest,
 	}.Run)
 	return nil
 }

@@ -51,12 +51,13 @@ func (m *machine) start() {
 		m.must(m.store.Close())
 	}
 	logger := slog.New(slog.DiscardHandler)
-	now := clock.New(m.source, logger).Now
+	steady := clock.New(m.source, logger)
+	now := steady.Now
 	s, err := store.Open(store.Options{Dir: m.dir, Now: now})
 	m.must(err)
 	m.store, m.queue = s, s.Queue("t", 0)
 	timers := delays.Start(s, m, delays.Options{Now: now})
-	m.timers, m.caution = timers, Keeper{Retention: kept, Store: s, Logger: logger, Clock: m.source, Latest: s.Latest()}.newCaution()
+	m.timers, m.caution = timers, Keeper{Retention: kept, Store: s, Logger: logger, Clock: steady.Steady, Latest: s.Latest()}.newCaution()
 	m.Cleanup(func() { timers.Close(); s.Close() })
 }
 

@@ -21,8 +21,8 @@ type Keeper struct {
 	Consumers *consume.Service
 	Journal   *journal.Journal
 	Logger    *slog.Logger
-	Clock     clock.Source
-	Latest    int64 // the latest store time of earlier runs, in Unix milliseconds
+	Clock     clock.Source // that of store times
+	Latest    int64        // the latest store time of earlier runs, in Unix milliseconds
 }
 
 // Notice is how long before unread messages expire a group is warned.

@@ -86,7 +86,7 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	if err != nil {
 		return err
 	}
-	s.clock = max(s.clock, now)
+	s.stamp(b, now)
 	s.reserve.count(&e)
 	for _, q := range e.Clear {
 		b.Add(&format.Record{Kind: format.Floor, Name: q.name, Number: q.next, Time: s.clock})
@@ -174,7 +174,7 @@ func (s *Store) writeOwn(fill func(b *batch, now int64)) error {
 	s.mu.Lock()
 	b, err := s.admit(true, false)
 	if err == nil {
-		s.clock = max(s.clock, s.opts.Now().UnixMilli())
+		s.stamp(b, s.opts.Now().UnixMilli())
 		fill(b, s.clock)
 		b.waiters = append(b.waiters, waiting{waiter: w})
 		b.mustSync = true

@@ -48,7 +48,7 @@ func (s *Store) apply(seg *segment, c *format.Commit) error {
 	}
 	if c.Start >= a.reached.Position {
 		for place, r := range c.Records() {
-			a.reached.Time = max(a.reached.Time, r.Time)
+			s.applyTime(&r)
 			if r.Kind != format.Queued {
 				a.changes = append(a.changes, s.changeOf(place, &r))
 			}
@@ -79,10 +79,7 @@ func (s *Store) index(seg *segment, c *format.Commit) error {
 	defer seg.indexMu.Unlock()
 	ix := seg.index
 	for place, r := range c.Records() {
-		seg.oldest, seg.newest = min(seg.oldest, r.Time), max(seg.newest, r.Time)
-		if seg.began == 0 && r.Kind != format.Carried {
-			seg.began = r.Time
-		}
+		seg.noteTime(&r)
 		switch r.Kind {
 		case format.Queued:
 			if err := s.touch(r.Name).add(seg, place, &r); err != nil {

@@ -29,7 +29,7 @@ func (s *Store) Expire(before time.Time) error {
 	var expired []*segment
 	segments := s.segments.all()
 	for _, seg := range segments[:len(segments)-1] {
-		if _, newest := seg.times(); newest >= before.UnixMilli() {
+		if _, newest := s.timesOf(seg); newest >= before.UnixMilli() {
 			break
 		}
 		if <-seg.settled; !seg.sealed.Load() {
@@ -105,7 +105,7 @@ func (s *Store) writeRecords(records []format.Record) error {
 	}
 	return s.writeOwn(func(b *batch, now int64) {
 		for _, r := range records {
-			if r.Time == 0 {
+			if r.Time == 0 || r.Time > now {
 				r.Time = now
 			}
 			b.Add(&r)

@@ -149,7 +149,7 @@ func (s *Store) Find(key uint64, begin, end time.Time, visit func(Record) bool) 
 	copies := make(map[int64]bool) // handles already visited as Carried records
 	var r format.Record
 	for _, seg := range slices.Backward(s.segments.all()) {
-		if oldest, newest := seg.times(); newest < from || oldest > to {
+		if oldest, newest := s.timesOf(seg); newest < from || oldest > to {
 			continue
 		}
 		places, err := rd.placesOf(seg, key)

@@ -99,7 +99,9 @@ func (rd *reader) record(seg *segment, place format.Place, r *format.Record) err
 			return err
 		}
 	}
-	return r.Decode(rd.bytes, place.Position())
+	err := r.Decode(rd.bytes, place.Position())
+	r.Time = rd.store.corrections().correct(place.Position(), r.Time)
+	return err
 }
 
 func (rd *reader) rest(began time.Time) { time.Sleep(rd.stalls.note(time.Since(began))) }

@@ -81,7 +81,7 @@ func (s *Store) open() (err error) {
 		return err
 	}
 	s.applier.reached = s.state.Applied()
-	if err := s.loadFloors(); err != nil {
+	if err := errors.Join(s.loadFloors(), s.loadSetbacks()); err != nil {
 		return err
 	}
 	end, cut, err := s.loadLog(max(last.synced, s.applier.reached.Position))
@@ -131,7 +131,7 @@ func (s *Store) continueAt(end int64) {
 	for _, q := range s.queues.all() {
 		q.next = q.max.Load()
 	}
-	s.clock = s.Latest()
+	s.resumeClock()
 	s.pending.Reset(end)
 	s.loadReserve(end)
 }

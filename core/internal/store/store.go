@@ -99,6 +99,7 @@ type Store struct {
 	lastQueued atomic.Int64 // the store time of the latest message in a queue
 	free       atomic.Int64 // bytes, when last measured
 	failure    atomic.Pointer[error]
+	setbacks   atomic.Pointer[setbacks] // as applied
 
 	// What Append fills and the committer takes.
 	mu      sync.Mutex
@@ -106,6 +107,7 @@ type Store struct {
 	room    sync.Cond // back-pressure may have eased
 	pending *batch
 	clock   int64      // the latest store time given out
+	stamped setbacks   // those that clock has been through
 	scratch []byte     // for encoding names and keys
 	leader  Replicator // of a replica, while it leads
 	closing bool

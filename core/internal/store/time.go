@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"sort"
 	"time"
@@ -16,11 +17,16 @@ func (q *Queue) TimeAt(offset int64) time.Time {
 	}
 	rd := q.store.newReader()
 	defer rd.close()
-	_, entries, err := rd.entries(q, offset)
+	seg, entries, err := rd.entries(q, offset)
 	if err != nil {
 		return time.Time{}
 	}
-	return time.UnixMilli(format.TimeOf(entries))
+	return time.UnixMilli(q.store.timeOf(seg, entries))
+}
+
+// timeOf is the corrected store time in a queue entry.
+func (s *Store) timeOf(seg *segment, entry []byte) int64 {
+	return s.corrections().correct(format.PlaceOf(entry, seg.base).Position(), format.TimeOf(entry))
 }
 
 // Search returns the offset of the first message stored at or after t, else
@@ -34,30 +40,44 @@ func (q *Queue) Search(t time.Time) (int64, error) {
 	}
 }
 
-// bounds narrows a search to one span, without reading an index.
-func (q *Queue) bounds(ms int64) (from, to int64) {
+// bounds narrows a search to the first span that may hold its answer, without reading an index.
+func (q *Queue) bounds(ms int64) (from, to int64) { return q.boundsFrom(0, ms) }
+
+func (q *Queue) boundsFrom(offset, ms int64) (from, to int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	from, to = q.Range()
-	i := sort.Search(len(q.spans), func(i int) bool { return q.spans[i].newest >= ms && q.spans[i].end > from })
-	if i == len(q.spans) {
-		return to, to
+	from = max(from, offset)
+	list := q.store.corrections()
+	for _, sp := range q.spans {
+		if sp.end > from && list.latest(sp.seg.base, sp.seg.end.Load(), sp.newest) >= ms {
+			return min(to, max(from, sp.first)), min(to, sp.end)
+		}
 	}
-	return min(to, max(from, q.spans[i].first)), min(to, q.spans[i].end)
+	return to, to
 }
 
+// search goes on past its first span only if the clock was set back in that one's segment.
 func (q *Queue) search(ms int64) (offset int64, err error) {
-	from, to := q.bounds(ms)
+	for {
+		from, to := q.boundsFrom(offset, ms)
+		if offset, err = q.searchSpan(from, to, ms); err != nil || offset < to || from == to {
+			return offset, err
+		}
+	}
+}
+
+func (q *Queue) searchSpan(from, to, ms int64) (offset int64, err error) {
 	rd := q.store.newReader()
 	defer rd.close()
 	// Each look brings in a run of entries, so most searches need only one.
 	for probe := from; from < to; probe = from + (to-from)/2 {
-		_, entries, err := rd.entries(q, probe)
+		seg, entries, err := rd.entries(q, probe)
 		if err != nil {
 			return 0, err
 		}
 		n := int(min(to-probe, int64(len(entries)/format.QueueEntrySize)))
-		i := sort.Search(n, func(i int) bool { return format.TimeOf(entries[i*format.QueueEntrySize:]) >= ms })
+		i := sort.Search(n, func(i int) bool { return q.store.timeOf(seg, entries[i*format.QueueEntrySize:]) >= ms })
 		if i < n {
 			to = probe + int64(i)
 		}
@@ -82,8 +102,12 @@ func (q *Queue) Age() (oldest, newest time.Time, bytesSince int64) {
 			q.mu.Unlock()
 			return time.Time{}, time.Time{}, 0
 		}
-		newest = time.UnixMilli(q.spans[len(q.spans)-1].newest)
+		last := q.spans[len(q.spans)-1]
 		q.mu.Unlock()
+		newest = time.UnixMilli(last.newest)
+		if q.store.corrections() != nil {
+			newest = cmp.Or(q.TimeAt(min(last.end, end)-1), newest)
+		}
 
 		seg, entries, err := rd.entries(q, lowest)
 		if errors.Is(err, ErrExpired) {
@@ -92,6 +116,6 @@ func (q *Queue) Age() (oldest, newest time.Time, bytesSince int64) {
 			q.store.opts.Logger.Error("could not read a queue's index; its age is an estimate", "queue", q.String(), "error", err)
 			return time.UnixMilli(first.newest), newest, q.store.recent.end() - first.seg.base
 		}
-		return time.UnixMilli(format.TimeOf(entries)), newest, q.store.recent.end() - format.PlaceOf(entries, seg.base).Position()
+		return time.UnixMilli(q.store.timeOf(seg, entries)), newest, q.store.recent.end() - format.PlaceOf(entries, seg.base).Position()
 	}
 }
