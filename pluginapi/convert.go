@@ -31,11 +31,31 @@ func decodeStartFacts(r *pb.ResolveStartRequest) StartFacts {
 		Queues: pb.Map(r.GetQueues(), func(q *pb.Queue) Queue {
 			return Queue{
 				ID: int(q.GetId()), Min: q.GetMin(), Max: q.GetMax(), Oldest: pb.Time(q.GetOldest()), Newest: pb.Time(q.GetNewest()),
-				BytesSince: q.GetBytesSince(), Anchor: q.GetAnchor(), Newer: q.GetNewer(),
+				BytesSince: q.GetBytesSince(), Anchor: q.GetAnchor(), Newer: q.GetNewer(), Choice: decodeChoice(q.GetChoice()),
 			}
 		}),
 		Siblings: pb.Map(r.GetSiblings(), func(p *pb.Position) Position {
 			return Position{Queue: int(p.GetQueue()), Offset: p.GetOffset()}
+		}),
+	}
+}
+
+func decodeChoice(c *pb.Choice) *Choice {
+	if c == nil {
+		return nil
+	}
+	return &Choice{Offset: c.GetOffset(), End: c.GetEnd()}
+}
+
+func decodeFilterFacts(r *pb.StartFilterRequest) FilterFacts {
+	return FilterFacts{
+		Now: pb.Time(r.GetNow()), Group: r.GetGroup(), Client: decodeClient(r.GetClient()),
+		Filter: decodeSubscription(r.GetFilter()), Since: pb.Time(r.GetSince()), AllWanted: pb.Time(r.GetAllWanted()),
+		Queues: pb.Map(r.GetQueues(), func(q *pb.FilterQueue) FilterQueue {
+			return FilterQueue{
+				ID: int(q.GetId()), Min: q.GetMin(), Max: q.GetMax(), Position: q.GetPosition(), All: q.All,
+				Start: q.GetStart(), StartedAt: pb.Time(q.GetStartedAt()),
+			}
 		}),
 	}
 }

@@ -14,6 +14,8 @@ import (
 type Policy struct {
 	// ResolveStart gives one Start for each of the facts' queues. See [EachQueue].
 	ResolveStart func(context.Context, StartFacts) ([]Start, error)
+	// StartFilter gives one Start, an offset or a time, for each of the facts' queues. See [EachFilterQueue].
+	StartFilter func(context.Context, FilterFacts) ([]Start, error)
 	// Recover judges a pull from outside a queue, or a commit that is backward or outside it.
 	Recover func(context.Context, RecoverFacts) (Recovery, error)
 	// Merge plans how a group reads when its members disagree.
@@ -23,12 +25,23 @@ type Policy struct {
 // EachQueue makes a ResolveStart from a rule for one queue.
 func EachQueue(rule func(StartFacts, Queue) Start) func(context.Context, StartFacts) ([]Start, error) {
 	return func(_ context.Context, f StartFacts) ([]Start, error) {
-		starts := make([]Start, len(f.Queues))
-		for i, q := range f.Queues {
-			starts[i] = rule(f, q)
-		}
-		return starts, nil
+		return each(f, f.Queues, rule), nil
 	}
+}
+
+// EachFilterQueue makes a StartFilter from a rule for one queue.
+func EachFilterQueue(rule func(FilterFacts, FilterQueue) Start) func(context.Context, FilterFacts) ([]Start, error) {
+	return func(_ context.Context, f FilterFacts) ([]Start, error) {
+		return each(f, f.Queues, rule), nil
+	}
+}
+
+func each[F, Q any](facts F, queues []Q, rule func(F, Q) Start) []Start {
+	starts := make([]Start, len(queues))
+	for i, q := range queues {
+		starts[i] = rule(facts, q)
+	}
+	return starts
 }
 
 // Plugin is a named policy that has yet to be given its options. [Define] makes one.

@@ -34,7 +34,7 @@ func (s *server) Configure(_ context.Context, r *pb.ConfigureRequest) (*pb.Confi
 		return &pb.ConfigureResponse{Result: &pb.ConfigureResponse_Rejected{Rejected: pb.Clip(err.Error())}}, nil
 	}
 	s.policy.Store(&p)
-	offers := &pb.Offers{ResolveStart: p.ResolveStart != nil, Recover: p.Recover != nil, Merge: p.Merge != nil}
+	offers := &pb.Offers{ResolveStart: p.ResolveStart != nil, StartFilter: p.StartFilter != nil, Recover: p.Recover != nil, Merge: p.Merge != nil}
 	return &pb.ConfigureResponse{Result: &pb.ConfigureResponse_Accepted{Accepted: offers}}, nil
 }
 
@@ -44,6 +44,14 @@ func (s *server) ResolveStart(ctx context.Context, r *pb.ResolveStartRequest) (*
 		return nil, err
 	}
 	return &pb.ResolveStartResponse{Starts: pb.Map(starts, encodeStart), Trace: spans}, nil
+}
+
+func (s *server) StartFilter(ctx context.Context, r *pb.StartFilterRequest) (*pb.StartFilterResponse, error) {
+	starts, spans, err := answer(ctx, s.current().StartFilter, decodeFilterFacts(r))
+	if err != nil {
+		return nil, err
+	}
+	return &pb.StartFilterResponse{Starts: pb.Map(starts, encodeStart), Trace: spans}, nil
 }
 
 func (s *server) Recover(ctx context.Context, r *pb.RecoverRequest) (*pb.RecoverResponse, error) {

@@ -28,6 +28,17 @@ type Queue struct {
 	Anchor int64 `json:"anchor"`
 	// Newer is true if the queue was made after the group first subscribed.
 	Newer bool `json:"newer,omitempty"`
+	// Choice is set when the policy has let the client choose, and is asked again because the client has chosen.
+	// [Queue.ClientChooses] then accepts the choice, and any other answer overrules it.
+	Choice *Choice `json:"choice,omitempty"`
+}
+
+// Choice is where a client chose to start.
+type Choice struct {
+	Offset int64 `json:"offset"`
+	// End is true if that is the queue's end as it was when the client was told to choose, or later.
+	// That is what CONSUME_FROM_LAST_OFFSET does.
+	End bool `json:"end,omitempty"`
 }
 
 // Position is the next offset that a group reads on a queue.

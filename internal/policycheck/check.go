@@ -25,12 +25,28 @@ func breach(rule, format string, args ...any) error {
 
 // CheckStarts requires exactly one usable answer for each queue, in any order.
 func CheckStarts(f pluginapi.StartFacts, starts []pluginapi.Start) error {
+	return checkStarts(f.Queues, starts)
+}
+
+// CheckFilterStarts requires exactly one offset or time for each queue, in any order.
+func CheckFilterStarts(f pluginapi.FilterFacts, starts []pluginapi.Start) error {
+	for _, s := range starts {
+		if s.Kind != pluginapi.StartAtOffset && s.Kind != pluginapi.StartAtTime {
+			return breach("a filter starts at an offset or a time", "queue %d has neither an offset nor a time; a filter cannot wait, or be left to the client", s.Queue)
+		}
+	}
+	return checkStarts(policypb.Map(f.Queues, func(q pluginapi.FilterQueue) pluginapi.Queue {
+		return pluginapi.Queue{ID: q.ID, Min: q.Min, Max: q.Max}
+	}), starts)
+}
+
+func checkStarts(queues []pluginapi.Queue, starts []pluginapi.Start) error {
 	const rule = "every queue is answered once"
-	index := make(map[int]int, len(f.Queues))
-	for i, q := range f.Queues {
+	index := make(map[int]int, len(queues))
+	for i, q := range queues {
 		index[q.ID] = i
 	}
-	answered := make([]bool, len(f.Queues))
+	answered := make([]bool, len(queues))
 	for _, s := range starts {
 		i, asked := index[s.Queue]
 		switch {
@@ -40,13 +56,13 @@ func CheckStarts(f pluginapi.StartFacts, starts []pluginapi.Start) error {
 			return breach(rule, "it answered twice for queue %d", s.Queue)
 		}
 		answered[i] = true
-		if err := checkStart(f.Queues[i], s); err != nil {
+		if err := checkStart(queues[i], s); err != nil {
 			return err
 		}
 	}
 	for i, ok := range answered {
 		if !ok {
-			return breach(rule, "it left out queue %d", f.Queues[i].ID)
+			return breach(rule, "it left out queue %d", queues[i].ID)
 		}
 	}
 	return nil

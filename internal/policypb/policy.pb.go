@@ -363,6 +363,7 @@ type Offers struct {
 	ResolveStart  bool                   `protobuf:"varint,1,opt,name=resolve_start,json=resolveStart,proto3" json:"resolve_start,omitempty"`
 	Recover       bool                   `protobuf:"varint,2,opt,name=recover,proto3" json:"recover,omitempty"`
 	Merge         bool                   `protobuf:"varint,3,opt,name=merge,proto3" json:"merge,omitempty"`
+	StartFilter   bool                   `protobuf:"varint,4,opt,name=start_filter,json=startFilter,proto3" json:"start_filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +415,13 @@ func (x *Offers) GetRecover() bool {
 func (x *Offers) GetMerge() bool {
 	if x != nil {
 		return x.Merge
+	}
+	return false
+}
+
+func (x *Offers) GetStartFilter() bool {
+	if x != nil {
+		return x.StartFilter
 	}
 	return false
 }
@@ -608,8 +616,12 @@ type Queue struct {
 	BytesSince int64                  `protobuf:"varint,6,opt,name=bytes_since,json=bytesSince,proto3" json:"bytes_since,omitempty"` // written to all topics since the message at min
 	// Where the queue ended when the group first subscribed. It is below min if
 	// those messages have expired since, and 0 if the queue is newer.
-	Anchor        int64 `protobuf:"varint,7,opt,name=anchor,proto3" json:"anchor,omitempty"`
-	Newer         bool  `protobuf:"varint,8,opt,name=newer,proto3" json:"newer,omitempty"` // the queue was made after the group first subscribed
+	Anchor int64 `protobuf:"varint,7,opt,name=anchor,proto3" json:"anchor,omitempty"`
+	Newer  bool  `protobuf:"varint,8,opt,name=newer,proto3" json:"newer,omitempty"` // the queue was made after the group first subscribed
+	// Set when the policy has let the client choose, and is asked again because
+	// the client has chosen. client_chooses then accepts the choice, and any other
+	// answer overrules it.
+	Choice        *Choice `protobuf:"bytes,9,opt,name=choice,proto3" json:"choice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -700,6 +712,68 @@ func (x *Queue) GetNewer() bool {
 	return false
 }
 
+func (x *Queue) GetChoice() *Choice {
+	if x != nil {
+		return x.Choice
+	}
+	return nil
+}
+
+// Choice is where a client chose to start.
+type Choice struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	// That is the queue's end as it was when the client was told to choose, or
+	// later, which is what CONSUME_FROM_LAST_OFFSET does.
+	End           bool `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Choice) Reset() {
+	*x = Choice{}
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Choice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Choice) ProtoMessage() {}
+
+func (x *Choice) ProtoReflect() protoreflect.Message {
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Choice.ProtoReflect.Descriptor instead.
+func (*Choice) Descriptor() ([]byte, []int) {
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Choice) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Choice) GetEnd() bool {
+	if x != nil {
+		return x.End
+	}
+	return false
+}
+
 // Position is the next offset that a group reads on a queue.
 type Position struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -711,7 +785,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[8]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +797,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[8]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +810,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{8}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Position) GetQueue() int32 {
@@ -763,7 +837,7 @@ type ResolveStartResponse struct {
 
 func (x *ResolveStartResponse) Reset() {
 	*x = ResolveStartResponse{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[9]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +849,7 @@ func (x *ResolveStartResponse) String() string {
 func (*ResolveStartResponse) ProtoMessage() {}
 
 func (x *ResolveStartResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[9]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +862,7 @@ func (x *ResolveStartResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveStartResponse.ProtoReflect.Descriptor instead.
 func (*ResolveStartResponse) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{9}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResolveStartResponse) GetStarts() []*Start {
@@ -826,7 +900,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[10]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +912,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[10]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +925,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{10}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Start) GetQueue() int32 {
@@ -956,7 +1030,7 @@ type ClientChooses struct {
 
 func (x *ClientChooses) Reset() {
 	*x = ClientChooses{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[11]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1042,7 @@ func (x *ClientChooses) String() string {
 func (*ClientChooses) ProtoMessage() {}
 
 func (x *ClientChooses) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[11]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1055,7 @@ func (x *ClientChooses) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientChooses.ProtoReflect.Descriptor instead.
 func (*ClientChooses) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{11}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ClientChooses) GetFallback() int64 {
@@ -1000,7 +1074,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[12]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1086,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[12]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1099,248 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{12}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{13}
+}
+
+type StartFilterRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Now    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+	Group  string                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Client *Client                `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
+	// The topic and only what is new: the new tags, or the expression, or neither for "*".
+	Filter *Subscription          `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	Since  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"` // when the group first wanted it
+	// When the group last wanted all of the topic ("*"): unset if it never has,
+	// and now if it still does.
+	AllWanted     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=all_wanted,json=allWanted,proto3" json:"all_wanted,omitempty"`
+	Queues        []*FilterQueue         `protobuf:"bytes,7,rep,name=queues,proto3" json:"queues,omitempty"` // each needs exactly one answer
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartFilterRequest) Reset() {
+	*x = StartFilterRequest{}
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartFilterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartFilterRequest) ProtoMessage() {}
+
+func (x *StartFilterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartFilterRequest.ProtoReflect.Descriptor instead.
+func (*StartFilterRequest) Descriptor() ([]byte, []int) {
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *StartFilterRequest) GetNow() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *StartFilterRequest) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *StartFilterRequest) GetClient() *Client {
+	if x != nil {
+		return x.Client
+	}
+	return nil
+}
+
+func (x *StartFilterRequest) GetFilter() *Subscription {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *StartFilterRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *StartFilterRequest) GetAllWanted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AllWanted
+	}
+	return nil
+}
+
+func (x *StartFilterRequest) GetQueues() []*FilterQueue {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+// FilterQueue keeps the offsets from min up to, but not including, max. Its
+// other offsets are below min if their messages have expired since.
+type FilterQueue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            int32                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Min           int64                  `protobuf:"varint,2,opt,name=min,proto3" json:"min,omitempty"`
+	Max           int64                  `protobuf:"varint,3,opt,name=max,proto3" json:"max,omitempty"`
+	Position      int64                  `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`                   // where the group stood when it first wanted the filter
+	All           *int64                 `protobuf:"varint,5,opt,name=all,proto3,oneof" json:"all,omitempty"`                       // the position of "*", if the group has one
+	Start         int64                  `protobuf:"varint,6,opt,name=start,proto3" json:"start,omitempty"`                         // where the group started on this queue, or was last reset to
+	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"` // when it first started here; unset if that is not known
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilterQueue) Reset() {
+	*x = FilterQueue{}
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilterQueue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilterQueue) ProtoMessage() {}
+
+func (x *FilterQueue) ProtoReflect() protoreflect.Message {
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilterQueue.ProtoReflect.Descriptor instead.
+func (*FilterQueue) Descriptor() ([]byte, []int) {
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *FilterQueue) GetId() int32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetMin() int64 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetMax() int64 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetAll() int64 {
+	if x != nil && x.All != nil {
+		return *x.All
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetStart() int64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *FilterQueue) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+type StartFilterResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Starts        []*Start               `protobuf:"bytes,1,rep,name=starts,proto3" json:"starts,omitempty"` // in any order; each is an offset or a time
+	Trace         *Trace                 `protobuf:"bytes,2,opt,name=trace,proto3" json:"trace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartFilterResponse) Reset() {
+	*x = StartFilterResponse{}
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartFilterResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartFilterResponse) ProtoMessage() {}
+
+func (x *StartFilterResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartFilterResponse.ProtoReflect.Descriptor instead.
+func (*StartFilterResponse) Descriptor() ([]byte, []int) {
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StartFilterResponse) GetStarts() []*Start {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
+}
+
+func (x *StartFilterResponse) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 type RecoverRequest struct {
@@ -1051,7 +1366,7 @@ type RecoverRequest struct {
 
 func (x *RecoverRequest) Reset() {
 	*x = RecoverRequest{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[13]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1378,7 @@ func (x *RecoverRequest) String() string {
 func (*RecoverRequest) ProtoMessage() {}
 
 func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[13]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1391,7 @@ func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRequest) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{13}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RecoverRequest) GetNow() *timestamppb.Timestamp {
@@ -1209,7 +1524,7 @@ type RecoverResponse struct {
 
 func (x *RecoverResponse) Reset() {
 	*x = RecoverResponse{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[14]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1536,7 @@ func (x *RecoverResponse) String() string {
 func (*RecoverResponse) ProtoMessage() {}
 
 func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[14]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1549,7 @@ func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
 func (*RecoverResponse) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{14}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RecoverResponse) GetAnswer() isRecoverResponse_Answer {
@@ -1323,7 +1638,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[15]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1650,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[15]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1663,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{15}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{19}
 }
 
 // Ignore leaves the stored offset as it is.
@@ -1360,7 +1675,7 @@ type Ignore struct {
 
 func (x *Ignore) Reset() {
 	*x = Ignore{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[16]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1687,7 @@ func (x *Ignore) String() string {
 func (*Ignore) ProtoMessage() {}
 
 func (x *Ignore) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[16]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1700,7 @@ func (x *Ignore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ignore.ProtoReflect.Descriptor instead.
 func (*Ignore) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{16}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{20}
 }
 
 type MergeRequest struct {
@@ -1402,7 +1717,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[17]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1729,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[17]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1742,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{17}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MergeRequest) GetNow() *timestamppb.Timestamp {
@@ -1470,7 +1785,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[18]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1797,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[18]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1810,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{18}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Member) GetKey() string {
@@ -1531,7 +1846,7 @@ type Subscription struct {
 
 func (x *Subscription) Reset() {
 	*x = Subscription{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[19]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1858,7 @@ func (x *Subscription) String() string {
 func (*Subscription) ProtoMessage() {}
 
 func (x *Subscription) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[19]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1871,7 @@ func (x *Subscription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscription.ProtoReflect.Descriptor instead.
 func (*Subscription) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{19}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Subscription) GetTopic() string {
@@ -1595,7 +1910,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[20]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1922,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[20]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1935,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{20}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *MergeResponse) GetAnswer() isMergeResponse_Answer {
@@ -1670,7 +1985,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[21]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1997,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[21]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +2010,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{21}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Plan) GetTeams() []*Team {
@@ -1748,7 +2063,7 @@ type Team struct {
 
 func (x *Team) Reset() {
 	*x = Team{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[22]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +2075,7 @@ func (x *Team) String() string {
 func (*Team) ProtoMessage() {}
 
 func (x *Team) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[22]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +2088,7 @@ func (x *Team) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Team.ProtoReflect.Descriptor instead.
 func (*Team) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{22}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Team) GetMembers() []string {
@@ -1808,7 +2123,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[23]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +2135,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[23]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +2148,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{23}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Refusal) GetMember() string {
@@ -1862,7 +2177,7 @@ type Conflict struct {
 
 func (x *Conflict) Reset() {
 	*x = Conflict{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[24]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2189,7 @@ func (x *Conflict) String() string {
 func (*Conflict) ProtoMessage() {}
 
 func (x *Conflict) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[24]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2202,7 @@ func (x *Conflict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conflict.ProtoReflect.Descriptor instead.
 func (*Conflict) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{24}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Conflict) GetTopic() string {
@@ -1924,7 +2239,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[25]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2251,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[25]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2264,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{25}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Trace) GetSpans() []*Span {
@@ -1981,7 +2296,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[26]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1993,7 +2308,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[26]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2006,7 +2321,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{26}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Span) GetParent() int32 {
@@ -2069,7 +2384,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[27]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2396,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[27]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2409,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{27}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Event) GetName() string {
@@ -2134,7 +2449,7 @@ type Attribute struct {
 
 func (x *Attribute) Reset() {
 	*x = Attribute{}
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[28]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2146,7 +2461,7 @@ func (x *Attribute) String() string {
 func (*Attribute) ProtoMessage() {}
 
 func (x *Attribute) ProtoReflect() protoreflect.Message {
-	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[28]
+	mi := &file_tidemark_policy_v1_policy_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2159,7 +2474,7 @@ func (x *Attribute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attribute.ProtoReflect.Descriptor instead.
 func (*Attribute) Descriptor() ([]byte, []int) {
-	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{28}
+	return file_tidemark_policy_v1_policy_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Attribute) GetKey() string {
@@ -2254,11 +2569,12 @@ const file_tidemark_policy_v1_policy_proto_rawDesc = "" +
 	"\x11ConfigureResponse\x128\n" +
 	"\baccepted\x18\x01 \x01(\v2\x1a.tidemark.policy.v1.OffersH\x00R\baccepted\x12\x1c\n" +
 	"\brejected\x18\x02 \x01(\tH\x00R\brejectedB\b\n" +
-	"\x06result\"]\n" +
+	"\x06result\"\x80\x01\n" +
 	"\x06Offers\x12#\n" +
 	"\rresolve_start\x18\x01 \x01(\bR\fresolveStart\x12\x18\n" +
 	"\arecover\x18\x02 \x01(\bR\arecover\x12\x14\n" +
-	"\x05merge\x18\x03 \x01(\bR\x05merge\"\xc6\x01\n" +
+	"\x05merge\x18\x03 \x01(\bR\x05merge\x12!\n" +
+	"\fstart_filter\x18\x04 \x01(\bR\vstartFilter\"\xc6\x01\n" +
 	"\x06Client\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1e.tidemark.policy.v1.ClientKindR\x04kind\x12\x1a\n" +
@@ -2273,7 +2589,7 @@ const file_tidemark_policy_v1_policy_proto_rawDesc = "" +
 	"\x06client\x18\x05 \x01(\v2\x1a.tidemark.policy.v1.ClientR\x06client\x122\n" +
 	"\x06anchor\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x06anchor\x121\n" +
 	"\x06queues\x18\a \x03(\v2\x19.tidemark.policy.v1.QueueR\x06queues\x128\n" +
-	"\bsiblings\x18\b \x03(\v2\x1c.tidemark.policy.v1.PositionR\bsiblings\"\xf2\x01\n" +
+	"\bsiblings\x18\b \x03(\v2\x1c.tidemark.policy.v1.PositionR\bsiblings\"\xa6\x02\n" +
 	"\x05Queue\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x10\n" +
 	"\x03min\x18\x02 \x01(\x03R\x03min\x12\x10\n" +
@@ -2283,7 +2599,11 @@ const file_tidemark_policy_v1_policy_proto_rawDesc = "" +
 	"\vbytes_since\x18\x06 \x01(\x03R\n" +
 	"bytesSince\x12\x16\n" +
 	"\x06anchor\x18\a \x01(\x03R\x06anchor\x12\x14\n" +
-	"\x05newer\x18\b \x01(\bR\x05newer\"8\n" +
+	"\x05newer\x18\b \x01(\bR\x05newer\x122\n" +
+	"\x06choice\x18\t \x01(\v2\x1a.tidemark.policy.v1.ChoiceR\x06choice\"2\n" +
+	"\x06Choice\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\bR\x03end\"8\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\x05R\x05queue\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\"z\n" +
@@ -2302,7 +2622,29 @@ const file_tidemark_policy_v1_policy_proto_rawDesc = "" +
 	"\rClientChooses\x12\x1f\n" +
 	"\bfallback\x18\x01 \x01(\x03H\x00R\bfallback\x88\x01\x01B\v\n" +
 	"\t_fallback\"\x06\n" +
-	"\x04Wait\"\xe9\x02\n" +
+	"\x04Wait\"\xec\x02\n" +
+	"\x12StartFilterRequest\x12,\n" +
+	"\x03now\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\tR\x05group\x122\n" +
+	"\x06client\x18\x03 \x01(\v2\x1a.tidemark.policy.v1.ClientR\x06client\x128\n" +
+	"\x06filter\x18\x04 \x01(\v2 .tidemark.policy.v1.SubscriptionR\x06filter\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x129\n" +
+	"\n" +
+	"all_wanted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tallWanted\x127\n" +
+	"\x06queues\x18\a \x03(\v2\x1f.tidemark.policy.v1.FilterQueueR\x06queues\"\xcd\x01\n" +
+	"\vFilterQueue\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x10\n" +
+	"\x03min\x18\x02 \x01(\x03R\x03min\x12\x10\n" +
+	"\x03max\x18\x03 \x01(\x03R\x03max\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\x03R\bposition\x12\x15\n" +
+	"\x03all\x18\x05 \x01(\x03H\x00R\x03all\x88\x01\x01\x12\x14\n" +
+	"\x05start\x18\x06 \x01(\x03R\x05start\x129\n" +
+	"\n" +
+	"started_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAtB\x06\n" +
+	"\x04_all\"y\n" +
+	"\x13StartFilterResponse\x121\n" +
+	"\x06starts\x18\x01 \x03(\v2\x19.tidemark.policy.v1.StartR\x06starts\x12/\n" +
+	"\x05trace\x18\x02 \x01(\v2\x19.tidemark.policy.v1.TraceR\x05trace\"\xe9\x02\n" +
 	"\x0eRecoverRequest\x12,\n" +
 	"\x03now\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x14\n" +
@@ -2403,9 +2745,10 @@ const file_tidemark_policy_v1_policy_proto_rawDesc = "" +
 	"\x16CONSUME_FROM_TIMESTAMP\x10\x032\xc0\x01\n" +
 	"\rPluginService\x12U\n" +
 	"\bDescribe\x12#.tidemark.policy.v1.DescribeRequest\x1a$.tidemark.policy.v1.DescribeResponse\x12X\n" +
-	"\tConfigure\x12$.tidemark.policy.v1.ConfigureRequest\x1a%.tidemark.policy.v1.ConfigureResponse2\xc6\x01\n" +
+	"\tConfigure\x12$.tidemark.policy.v1.ConfigureRequest\x1a%.tidemark.policy.v1.ConfigureResponse2\xa6\x02\n" +
 	"\rOffsetService\x12a\n" +
-	"\fResolveStart\x12'.tidemark.policy.v1.ResolveStartRequest\x1a(.tidemark.policy.v1.ResolveStartResponse\x12R\n" +
+	"\fResolveStart\x12'.tidemark.policy.v1.ResolveStartRequest\x1a(.tidemark.policy.v1.ResolveStartResponse\x12^\n" +
+	"\vStartFilter\x12&.tidemark.policy.v1.StartFilterRequest\x1a'.tidemark.policy.v1.StartFilterResponse\x12R\n" +
 	"\aRecover\x12\".tidemark.policy.v1.RecoverRequest\x1a#.tidemark.policy.v1.RecoverResponse2\\\n" +
 	"\fMergeService\x12L\n" +
 	"\x05Merge\x12 .tidemark.policy.v1.MergeRequest\x1a!.tidemark.policy.v1.MergeResponseB2Z0github.com/tidemarkmq/tidemark/internal/policypbb\x06proto3"
@@ -2423,7 +2766,7 @@ func file_tidemark_policy_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_tidemark_policy_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_tidemark_policy_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_tidemark_policy_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_tidemark_policy_v1_policy_proto_goTypes = []any{
 	(ClientKind)(0),               // 0: tidemark.policy.v1.ClientKind
 	(ConsumeFrom)(0),              // 1: tidemark.policy.v1.ConsumeFrom
@@ -2435,83 +2778,99 @@ var file_tidemark_policy_v1_policy_proto_goTypes = []any{
 	(*Client)(nil),                // 7: tidemark.policy.v1.Client
 	(*ResolveStartRequest)(nil),   // 8: tidemark.policy.v1.ResolveStartRequest
 	(*Queue)(nil),                 // 9: tidemark.policy.v1.Queue
-	(*Position)(nil),              // 10: tidemark.policy.v1.Position
-	(*ResolveStartResponse)(nil),  // 11: tidemark.policy.v1.ResolveStartResponse
-	(*Start)(nil),                 // 12: tidemark.policy.v1.Start
-	(*ClientChooses)(nil),         // 13: tidemark.policy.v1.ClientChooses
-	(*Wait)(nil),                  // 14: tidemark.policy.v1.Wait
-	(*RecoverRequest)(nil),        // 15: tidemark.policy.v1.RecoverRequest
-	(*RecoverResponse)(nil),       // 16: tidemark.policy.v1.RecoverResponse
-	(*Keep)(nil),                  // 17: tidemark.policy.v1.Keep
-	(*Ignore)(nil),                // 18: tidemark.policy.v1.Ignore
-	(*MergeRequest)(nil),          // 19: tidemark.policy.v1.MergeRequest
-	(*Member)(nil),                // 20: tidemark.policy.v1.Member
-	(*Subscription)(nil),          // 21: tidemark.policy.v1.Subscription
-	(*MergeResponse)(nil),         // 22: tidemark.policy.v1.MergeResponse
-	(*Plan)(nil),                  // 23: tidemark.policy.v1.Plan
-	(*Team)(nil),                  // 24: tidemark.policy.v1.Team
-	(*Refusal)(nil),               // 25: tidemark.policy.v1.Refusal
-	(*Conflict)(nil),              // 26: tidemark.policy.v1.Conflict
-	(*Trace)(nil),                 // 27: tidemark.policy.v1.Trace
-	(*Span)(nil),                  // 28: tidemark.policy.v1.Span
-	(*Event)(nil),                 // 29: tidemark.policy.v1.Event
-	(*Attribute)(nil),             // 30: tidemark.policy.v1.Attribute
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Choice)(nil),                // 10: tidemark.policy.v1.Choice
+	(*Position)(nil),              // 11: tidemark.policy.v1.Position
+	(*ResolveStartResponse)(nil),  // 12: tidemark.policy.v1.ResolveStartResponse
+	(*Start)(nil),                 // 13: tidemark.policy.v1.Start
+	(*ClientChooses)(nil),         // 14: tidemark.policy.v1.ClientChooses
+	(*Wait)(nil),                  // 15: tidemark.policy.v1.Wait
+	(*StartFilterRequest)(nil),    // 16: tidemark.policy.v1.StartFilterRequest
+	(*FilterQueue)(nil),           // 17: tidemark.policy.v1.FilterQueue
+	(*StartFilterResponse)(nil),   // 18: tidemark.policy.v1.StartFilterResponse
+	(*RecoverRequest)(nil),        // 19: tidemark.policy.v1.RecoverRequest
+	(*RecoverResponse)(nil),       // 20: tidemark.policy.v1.RecoverResponse
+	(*Keep)(nil),                  // 21: tidemark.policy.v1.Keep
+	(*Ignore)(nil),                // 22: tidemark.policy.v1.Ignore
+	(*MergeRequest)(nil),          // 23: tidemark.policy.v1.MergeRequest
+	(*Member)(nil),                // 24: tidemark.policy.v1.Member
+	(*Subscription)(nil),          // 25: tidemark.policy.v1.Subscription
+	(*MergeResponse)(nil),         // 26: tidemark.policy.v1.MergeResponse
+	(*Plan)(nil),                  // 27: tidemark.policy.v1.Plan
+	(*Team)(nil),                  // 28: tidemark.policy.v1.Team
+	(*Refusal)(nil),               // 29: tidemark.policy.v1.Refusal
+	(*Conflict)(nil),              // 30: tidemark.policy.v1.Conflict
+	(*Trace)(nil),                 // 31: tidemark.policy.v1.Trace
+	(*Span)(nil),                  // 32: tidemark.policy.v1.Span
+	(*Event)(nil),                 // 33: tidemark.policy.v1.Event
+	(*Attribute)(nil),             // 34: tidemark.policy.v1.Attribute
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
 }
 var file_tidemark_policy_v1_policy_proto_depIdxs = []int32{
 	6,  // 0: tidemark.policy.v1.ConfigureResponse.accepted:type_name -> tidemark.policy.v1.Offers
 	0,  // 1: tidemark.policy.v1.Client.kind:type_name -> tidemark.policy.v1.ClientKind
 	1,  // 2: tidemark.policy.v1.Client.consume_from:type_name -> tidemark.policy.v1.ConsumeFrom
-	31, // 3: tidemark.policy.v1.ResolveStartRequest.now:type_name -> google.protobuf.Timestamp
+	35, // 3: tidemark.policy.v1.ResolveStartRequest.now:type_name -> google.protobuf.Timestamp
 	7,  // 4: tidemark.policy.v1.ResolveStartRequest.client:type_name -> tidemark.policy.v1.Client
-	31, // 5: tidemark.policy.v1.ResolveStartRequest.anchor:type_name -> google.protobuf.Timestamp
+	35, // 5: tidemark.policy.v1.ResolveStartRequest.anchor:type_name -> google.protobuf.Timestamp
 	9,  // 6: tidemark.policy.v1.ResolveStartRequest.queues:type_name -> tidemark.policy.v1.Queue
-	10, // 7: tidemark.policy.v1.ResolveStartRequest.siblings:type_name -> tidemark.policy.v1.Position
-	31, // 8: tidemark.policy.v1.Queue.oldest:type_name -> google.protobuf.Timestamp
-	31, // 9: tidemark.policy.v1.Queue.newest:type_name -> google.protobuf.Timestamp
-	12, // 10: tidemark.policy.v1.ResolveStartResponse.starts:type_name -> tidemark.policy.v1.Start
-	27, // 11: tidemark.policy.v1.ResolveStartResponse.trace:type_name -> tidemark.policy.v1.Trace
-	31, // 12: tidemark.policy.v1.Start.time:type_name -> google.protobuf.Timestamp
-	13, // 13: tidemark.policy.v1.Start.client_chooses:type_name -> tidemark.policy.v1.ClientChooses
-	14, // 14: tidemark.policy.v1.Start.wait:type_name -> tidemark.policy.v1.Wait
-	31, // 15: tidemark.policy.v1.RecoverRequest.now:type_name -> google.protobuf.Timestamp
-	7,  // 16: tidemark.policy.v1.RecoverRequest.client:type_name -> tidemark.policy.v1.Client
-	17, // 17: tidemark.policy.v1.RecoverResponse.keep:type_name -> tidemark.policy.v1.Keep
-	18, // 18: tidemark.policy.v1.RecoverResponse.ignore:type_name -> tidemark.policy.v1.Ignore
-	27, // 19: tidemark.policy.v1.RecoverResponse.trace:type_name -> tidemark.policy.v1.Trace
-	31, // 20: tidemark.policy.v1.MergeRequest.now:type_name -> google.protobuf.Timestamp
-	20, // 21: tidemark.policy.v1.MergeRequest.members:type_name -> tidemark.policy.v1.Member
-	23, // 22: tidemark.policy.v1.MergeRequest.current:type_name -> tidemark.policy.v1.Plan
-	7,  // 23: tidemark.policy.v1.Member.client:type_name -> tidemark.policy.v1.Client
-	21, // 24: tidemark.policy.v1.Member.subscriptions:type_name -> tidemark.policy.v1.Subscription
-	23, // 25: tidemark.policy.v1.MergeResponse.plan:type_name -> tidemark.policy.v1.Plan
-	27, // 26: tidemark.policy.v1.MergeResponse.trace:type_name -> tidemark.policy.v1.Trace
-	24, // 27: tidemark.policy.v1.Plan.teams:type_name -> tidemark.policy.v1.Team
-	25, // 28: tidemark.policy.v1.Plan.refused:type_name -> tidemark.policy.v1.Refusal
-	26, // 29: tidemark.policy.v1.Plan.conflicts:type_name -> tidemark.policy.v1.Conflict
-	21, // 30: tidemark.policy.v1.Team.subscriptions:type_name -> tidemark.policy.v1.Subscription
-	28, // 31: tidemark.policy.v1.Trace.spans:type_name -> tidemark.policy.v1.Span
-	31, // 32: tidemark.policy.v1.Span.start:type_name -> google.protobuf.Timestamp
-	31, // 33: tidemark.policy.v1.Span.end:type_name -> google.protobuf.Timestamp
-	30, // 34: tidemark.policy.v1.Span.attributes:type_name -> tidemark.policy.v1.Attribute
-	29, // 35: tidemark.policy.v1.Span.events:type_name -> tidemark.policy.v1.Event
-	31, // 36: tidemark.policy.v1.Event.time:type_name -> google.protobuf.Timestamp
-	30, // 37: tidemark.policy.v1.Event.attributes:type_name -> tidemark.policy.v1.Attribute
-	2,  // 38: tidemark.policy.v1.PluginService.Describe:input_type -> tidemark.policy.v1.DescribeRequest
-	4,  // 39: tidemark.policy.v1.PluginService.Configure:input_type -> tidemark.policy.v1.ConfigureRequest
-	8,  // 40: tidemark.policy.v1.OffsetService.ResolveStart:input_type -> tidemark.policy.v1.ResolveStartRequest
-	15, // 41: tidemark.policy.v1.OffsetService.Recover:input_type -> tidemark.policy.v1.RecoverRequest
-	19, // 42: tidemark.policy.v1.MergeService.Merge:input_type -> tidemark.policy.v1.MergeRequest
-	3,  // 43: tidemark.policy.v1.PluginService.Describe:output_type -> tidemark.policy.v1.DescribeResponse
-	5,  // 44: tidemark.policy.v1.PluginService.Configure:output_type -> tidemark.policy.v1.ConfigureResponse
-	11, // 45: tidemark.policy.v1.OffsetService.ResolveStart:output_type -> tidemark.policy.v1.ResolveStartResponse
-	16, // 46: tidemark.policy.v1.OffsetService.Recover:output_type -> tidemark.policy.v1.RecoverResponse
-	22, // 47: tidemark.policy.v1.MergeService.Merge:output_type -> tidemark.policy.v1.MergeResponse
-	43, // [43:48] is the sub-list for method output_type
-	38, // [38:43] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	11, // 7: tidemark.policy.v1.ResolveStartRequest.siblings:type_name -> tidemark.policy.v1.Position
+	35, // 8: tidemark.policy.v1.Queue.oldest:type_name -> google.protobuf.Timestamp
+	35, // 9: tidemark.policy.v1.Queue.newest:type_name -> google.protobuf.Timestamp
+	10, // 10: tidemark.policy.v1.Queue.choice:type_name -> tidemark.policy.v1.Choice
+	13, // 11: tidemark.policy.v1.ResolveStartResponse.starts:type_name -> tidemark.policy.v1.Start
+	31, // 12: tidemark.policy.v1.ResolveStartResponse.trace:type_name -> tidemark.policy.v1.Trace
+	35, // 13: tidemark.policy.v1.Start.time:type_name -> google.protobuf.Timestamp
+	14, // 14: tidemark.policy.v1.Start.client_chooses:type_name -> tidemark.policy.v1.ClientChooses
+	15, // 15: tidemark.policy.v1.Start.wait:type_name -> tidemark.policy.v1.Wait
+	35, // 16: tidemark.policy.v1.StartFilterRequest.now:type_name -> google.protobuf.Timestamp
+	7,  // 17: tidemark.policy.v1.StartFilterRequest.client:type_name -> tidemark.policy.v1.Client
+	25, // 18: tidemark.policy.v1.StartFilterRequest.filter:type_name -> tidemark.policy.v1.Subscription
+	35, // 19: tidemark.policy.v1.StartFilterRequest.since:type_name -> google.protobuf.Timestamp
+	35, // 20: tidemark.policy.v1.StartFilterRequest.all_wanted:type_name -> google.protobuf.Timestamp
+	17, // 21: tidemark.policy.v1.StartFilterRequest.queues:type_name -> tidemark.policy.v1.FilterQueue
+	35, // 22: tidemark.policy.v1.FilterQueue.started_at:type_name -> google.protobuf.Timestamp
+	13, // 23: tidemark.policy.v1.StartFilterResponse.starts:type_name -> tidemark.policy.v1.Start
+	31, // 24: tidemark.policy.v1.StartFilterResponse.trace:type_name -> tidemark.policy.v1.Trace
+	35, // 25: tidemark.policy.v1.RecoverRequest.now:type_name -> google.protobuf.Timestamp
+	7,  // 26: tidemark.policy.v1.RecoverRequest.client:type_name -> tidemark.policy.v1.Client
+	21, // 27: tidemark.policy.v1.RecoverResponse.keep:type_name -> tidemark.policy.v1.Keep
+	22, // 28: tidemark.policy.v1.RecoverResponse.ignore:type_name -> tidemark.policy.v1.Ignore
+	31, // 29: tidemark.policy.v1.RecoverResponse.trace:type_name -> tidemark.policy.v1.Trace
+	35, // 30: tidemark.policy.v1.MergeRequest.now:type_name -> google.protobuf.Timestamp
+	24, // 31: tidemark.policy.v1.MergeRequest.members:type_name -> tidemark.policy.v1.Member
+	27, // 32: tidemark.policy.v1.MergeRequest.current:type_name -> tidemark.policy.v1.Plan
+	7,  // 33: tidemark.policy.v1.Member.client:type_name -> tidemark.policy.v1.Client
+	25, // 34: tidemark.policy.v1.Member.subscriptions:type_name -> tidemark.policy.v1.Subscription
+	27, // 35: tidemark.policy.v1.MergeResponse.plan:type_name -> tidemark.policy.v1.Plan
+	31, // 36: tidemark.policy.v1.MergeResponse.trace:type_name -> tidemark.policy.v1.Trace
+	28, // 37: tidemark.policy.v1.Plan.teams:type_name -> tidemark.policy.v1.Team
+	29, // 38: tidemark.policy.v1.Plan.refused:type_name -> tidemark.policy.v1.Refusal
+	30, // 39: tidemark.policy.v1.Plan.conflicts:type_name -> tidemark.policy.v1.Conflict
+	25, // 40: tidemark.policy.v1.Team.subscriptions:type_name -> tidemark.policy.v1.Subscription
+	32, // 41: tidemark.policy.v1.Trace.spans:type_name -> tidemark.policy.v1.Span
+	35, // 42: tidemark.policy.v1.Span.start:type_name -> google.protobuf.Timestamp
+	35, // 43: tidemark.policy.v1.Span.end:type_name -> google.protobuf.Timestamp
+	34, // 44: tidemark.policy.v1.Span.attributes:type_name -> tidemark.policy.v1.Attribute
+	33, // 45: tidemark.policy.v1.Span.events:type_name -> tidemark.policy.v1.Event
+	35, // 46: tidemark.policy.v1.Event.time:type_name -> google.protobuf.Timestamp
+	34, // 47: tidemark.policy.v1.Event.attributes:type_name -> tidemark.policy.v1.Attribute
+	2,  // 48: tidemark.policy.v1.PluginService.Describe:input_type -> tidemark.policy.v1.DescribeRequest
+	4,  // 49: tidemark.policy.v1.PluginService.Configure:input_type -> tidemark.policy.v1.ConfigureRequest
+	8,  // 50: tidemark.policy.v1.OffsetService.ResolveStart:input_type -> tidemark.policy.v1.ResolveStartRequest
+	16, // 51: tidemark.policy.v1.OffsetService.StartFilter:input_type -> tidemark.policy.v1.StartFilterRequest
+	19, // 52: tidemark.policy.v1.OffsetService.Recover:input_type -> tidemark.policy.v1.RecoverRequest
+	23, // 53: tidemark.policy.v1.MergeService.Merge:input_type -> tidemark.policy.v1.MergeRequest
+	3,  // 54: tidemark.policy.v1.PluginService.Describe:output_type -> tidemark.policy.v1.DescribeResponse
+	5,  // 55: tidemark.policy.v1.PluginService.Configure:output_type -> tidemark.policy.v1.ConfigureResponse
+	12, // 56: tidemark.policy.v1.OffsetService.ResolveStart:output_type -> tidemark.policy.v1.ResolveStartResponse
+	18, // 57: tidemark.policy.v1.OffsetService.StartFilter:output_type -> tidemark.policy.v1.StartFilterResponse
+	20, // 58: tidemark.policy.v1.OffsetService.Recover:output_type -> tidemark.policy.v1.RecoverResponse
+	26, // 59: tidemark.policy.v1.MergeService.Merge:output_type -> tidemark.policy.v1.MergeResponse
+	54, // [54:60] is the sub-list for method output_type
+	48, // [48:54] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_tidemark_policy_v1_policy_proto_init() }
@@ -2523,27 +2882,28 @@ func file_tidemark_policy_v1_policy_proto_init() {
 		(*ConfigureResponse_Accepted)(nil),
 		(*ConfigureResponse_Rejected)(nil),
 	}
-	file_tidemark_policy_v1_policy_proto_msgTypes[10].OneofWrappers = []any{
+	file_tidemark_policy_v1_policy_proto_msgTypes[11].OneofWrappers = []any{
 		(*Start_Offset)(nil),
 		(*Start_Time)(nil),
 		(*Start_ClientChooses)(nil),
 		(*Start_Wait)(nil),
 	}
-	file_tidemark_policy_v1_policy_proto_msgTypes[11].OneofWrappers = []any{}
-	file_tidemark_policy_v1_policy_proto_msgTypes[13].OneofWrappers = []any{
+	file_tidemark_policy_v1_policy_proto_msgTypes[12].OneofWrappers = []any{}
+	file_tidemark_policy_v1_policy_proto_msgTypes[15].OneofWrappers = []any{}
+	file_tidemark_policy_v1_policy_proto_msgTypes[17].OneofWrappers = []any{
 		(*RecoverRequest_Pull)(nil),
 		(*RecoverRequest_Commit)(nil),
 	}
-	file_tidemark_policy_v1_policy_proto_msgTypes[14].OneofWrappers = []any{
+	file_tidemark_policy_v1_policy_proto_msgTypes[18].OneofWrappers = []any{
 		(*RecoverResponse_Resume)(nil),
 		(*RecoverResponse_Keep)(nil),
 		(*RecoverResponse_Ignore)(nil),
 	}
-	file_tidemark_policy_v1_policy_proto_msgTypes[20].OneofWrappers = []any{
+	file_tidemark_policy_v1_policy_proto_msgTypes[24].OneofWrappers = []any{
 		(*MergeResponse_Plan)(nil),
 	}
-	file_tidemark_policy_v1_policy_proto_msgTypes[26].OneofWrappers = []any{}
-	file_tidemark_policy_v1_policy_proto_msgTypes[28].OneofWrappers = []any{
+	file_tidemark_policy_v1_policy_proto_msgTypes[30].OneofWrappers = []any{}
+	file_tidemark_policy_v1_policy_proto_msgTypes[32].OneofWrappers = []any{
 		(*Attribute_Text)(nil),
 		(*Attribute_Integer)(nil),
 		(*Attribute_Real)(nil),
@@ -2555,7 +2915,7 @@ func file_tidemark_policy_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tidemark_policy_v1_policy_proto_rawDesc), len(file_tidemark_policy_v1_policy_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   3,
 		},

@@ -185,6 +185,7 @@ var PluginService_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	OffsetService_ResolveStart_FullMethodName = "/tidemark.policy.v1.OffsetService/ResolveStart"
+	OffsetService_StartFilter_FullMethodName  = "/tidemark.policy.v1.OffsetService/StartFilter"
 	OffsetService_Recover_FullMethodName      = "/tidemark.policy.v1.OffsetService/Recover"
 )
 
@@ -196,6 +197,11 @@ const (
 type OffsetServiceClient interface {
 	// ResolveStart says where a group starts on queues for which it has no position.
 	ResolveStart(ctx context.Context, in *ResolveStartRequest, opts ...grpc.CallOption) (*ResolveStartResponse, error)
+	// StartFilter says where a filter starts, when a group that has positions on a
+	// topic comes to want tags, a SQL92 expression or "*" that it has no position
+	// for. It is never asked about a retry topic. Wherever the filter starts, the
+	// broker does not give it what the group has consumed under another filter.
+	StartFilter(ctx context.Context, in *StartFilterRequest, opts ...grpc.CallOption) (*StartFilterResponse, error)
 	// Recover says what to do about a pull from outside a queue, or a commit that
 	// is backward or outside the queue.
 	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (*RecoverResponse, error)
@@ -213,6 +219,16 @@ func (c *offsetServiceClient) ResolveStart(ctx context.Context, in *ResolveStart
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveStartResponse)
 	err := c.cc.Invoke(ctx, OffsetService_ResolveStart_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *offsetServiceClient) StartFilter(ctx context.Context, in *StartFilterRequest, opts ...grpc.CallOption) (*StartFilterResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartFilterResponse)
+	err := c.cc.Invoke(ctx, OffsetService_StartFilter_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -237,6 +253,11 @@ func (c *offsetServiceClient) Recover(ctx context.Context, in *RecoverRequest, o
 type OffsetServiceServer interface {
 	// ResolveStart says where a group starts on queues for which it has no position.
 	ResolveStart(context.Context, *ResolveStartRequest) (*ResolveStartResponse, error)
+	// StartFilter says where a filter starts, when a group that has positions on a
+	// topic comes to want tags, a SQL92 expression or "*" that it has no position
+	// for. It is never asked about a retry topic. Wherever the filter starts, the
+	// broker does not give it what the group has consumed under another filter.
+	StartFilter(context.Context, *StartFilterRequest) (*StartFilterResponse, error)
 	// Recover says what to do about a pull from outside a queue, or a commit that
 	// is backward or outside the queue.
 	Recover(context.Context, *RecoverRequest) (*RecoverResponse, error)
@@ -252,6 +273,9 @@ type UnimplementedOffsetServiceServer struct{}
 
 func (UnimplementedOffsetServiceServer) ResolveStart(context.Context, *ResolveStartRequest) (*ResolveStartResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResolveStart not implemented")
+}
+func (UnimplementedOffsetServiceServer) StartFilter(context.Context, *StartFilterRequest) (*StartFilterResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartFilter not implemented")
 }
 func (UnimplementedOffsetServiceServer) Recover(context.Context, *RecoverRequest) (*RecoverResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recover not implemented")
@@ -295,6 +319,24 @@ func _OffsetService_ResolveStart_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _OffsetService_StartFilter_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartFilterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(OffsetServiceServer).StartFilter(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: OffsetService_StartFilter_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(OffsetServiceServer).StartFilter(ctx, req.(*StartFilterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _OffsetService_Recover_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RecoverRequest)
 	if err := dec(in); err != nil {
@@ -323,6 +365,10 @@ var OffsetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResolveStart",
 			Handler:    _OffsetService_ResolveStart_Handler,
+		},
+		{
+			MethodName: "StartFilter",
+			Handler:    _OffsetService_StartFilter_Handler,
 		},
 		{
 			MethodName: "Recover",

@@ -1,12 +1,10 @@
 package policyproc
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +46,7 @@ type services struct {
 type Description struct{ Name, Version string }
 
 // Offers says which calls a plugin answers.
-type Offers struct{ ResolveStart, Recover, Merge bool }
+type Offers struct{ ResolveStart, StartFilter, Recover, Merge bool }
 
 // describe asks the plugin's name and version.
 func (p *Process) describe(ctx context.Context) (Description, error) {
@@ -79,7 +77,7 @@ func (p *Process) configure(ctx context.Context, options map[string]any) (Offers
 	switch result := r.GetResult().(type) {
 	case *policypb.ConfigureResponse_Accepted:
 		o := result.Accepted
-		return Offers{ResolveStart: o.GetResolveStart(), Recover: o.GetRecover(), Merge: o.GetMerge()}, nil
+		return Offers{ResolveStart: o.GetResolveStart(), StartFilter: o.GetStartFilter(), Recover: o.GetRecover(), Merge: o.GetMerge()}, nil
 	case *policypb.ConfigureResponse_Rejected:
 		return Offers{}, fmt.Errorf("%w: %s", errOptions, brief(result.Rejected))
 	}
@@ -89,17 +87,22 @@ func (p *Process) configure(ctx context.Context, options map[string]any) (Offers
 // ResolveStart returns the plugin's answers sorted in the order of f.Queues, so
 // once they pass policycheck, answer i is for queue i.
 func (p *Process) ResolveStart(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
-	r, err := call(ctx, p, p.services.offsets.ResolveStart, encodeStartFacts(f))
+	request := encodeStartFacts(f)
+	r, err := call(ctx, p, p.services.offsets.ResolveStart, request)
 	if err != nil {
 		return nil, err
 	}
-	place := make(map[int]int, len(f.Queues))
-	for i, q := range f.Queues {
-		place[q.ID] = i
+	return decodeStarts(request.GetQueues(), r.GetStarts()), nil
+}
+
+// StartFilter asks where a new filter starts. Its answers are sorted as those of ResolveStart are.
+func (p *Process) StartFilter(ctx context.Context, f pluginapi.FilterFacts) ([]pluginapi.Start, error) {
+	request := encodeFilterFacts(f)
+	r, err := call(ctx, p, p.services.offsets.StartFilter, request)
+	if err != nil {
+		return nil, err
 	}
-	starts := policypb.Map(r.GetStarts(), decodeStart)
-	slices.SortStableFunc(starts, func(a, b pluginapi.Start) int { return cmp.Compare(place[a.Queue], place[b.Queue]) })
-	return starts, nil
+	return decodeStarts(request.GetQueues(), r.GetStarts()), nil
 }
 
 // Recover asks about a bad pull or commit.

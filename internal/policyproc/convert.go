@@ -39,13 +39,44 @@ func encodeStartFacts(f pluginapi.StartFacts) *pb.ResolveStartRequest {
 		Queues: pb.Map(f.Queues, func(q pluginapi.Queue) *pb.Queue {
 			return &pb.Queue{
 				Id: int32(q.ID), Min: q.Min, Max: q.Max, Oldest: pb.Stamp(q.Oldest), Newest: pb.Stamp(q.Newest),
-				BytesSince: q.BytesSince, Anchor: q.Anchor, Newer: q.Newer,
+				BytesSince: q.BytesSince, Anchor: q.Anchor, Newer: q.Newer, Choice: encodeChoice(q.Choice),
 			}
 		}),
 		Siblings: pb.Map(f.Siblings, func(p pluginapi.Position) *pb.Position {
 			return &pb.Position{Queue: int32(p.Queue), Offset: p.Offset}
 		}),
 	}
+}
+
+func encodeChoice(c *pluginapi.Choice) *pb.Choice {
+	if c == nil {
+		return nil
+	}
+	return &pb.Choice{Offset: c.Offset, End: c.End}
+}
+
+func encodeFilterFacts(f pluginapi.FilterFacts) *pb.StartFilterRequest {
+	return &pb.StartFilterRequest{
+		Now: pb.Stamp(f.Now), Group: pb.Text(f.Group), Client: encodeClient(f.Client),
+		Filter: encodeSubscription(f.Filter), Since: pb.Stamp(f.Since), AllWanted: pb.Stamp(f.AllWanted),
+		Queues: pb.Map(f.Queues, func(q pluginapi.FilterQueue) *pb.FilterQueue {
+			return &pb.FilterQueue{
+				Id: int32(q.ID), Min: q.Min, Max: q.Max, Position: q.Position, All: q.All,
+				Start: q.Start, StartedAt: pb.Stamp(q.StartedAt),
+			}
+		}),
+	}
+}
+
+// decodeStarts sorts the answers in the order of the queues that were asked about.
+func decodeStarts[Q interface{ GetId() int32 }](asked []Q, answers []*pb.Start) []pluginapi.Start {
+	place := make(map[int]int, len(asked))
+	for i, q := range asked {
+		place[int(q.GetId())] = i
+	}
+	starts := pb.Map(answers, decodeStart)
+	slices.SortStableFunc(starts, func(a, b pluginapi.Start) int { return cmp.Compare(place[a.Queue], place[b.Queue]) })
+	return starts
 }
 
 func decodeStart(s *pb.Start) pluginapi.Start {

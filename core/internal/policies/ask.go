@@ -33,6 +33,11 @@ func (a Asker) ResolveStart(ctx context.Context, name string, f pluginapi.StartF
 	return ask(ctx, a, name, f, resolveStartCall)
 }
 
+// StartFilter returns where a new filter starts on each of f.Queues, in their order.
+func (a Asker) StartFilter(ctx context.Context, name string, f pluginapi.FilterFacts) ([]pluginapi.Start, error) {
+	return ask(ctx, a, name, f, startFilterCall)
+}
+
 // Recover says what to do about a bad pull or commit.
 func (a Asker) Recover(ctx context.Context, name string, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
 	return ask(ctx, a, name, f, recoverCall)
@@ -56,6 +61,10 @@ var (
 	resolveStartCall = call[pluginapi.StartFacts, []pluginapi.Start]{
 		"ResolveStart", telemetry.SpanResolveStart, func(o policyproc.Offers) bool { return o.ResolveStart },
 		(*policyproc.Process).ResolveStart, policycheck.CheckStarts,
+	}
+	startFilterCall = call[pluginapi.FilterFacts, []pluginapi.Start]{
+		"StartFilter", telemetry.SpanStartFilter, func(o policyproc.Offers) bool { return o.StartFilter },
+		(*policyproc.Process).StartFilter, policycheck.CheckFilterStarts,
 	}
 	recoverCall = call[pluginapi.RecoverFacts, pluginapi.Recovery]{
 		"Recover", telemetry.SpanRecover, func(o policyproc.Offers) bool { return o.Recover },

@@ -85,7 +85,7 @@ func (g *generation) launch(ctx context.Context) error {
 	}
 
 	// No real answer should wait for a launch, or meet bad options only then.
-	all := policyproc.Offers{ResolveStart: true, Recover: true, Merge: true}
+	all := policyproc.Offers{ResolveStart: true, StartFilter: true, Recover: true, Merge: true}
 	if fallback := g.live[config.DefaultPolicy]; fallback != nil && !fallback.pinned {
 		for name := range g.inForce {
 			if offers, _ := g.live[name].offered(); offers != all {

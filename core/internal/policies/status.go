@@ -82,7 +82,8 @@ func (s *supervisor) status() Status {
 	case in != nil && in.Err() == nil:
 		st.State, st.Plugin, st.Version, st.PID, st.Since = Running, in.Description.Name, in.Description.Version, in.PID(), in.since
 		st.Offers = chosen(map[string]bool{
-			resolveStartCall.method: in.Offers.ResolveStart, recoverCall.method: in.Offers.Recover, mergeCall.method: in.Offers.Merge,
+			resolveStartCall.method: in.Offers.ResolveStart, startFilterCall.method: in.Offers.StartFilter,
+			recoverCall.method: in.Offers.Recover, mergeCall.method: in.Offers.Merge,
 		})
 	case in != nil || s.down != nil:
 		st.State = Down

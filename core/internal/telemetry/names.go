@@ -16,6 +16,7 @@ const (
 
 	// The calls to a plugin.
 	SpanResolveStart = "policy.ResolveStart"
+	SpanStartFilter  = "policy.StartFilter"
 	SpanRecover      = "policy.Recover"
 	SpanMerge        = "policy.Merge"
 )

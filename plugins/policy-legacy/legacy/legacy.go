@@ -28,13 +28,14 @@ const assumedMemory = 8 << 30
 // Plugin is the policy, ready to be served.
 func Plugin() pluginapi.Plugin { return pluginapi.Define("legacy", "1.0.0", Defaults(), New) }
 
-// New returns the policy with all three calls. Replace any of them to build on it.
+// New returns the policy with every call. Replace any of them to build on it.
 func New(o Options) (pluginapi.Policy, error) {
 	if o.RecentBytes < 0 {
 		return pluginapi.Policy{}, errors.New("option recent_bytes: it cannot be negative")
 	}
 	return pluginapi.Policy{
 		ResolveStart: pluginapi.EachQueue(o.Start),
+		StartFilter:  pluginapi.EachFilterQueue(StartFilter),
 		Recover:      func(_ context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) { return Recover(f), nil },
 		Merge:        func(_ context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) { return Merge(f), nil },
 	}, nil
@@ -68,6 +69,11 @@ func (o Options) Start(f pluginapi.StartFacts, q pluginapi.Queue) pluginapi.Star
 		return s.Warn(fmt.Sprintf("a client that chooses the end skips %s sent since the group subscribed; the maxoffset policy would not", messages(missed)))
 	}
 	return s
+}
+
+// StartFilter starts a new filter where the group stood, since Apache keeps one offset for all of a group's filters.
+func StartFilter(_ pluginapi.FilterFacts, q pluginapi.FilterQueue) pluginapi.Start {
+	return q.At(q.Clamp(q.Position), "a new filter starts where the group stood when it first wanted it, as on Apache RocketMQ")
 }
 
 // Recover corrects a pull to the queue's nearest end, and stores any commit.

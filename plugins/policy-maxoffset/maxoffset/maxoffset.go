@@ -42,7 +42,7 @@ func (m *MergeMode) UnmarshalText(text []byte) error {
 // Plugin is the policy, ready to be served.
 func Plugin() pluginapi.Plugin { return pluginapi.Define("maxoffset", "1.0.0", Options{}, New) }
 
-// New returns the policy with all three calls. Replace any of them to build on it.
+// New returns the policy with every call. Replace any of them to build on it.
 func New(o Options) (pluginapi.Policy, error) {
 	if o.Merge != "" {
 		if err := o.Merge.UnmarshalText([]byte(o.Merge)); err != nil {
@@ -58,6 +58,7 @@ func New(o Options) (pluginapi.Policy, error) {
 	}
 	return pluginapi.Policy{
 		ResolveStart: pluginapi.EachQueue(start),
+		StartFilter:  pluginapi.EachFilterQueue(StartFilter),
 		Recover:      func(_ context.Context, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) { return Recover(f), nil },
 		Merge:        func(_ context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) { return merge(f), nil },
 	}, nil

@@ -27,7 +27,7 @@ type Options struct {
 // Plugin is the policy, ready to be served.
 func Plugin() pluginapi.Plugin { return pluginapi.Define("timestamp", "1.0.0", Options{}, New) }
 
-// New returns the policy with all three calls. Replace any of them to build on it.
+// New returns the policy with every call. Replace any of them to build on it.
 func New(o Options) (pluginapi.Policy, error) {
 	rule := Lookback(defaultLookback)
 	switch {
