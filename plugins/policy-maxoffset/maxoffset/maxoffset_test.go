@@ -35,6 +35,10 @@ func TestConformance(t *testing.T) {
 
 func TestStart(t *testing.T) {
 	old, newer := api.Queue{Min: 10, Max: 100, Anchor: 60}, api.Queue{Max: 100, Newer: true}
+	chose := func(q api.Queue, offset int64, end bool) api.Queue {
+		q.Choice = &api.Choice{Offset: offset, End: end}
+		return q
+	}
 	for name, c := range map[string]struct {
 		client       api.Client
 		queue        api.Queue
@@ -54,6 +58,22 @@ func TestStart(t *testing.T) {
 		"first, forced":     {client: first, queue: old, force: true, want: "offset 60"},
 		"pull, forced":      {client: pull, queue: old, force: true, want: "offset 60"},
 		"anchor past a cut": {client: last, queue: api.Queue{Max: 7, Anchor: 10}, want: "offset 7"},
+
+		"pull, empty":                {client: pull, want: "offset 0"},
+		"pull, nothing older":        {client: pull, queue: api.Queue{Min: 10, Max: 100, Anchor: 10}, want: "offset 10"},
+		"pull, nothing older, seek":  {client: pull, queue: chose(api.Queue{Max: 100}, 50, false), want: "client 0"},
+		"pull, nothing older, end":   {client: pull, queue: chose(api.Queue{Max: 100}, 100, true), want: "offset 0"},
+		"timestamp, nothing older":   {client: timed, queue: api.Queue{Max: 100}, want: "client 0"},
+		"pull chose the end":         {client: pull, queue: chose(old, 90, true), want: "offset 60"},
+		"timestamp chose the end":    {client: timed, queue: chose(old, 100, true), want: "offset 60"},
+		"unknown chose the end":      {client: unknown, queue: chose(old, 100, true), want: "offset 60"},
+		"the end is the anchor":      {client: pull, queue: chose(old, 60, true), want: "client 60"},
+		"pull chose the first":       {client: pull, queue: chose(old, 10, false), want: "client 60"},
+		"pull chose past the anchor": {client: pull, queue: chose(old, 70, false), want: "client 60"},
+		"pull, anchor expired": {
+			client: pull, queue: api.Queue{Min: 61, Max: 100, Anchor: 60},
+			want: "offset 61 the message at offset 60 expired before the group read it",
+		},
 		"anchor expired": {
 			client: last, queue: api.Queue{Min: 80, Max: 100, Anchor: 60},
 			want: "offset 80 20 messages, at offsets 60 to 79, expired before the group read them",

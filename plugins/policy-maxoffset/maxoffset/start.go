@@ -11,18 +11,30 @@ func Start(f pluginapi.StartFacts, q pluginapi.Queue) pluginapi.Start {
 	if f.Retry || q.Newer {
 		return beginning(f, q)
 	}
-	choose := func(reason string) pluginapi.Start { return q.ClientChooses(q.Clamp(q.Anchor), reason) }
 	switch {
+	case f.Client.Kind == pluginapi.PullConsumer && q.Anchor <= q.Min && q.Choice == nil:
+		// A choice that has been made already, such as a seek, is judged below like any other.
+		return atAnchor(q, "the queue holds nothing from before the subscription, which leaves a pull consumer nothing to choose")
 	case f.Client.Kind == pluginapi.PullConsumer:
-		return choose("a pull consumer does not tell the broker where it wants to start, so it chooses for itself")
+		return choose(q, "a pull consumer does not tell the broker where it wants to start, so it chooses for itself")
 	case f.Client.Kind != pluginapi.PushConsumer, f.Client.From == "":
-		return choose("the client has not said where it wants to start, so it chooses for itself")
+		return choose(q, "the client has not said where it wants to start, so it chooses for itself")
 	case f.Client.From == pluginapi.FromFirst:
 		return q.At(q.Min, "the client asked for CONSUME_FROM_FIRST_OFFSET, so the group starts at the oldest message kept")
 	case f.Client.From == pluginapi.FromLast:
 		return atAnchor(q, "the client asked for CONSUME_FROM_LAST_OFFSET")
 	}
-	return choose("the client asked for CONSUME_FROM_TIMESTAMP, and only it knows the time, so it chooses for itself")
+	return choose(q, "the client asked for CONSUME_FROM_TIMESTAMP, and only it knows the time, so it chooses for itself")
+}
+
+// choose leaves the start to the client, except that "the end" means the end when the group subscribed. A client asks
+// for the end some time after that, and what was sent in between is meant for the group.
+func choose(q pluginapi.Queue, reason string) pluginapi.Start {
+	anchor := q.Clamp(q.Anchor)
+	if c := q.Choice; c != nil && c.End && c.Offset > anchor {
+		return atAnchor(q, "the client chose the queue's end, which would skip what was sent since the group subscribed")
+	}
+	return q.ClientChooses(anchor, reason)
 }
 
 func forcedStart(f pluginapi.StartFacts, q pluginapi.Queue) pluginapi.Start {
