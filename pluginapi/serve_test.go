@@ -77,6 +77,9 @@ var mirror = api.Define("mirror", "7", struct{}{}, func(struct{}) (api.Policy, e
 			}
 			return []api.Start{{Kind: api.StartWait, Reason: asJSON(f)}}, nil
 		},
+		StartFilter: func(_ context.Context, f api.FilterFacts) ([]api.Start, error) {
+			return []api.Start{f.Queues[1].AtTime(when, "r"), f.Queues[0].At(2, asJSON(f))}, nil
+		},
 		Recover: func(_ context.Context, f api.RecoverFacts) (api.Recovery, error) {
 			return api.Recovery{Kind: api.RecoveryKind(f.Group), Offset: f.Offset, Reason: asJSON(f), Warning: "w"}, nil
 		},
@@ -100,20 +103,30 @@ func launch(t *testing.T, log *slog.Logger) *policyproc.Process {
 
 func TestFactsAndAnswersCrossTheWireWhole(t *testing.T) {
 	p, ctx := launch(t, nil), t.Context()
-	if p.Description != (policyproc.Description{Name: "mirror", Version: "7"}) || p.Offers != (policyproc.Offers{ResolveStart: true, Recover: true, Merge: true}) {
+	if p.Description != (policyproc.Description{Name: "mirror", Version: "7"}) || p.Offers != (policyproc.Offers{ResolveStart: true, StartFilter: true, Recover: true, Merge: true}) {
 		t.Errorf("described as %+v, %+v", p.Description, p.Offers)
 	}
 	client := api.Client{ID: "c", Kind: api.PullConsumer, Language: "GO", Version: 9, From: api.FromTimestamp}
 
 	start := api.StartFacts{
 		Now: when, Group: "g", Topic: "t", Retry: true, Client: client, Anchor: when.Add(-1), Siblings: []api.Position{{Queue: 7, Offset: 8}},
-		Queues: []api.Queue{{ID: 1, Min: 2, Max: 1 << 60, Oldest: when.Add(-3), Newest: when.Add(-2), BytesSince: 4, Anchor: 5, Newer: true}, {}},
+		Queues: []api.Queue{{ID: 1, Min: 2, Max: 1 << 60, Oldest: when.Add(-3), Newest: when.Add(-2), BytesSince: 4, Anchor: 5, Newer: true}, {}, {Choice: &api.Choice{Offset: 6, End: true}}, {Choice: &api.Choice{}}},
 	}
 	if got, err := p.ResolveStart(ctx, start); err != nil || got[0].Reason != asJSON(start) {
 		t.Errorf("got %+v, %v\nwant %s", got, err, asJSON(start))
 	}
 	got, err := p.ResolveStart(ctx, api.StartFacts{Group: "every", Queues: []api.Queue{{ID: 2}, {ID: 0}, {ID: 3}, {ID: 1}}})
 	if want := []api.Start{everyStart[1], everyStart[3], everyStart[0], everyStart[2]}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+	}
+
+	filter := api.FilterFacts{
+		Now: when, Group: "g", Client: client, Since: when.Add(-1), AllWanted: when.Add(-2),
+		Filter: api.Subscription{Topic: "t", Tags: []string{"x", "y"}, SQL: "n = 1"},
+		Queues: []api.FilterQueue{{ID: 1, Min: 2, Max: 1 << 60, Position: 3, All: new(int64(0)), Start: 4, StartedAt: when.Add(-3)}, {}},
+	}
+	got, err = p.StartFilter(ctx, filter)
+	if want := []api.Start{filter.Queues[0].At(2, asJSON(filter)), filter.Queues[1].AtTime(when, "r")}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
 	}
 

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,13 +28,16 @@ func examine(ctx context.Context, p pluginapi.Policy, deadline time.Duration, pr
 	exam[pluginapi.StartFacts, []pluginapi.Start]{
 		call: "ResolveStart", ask: p.ResolveStart, prepare: prepare, deadline: deadline, cases: startCases(), judge: judgeStarts, smaller: smallerStarts,
 	}.run(ctx, &r)
+	exam[pluginapi.FilterFacts, []pluginapi.Start]{
+		call: "StartFilter", ask: p.StartFilter, prepare: prepare, deadline: deadline, cases: filterCases(), judge: judgeFilterStarts, smaller: smallerFilters,
+	}.run(ctx, &r)
 	exam[pluginapi.RecoverFacts, pluginapi.Recovery]{
 		call: "Recover", ask: p.Recover, prepare: prepare, deadline: deadline, cases: recoverCases(), judge: judgeRecovery, smaller: smallerRecoveries,
 	}.run(ctx, &r)
 	exam[pluginapi.MergeFacts, pluginapi.Plan]{
 		call: "Merge", ask: p.Merge, prepare: prepare, deadline: deadline, cases: mergeCases(), judge: judgePlan, smaller: smallerMerges,
 	}.run(ctx, &r)
-	if p.ResolveStart == nil && p.Recover == nil && p.Merge == nil {
+	if !slices.ContainsFunc(r.Calls, func(c Call) bool { return c.Offered }) {
 		r.Findings = append(r.Findings, Finding{Call: "Configure", Rule: "a plugin offers a call", Detail: "it offers none, so it will never be asked anything"})
 	}
 	return r
@@ -51,6 +55,9 @@ func Program(ctx context.Context, spec policyproc.Spec, deadline time.Duration) 
 	var p pluginapi.Policy
 	if first.Offers.ResolveStart {
 		p.ResolveStart = remote(s, (*policyproc.Process).ResolveStart)
+	}
+	if first.Offers.StartFilter {
+		p.StartFilter = remote(s, (*policyproc.Process).StartFilter)
 	}
 	if first.Offers.Recover {
 		p.Recover = remote(s, (*policyproc.Process).Recover)

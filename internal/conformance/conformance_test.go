@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 				return maxoffset.Start(f, q)
 			})
 			safe, _ := maxoffset.New(maxoffset.Options{})
-			p.Recover = safe.Recover
+			p.StartFilter, p.Recover = safe.StartFilter, safe.Recover
 			return p, nil
 		}))
 	}
@@ -36,6 +36,10 @@ func TestMain(m *testing.M) {
 
 func starts(rule func(api.StartFacts, api.Queue) api.Start) api.Policy {
 	return api.Policy{ResolveStart: api.EachQueue(rule)}
+}
+
+func filters(rule func(api.FilterFacts, api.FilterQueue) api.Start) api.Policy {
+	return api.Policy{StartFilter: api.EachFilterQueue(rule)}
 }
 
 func merges(change func(*api.Plan)) api.Policy {
@@ -93,6 +97,17 @@ func TestItCatchesEachKindOfFault(t *testing.T) {
 		}}, true, "same answer"},
 		"starts at max": {starts(func(_ api.StartFacts, q api.Queue) api.Start { return q.At(q.Max, "r") }), false, "newer than the subscription"},
 		"drops retries": {starts(func(_ api.StartFacts, q api.Queue) api.Start { return q.At(q.Clamp(q.Anchor), "r") }), false, "retry queue"},
+		"accepts a late end": {starts(func(f api.StartFacts, q api.Queue) api.Start {
+			q.Choice = nil
+			return maxoffset.Start(f, q)
+		}), false, "sent since the group subscribed"},
+		"filter waits":    {filters(func(_ api.FilterFacts, q api.FilterQueue) api.Start { return api.Queue{ID: q.ID}.Wait("r") }), true, "an offset or a time"},
+		"filter at max":   {filters(func(_ api.FilterFacts, q api.FilterQueue) api.Start { return q.At(q.Max, "r") }), false, "had yet to read"},
+		"filter from now": {filters(func(f api.FilterFacts, q api.FilterQueue) api.Start { return q.AtTime(f.Now, "r") }), false, "had yet to read"},
+		"filter at min":   {filters(func(_ api.FilterFacts, q api.FilterQueue) api.Start { return q.At(q.Min, "r") }), false, "before the group's start"},
+		"filter looks back": {filters(func(f api.FilterFacts, q api.FilterQueue) api.Start {
+			return q.AtTime(f.Since.Add(-time.Hour), "r")
+		}), false, "before the group's start"},
 		"ignores seeks": {api.Policy{Recover: func(_ context.Context, f api.RecoverFacts) (api.Recovery, error) {
 			f.Holds = false
 			return maxoffset.Recover(f), nil
@@ -120,6 +135,14 @@ func TestFactsShrinkToTheBoundary(t *testing.T) {
 	f := factsOf[api.StartFacts](t, find(t, r, true, "within the queue"))
 	// 2^31 is the first offset that is negative in 32 bits.
 	if len(f.Queues) != 1 || f.Queues[0].Max != 1<<31 || f.Queues[0].Min != 0 || f.Queues[0].Anchor != 0 || f.Client != (api.Client{}) {
+		t.Errorf("shrunk to %+v", f)
+	}
+}
+
+func TestAFiltersFactsShrink(t *testing.T) {
+	r := unhurried(t, filters(func(_ api.FilterFacts, q api.FilterQueue) api.Start { return q.At(q.Position, "not clamped") }))
+	f := factsOf[api.FilterFacts](t, find(t, r, true, "within the queue"))
+	if q := f.Queues[0]; len(f.Queues) != 1 || q.Min != 1 || q.Max != 1 || q.Position != 0 || q.Start != 0 || f.Client != (api.Client{}) {
 		t.Errorf("shrunk to %+v", f)
 	}
 }
@@ -158,7 +181,7 @@ func TestACrashIsABreachAndTheOtherCallsAreStillChecked(t *testing.T) {
 	if !strings.Contains(crash.Detail, "exit status 3") || !fatal {
 		t.Errorf("got %v", crash)
 	}
-	if r.Name != "crasher" || r.Breaches() != 1 || r.Calls[1].Questions == 0 || r.Calls[2].Offered {
+	if r.Name != "crasher" || r.Breaches() != 1 || r.Calls[1].Questions == 0 || r.Calls[2].Questions == 0 || r.Calls[3].Offered {
 		t.Errorf("got\n%v", r)
 	}
 }

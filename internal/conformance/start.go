@@ -55,6 +55,16 @@ func startCases() []pluginapi.StartFacts {
 			}
 		}
 	}
+	// The second question, once a client that was left to choose has done so.
+	for _, c := range clients {
+		for _, q := range queues {
+			for _, choice := range []pluginapi.Choice{{Offset: q.Min, End: q.Min == q.Max}, {Offset: q.Max, End: true}} {
+				if q.Choice = &choice; c.From != pluginapi.FromFirst || choice.Offset == q.Min {
+					add(c, false, time.Minute, []pluginapi.Queue{q}, nil)
+				}
+			}
+		}
+	}
 	// Queues with gaps in their ids, and the siblings that fill the gaps.
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, size := range append(slices.Repeat([]int{2, 4, 8, 16}, 10), 1000) {
@@ -74,7 +84,7 @@ func startCases() []pluginapi.StartFacts {
 	return cases
 }
 
-// settle makes the topic, the sizes and the times agree with the offsets.
+// settle makes the topic, the choices, the sizes and the times agree with the offsets.
 func settle(f pluginapi.StartFacts) pluginapi.StartFacts {
 	if f.Topic = topic; f.Retry {
 		f.Topic = retryTopic
@@ -82,6 +92,9 @@ func settle(f pluginapi.StartFacts) pluginapi.StartFacts {
 	f.Queues = slices.Clone(f.Queues)
 	for i := range f.Queues {
 		q := &f.Queues[i]
+		if c := q.Choice; c != nil {
+			q.Choice = &pluginapi.Choice{Offset: q.Clamp(c.Offset), End: c.End || c.Offset >= q.Max}
+		}
 		if q.Min == q.Max {
 			q.Oldest, q.Newest, q.BytesSince = time.Time{}, time.Time{}, 0
 			continue
@@ -131,6 +144,7 @@ func smallerStarts(f pluginapi.StartFacts) []pluginapi.StartFacts {
 			try(func(g *pluginapi.StartFacts) { g.Queues[i].ID = 0 })
 		}
 		try(func(g *pluginapi.StartFacts) { g.Queues[i].Newer = false })
+		try(func(g *pluginapi.StartFacts) { g.Queues[i].Choice = nil })
 		try(func(g *pluginapi.StartFacts) { g.Queues[i].BytesSince = 0 })
 		for _, n := range lower(q.Max) {
 			to := q
@@ -162,13 +176,22 @@ func judgeStarts(f pluginapi.StartFacts, starts []pluginapi.Start) []Finding {
 	for _, q := range f.Queues {
 		byID[q.ID] = q
 	}
+	return risks(starts, func(s pluginapi.Start) Finding { return startRisk(f, byID[s.Queue], s) })
+}
+
+// risks keeps the first finding for each rule.
+func risks(starts []pluginapi.Start, of func(pluginapi.Start) Finding) []Finding {
 	var findings []Finding
 	for _, s := range starts {
-		if r := startRisk(f, byID[s.Queue], s); r.Rule != "" && !slices.ContainsFunc(findings, r.sameRule) {
+		if r := of(s); r.Rule != "" && !slices.ContainsFunc(findings, r.sameRule) {
 			findings = append(findings, r)
 		}
 	}
 	return findings
+}
+
+func inTheFuture(queue int) Finding {
+	return risk("a start time is not in the future", "queue %d starts at a time after the facts' own; if that comes from the clock, use the facts' time", queue)
 }
 
 // startRisk returns the zero Finding for a safe start.
@@ -182,12 +205,17 @@ func startRisk(f pluginapi.StartFacts, q pluginapi.Queue, s pluginapi.Start) Fin
 		}
 	case pluginapi.StartAtTime:
 		if s.Time.After(f.Now) {
-			return risk("a start time is not in the future", "queue %d starts at a time after the facts' own; if that comes from the clock, use the facts' time", q.ID)
+			return inTheFuture(q.ID)
 		}
 		pastBeginning = q.Min < q.Max && s.Time.After(q.Oldest)
 		pastAnchor = anchor < q.Max && s.Time.After(f.Anchor) && pastBeginning
 		beforeAnchor = anchor > q.Min && s.Time.Before(f.Anchor)
 	case pluginapi.StartClientChoice:
+		if c := q.Choice; c != nil {
+			// Any other offset is what the client meant. The end has moved on since the group subscribed.
+			pastBeginning, pastAnchor = c.End && c.Offset > q.Min, c.End && c.Offset > anchor
+			break
+		}
 		// A client that chooses the end does so late, and after a queue was added, 30 s late.
 		pastBeginning = s.Offset > q.Min || q.Min < q.Max && !f.Retry && f.Client.From != pluginapi.FromFirst
 		pastAnchor = s.Offset > anchor

@@ -43,6 +43,27 @@ func TestStarts(t *testing.T) {
 	expect(t, "left out", policycheck.CheckStarts(api.StartFacts{Queues: []api.Queue{a, b}}, []api.Start{a.At(0, "r")}), "left out queue 5")
 }
 
+func TestFilterStarts(t *testing.T) {
+	q, other := api.FilterQueue{ID: 5, Min: 10, Max: 20}, api.Queue{ID: 5}
+	for name, c := range map[string]struct {
+		starts []api.Start
+		want   string
+	}{
+		"min":       {[]api.Start{q.At(10, "r")}, ""},
+		"max":       {[]api.Start{q.At(20, "r")}, ""},
+		"time":      {[]api.Start{q.AtTime(time.Unix(0, 0), "r")}, ""},
+		"below":     {[]api.Start{q.At(9, "r")}, "out of range"},
+		"beyond":    {[]api.Start{q.At(21, "r")}, "out of range"},
+		"wait":      {[]api.Start{other.Wait("r")}, "neither an offset nor a time"},
+		"client":    {[]api.Start{other.ClientChooses(10, "r")}, "neither an offset nor a time"},
+		"unset":     {[]api.Start{{Queue: 5, Offset: 10, Reason: "r"}}, "neither an offset nor a time"},
+		"no reason": {[]api.Start{q.At(10, "")}, "no reason"},
+		"left out":  {nil, "left out queue 5"},
+	} {
+		expect(t, name, policycheck.CheckFilterStarts(api.FilterFacts{Queues: []api.FilterQueue{q}}, c.starts), c.want)
+	}
+}
+
 func TestRecovery(t *testing.T) {
 	for name, c := range map[string]struct {
 		request api.Request

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	api "github.com/tidemarkmq/tidemark/pluginapi"
 	"github.com/tidemarkmq/tidemark/pluginapi/policytest"
@@ -30,6 +31,17 @@ func TestZeroRule(t *testing.T) {
 		if s := o.Start(f, q); s.Kind != api.StartClientChoice || s.Offset != q.Max {
 			t.Errorf("%+v got %+v", q, s)
 		}
+	}
+}
+
+func TestANewFilterStartsWhereTheGroupStood(t *testing.T) {
+	now := time.Now()
+	policy, _ := legacy.New(legacy.Defaults())
+	starts, _ := policy.StartFilter(t.Context(), api.FilterFacts{Now: now, Since: now, AllWanted: now, Queues: []api.FilterQueue{
+		{Max: 100, Position: 60, All: new(int64(40)), Start: 20, StartedAt: now},
+	}})
+	if starts[0].Offset != 60 {
+		t.Errorf("got %+v", starts)
 	}
 }
 

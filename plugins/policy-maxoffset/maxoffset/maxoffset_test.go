@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/policycheck"
 	api "github.com/tidemarkmq/tidemark/pluginapi"
@@ -84,6 +85,42 @@ func TestStart(t *testing.T) {
 		if got := strings.TrimSpace(fmt.Sprintln(starts[0].Kind, starts[0].Offset, starts[0].Warning)); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestStartFilter(t *testing.T) {
+	const day = 24 * time.Hour
+	since := time.Date(2026, time.March, 1, 12, 0, 0, 0, time.UTC)
+	ago := func(d time.Duration) time.Time { return since.Add(-d) }
+	for name, c := range map[string]struct {
+		allWanted, started time.Time
+		all, min           int64 // in a queue that ends at 100, where the group started at 20 and stood at 60
+		want               string
+	}{
+		"an edit":             {started: ago(day), want: "60"},
+		"start not known":     {want: "60"},
+		"* an hour before":    {allWanted: ago(time.Hour), started: ago(day), all: 40, want: "40"},
+		"* longer before":     {allWanted: ago(time.Hour + 1), started: ago(day), all: 40, want: "60"},
+		"* still wanted":      {allWanted: since.Add(day), started: ago(day), all: 40, want: "40"},
+		"* is ahead":          {allWanted: since, started: ago(day), all: 80, want: "60"},
+		"* has no position":   {allWanted: since, started: ago(day), want: "60"},
+		"starting up":         {started: ago(time.Minute - 1), want: "20"},
+		"started up":          {started: ago(time.Minute), want: "60"},
+		"starting up, with *": {allWanted: since, started: ago(time.Second), all: 40, want: "20"},
+		"expired":             {started: ago(day), min: 70, want: "70 10 messages, at offsets 60 to 69, expired before the group read them"},
+	} {
+		q := api.FilterQueue{Min: c.min, Max: 100, Position: 60, Start: 20, StartedAt: c.started}
+		if c.all > 0 {
+			q.All = &c.all
+		}
+		// It is asked late, which must change nothing.
+		s := maxoffset.StartFilter(api.FilterFacts{Now: since.Add(day), Since: since, AllWanted: c.allWanted}, q)
+		if got := strings.TrimSpace(fmt.Sprintln(s.Offset, s.Warning)); got != c.want || s.Kind != api.StartAtOffset {
+			t.Errorf("%s: got %+v, want %q", name, s, c.want)
+		}
+	}
+	if s := maxoffset.StartFilter(api.FilterFacts{}, api.FilterQueue{Max: 7, Position: 10}); s.Offset != 7 {
+		t.Errorf("past a cut: got %+v", s)
 	}
 }
 
