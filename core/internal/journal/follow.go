@@ -103,7 +103,7 @@ func (f *Follower) miss(ds []decision.Decision) {
 
 func (b Batch) size() (s size) {
 	for i := range b.Decisions {
-		s = s.plus(size{1, int64(len(b.Decisions[i].Facts) + len(b.Decisions[i].Plan))})
+		s = s.plus(size{1, int64(weight(&b.Decisions[i]))})
 	}
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -91,7 +92,18 @@ func (o *Operation) identify(ds []decision.Decision) {
 // detach copies what d points to, which may be the caller's live state.
 func detach(d decision.Decision) decision.Decision {
 	d.Queue, d.From, d.To, d.Skipped, d.Shadow = clone(d.Queue), clone(d.From), clone(d.To), clone(d.Skipped), nil
+	d.SkippedLanes, d.Starts = maps.Clone(d.SkippedLanes), maps.Clone(d.Starts)
 	return d
+}
+
+// weight is roughly the bytes in those parts of d that can be large.
+func weight(d *decision.Decision) int {
+	const entry = 16
+	n := len(d.Facts) + len(d.Plan) + entry*len(d.Starts)
+	for lane := range d.SkippedLanes {
+		n += len(lane) + entry
+	}
+	return n
 }
 
 func clone[T any](p *T) *T {

@@ -37,7 +37,7 @@ func (j *Journal) List(q Query) (Page, error) {
 		if d.Shadow, err = j.shadow(d.ID); err != nil {
 			return Page{}, err
 		}
-		page.Decisions, bytes = append(page.Decisions, d), bytes+len(d.Facts)+len(d.Plan)
+		page.Decisions, bytes = append(page.Decisions, d), bytes+weight(&d)
 	}
 	return page, nil
 }

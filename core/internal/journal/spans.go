@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// maxAttribute bounds the facts or the plan on a span. A longer one is left
+	// maxAttribute bounds each JSON document on a span. A longer one is left
 	// out, since half of it would not be JSON. The journal has it.
 	maxAttribute = 64 << 10
 	// maxLinked bounds the groups whose last operation is remembered.
@@ -125,15 +126,24 @@ func describe(to []attribute.KeyValue, d *decision.Decision) []attribute.KeyValu
 	if d.Skipped != nil {
 		to = append(to, telemetry.SkippedFrom.Int64(d.Skipped.From), telemetry.SkippedTo.Int64(d.Skipped.To))
 	}
+	to = table(table(to, telemetry.SkippedLanes, d.SkippedLanes), telemetry.Starts, d.Starts)
 	return document(document(to, telemetry.Facts, d.Facts), telemetry.Plan, d.Plan)
 }
 
-func document(to []attribute.KeyValue, key attribute.Key, json []byte) []attribute.KeyValue {
+func table[K int | string, V int64 | decision.Range](to []attribute.KeyValue, key attribute.Key, m map[K]V) []attribute.KeyValue {
+	if len(m) == 0 {
+		return to
+	}
+	text, _ := json.Marshal(m) // these types cannot fail
+	return document(to, key, text)
+}
+
+func document(to []attribute.KeyValue, key attribute.Key, text []byte) []attribute.KeyValue {
 	switch {
-	case len(json) > maxAttribute:
+	case len(text) > maxAttribute:
 		return append(to, telemetry.Abridged.Bool(true))
-	case len(json) > 0:
-		return append(to, key.String(string(json)))
+	case len(text) > 0:
+		return append(to, key.String(string(text)))
 	}
 	return to
 }

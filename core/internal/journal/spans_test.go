@@ -44,6 +44,8 @@ func TestEachDecisionIsOneSpan(t *testing.T) {
 	ds := starts("orders", 3)
 	ds[1].Warning, ds[1].From, ds[1].Skipped, ds[1].Plan = "careful", new(int64(0)), &decision.Range{From: 0, To: 101}, []byte("{}")
 	ds[2].Facts = []byte(`"` + strings.Repeat("x", maxAttribute) + `"`)
+	ds[1].SkippedLanes, ds[1].Starts = map[string]decision.Range{"paid": {From: 5, To: 101}}, map[int]int64{0: 3, 1: 4}
+	ds[0].SkippedLanes = map[string]decision.Range{strings.Repeat("x", maxAttribute): {}}
 	spans := traced(t, func(f *fixture) {
 		op := f.Begin(decision.Correct, "billing")
 		_, call := f.tracer.Start(op.Context(), "call")
@@ -51,6 +53,8 @@ func TestEachDecisionIsOneSpan(t *testing.T) {
 		ds[0].Kind = decision.Expire
 		op.Record(ds[:1])
 		op.Record(ds[1:])
+		clear(ds[1].SkippedLanes) // the caller's own, which it may reuse
+		clear(ds[1].Starts)
 		op.End(nil)
 		op.End(nil)
 	})
@@ -70,9 +74,13 @@ func TestEachDecisionIsOneSpan(t *testing.T) {
 		"tidemark.policy": "maxoffset", "tidemark.result": "moved", "tidemark.reason": ds[1].Reason, "tidemark.warning": "careful",
 		"tidemark.offset.from": int64(0), "tidemark.offset.to": int64(101), "tidemark.skipped.from": int64(0), "tidemark.skipped.to": int64(101),
 		"tidemark.facts": string(ds[1].Facts), "tidemark.plan": "{}",
+		"tidemark.skipped.lanes": `{"paid":{"from":5,"to":101}}`, "tidemark.starts": `{"0":3,"1":4}`,
 	}
 	if got := attributes(spans[2]); !maps.Equal(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
+	}
+	if got := attributes(spans[1]); got["tidemark.abridged"] != true || got["tidemark.skipped.lanes"] != nil {
+		t.Errorf("with long lanes: %.200v", got)
 	}
 	if got := attributes(spans[3]); got["tidemark.abridged"] != true || got["tidemark.facts"] != nil || got["tidemark.warning"] != nil {
 		t.Errorf("with long facts: %.200v", got)

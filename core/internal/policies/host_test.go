@@ -347,3 +347,19 @@ func BenchmarkResolveStart(b *testing.B) {
 		})
 	}
 }
+
+func TestMaxoffsetStartsFiltersForAPluginThatDoesNot(t *testing.T) {
+	r := newRig(t).start(useMine)
+	var spans tracetest.InMemoryExporter
+	ctx, _ := sdktrace.NewTracerProvider(sdktrace.WithSyncer(&spans)).Tracer("test").Start(t.Context(), "decision")
+	starts, err := r.StartFilter(ctx, "mine", pluginapi.FilterFacts{Queues: []pluginapi.FilterQueue{{ID: 3, Max: 10, Position: 7}, {ID: 1, Max: 10, Position: 4}}})
+	if err != nil || starts[0].Offset != 7 || starts[1].Offset != 4 {
+		t.Fatalf("got %+v, %v", starts, err)
+	}
+	if got := spans.GetSpans(); len(got) != 1 || got[0].Name != telemetry.SpanStartFilter || !slices.Contains(got[0].Attributes, telemetry.PolicyFallback.String("maxoffset")) {
+		t.Errorf("spans: %+v", got)
+	}
+	if mine, fallback := r.status("mine"), r.status("maxoffset"); mine.Failures != 0 || fallback.Calls != 1 || !slices.Contains(fallback.Offers, "StartFilter") {
+		t.Errorf("got %+v\nand %+v", mine, fallback)
+	}
+}

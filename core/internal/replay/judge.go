@@ -23,7 +23,7 @@ func (r *Replayer) judgeStart(d *decision.Decision, f *pluginapi.StartFacts, q p
 	case pluginapi.StartAtTime:
 		var err error
 		if to, s.Estimated, err = r.search(f.Topic, q, start.Time); err != nil {
-			return nil, fmt.Errorf("look up %s in queue %d of %s: %w", start.Time.Format(time.RFC3339), q.ID, f.Topic, err)
+			return nil, err
 		}
 	case pluginapi.StartClientChoice:
 		s.Result = decision.Chosen
@@ -40,17 +40,27 @@ func (r *Replayer) search(topic string, q pluginapi.Queue, t time.Time) (offset 
 	case !t.After(q.Oldest):
 		return q.Min, false, nil
 	}
-	queue := r.store.Queue(topic, q.ID)
-	offset, err = queue.Search(t)
+	offset, kept, err := r.lookUp(topic, q.ID, t)
 	// The answer is above q.Min, so the queue's first message is it only if earlier ones have gone.
-	kept, _ := queue.Range()
 	return min(max(offset, q.Min), q.Max-1), offset <= kept, err
+}
+
+// lookUp finds t in the queue as it is now, and says from which offset that is kept.
+func (r *Replayer) lookUp(topic string, id int, t time.Time) (offset, kept int64, err error) {
+	queue := r.store.Queue(topic, id)
+	if offset, err = queue.Search(t); err != nil {
+		return 0, 0, fmt.Errorf("look up %s in queue %d of %s: %w", t.Format(time.RFC3339), id, topic, err)
+	}
+	kept, _ = queue.Range()
+	return offset, kept, nil
 }
 
 // choice is the offset that the client would have chosen.
 func choice(d *decision.Decision, f *pluginapi.StartFacts, q pluginapi.Queue, fallback int64) (offset int64, estimated bool) {
 	trusted := f.Client.Kind == pluginapi.PushConsumer && !f.Retry
 	switch {
+	case q.Choice != nil:
+		return q.Clamp(q.Choice.Offset), false
 	case d.Result == decision.Chosen && d.To != nil:
 		return *d.To, false
 	case trusted && f.Client.From == pluginapi.FromLast:

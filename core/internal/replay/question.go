@@ -13,13 +13,18 @@ import (
 // question is the decisions that came from one call to a policy.
 type question []decision.Decision
 
-// byPolicy reports whether a policy made d, so that another can be asked.
+// byPolicy reports whether d is a policy's answer, so that another can be asked.
 func byPolicy(d *decision.Decision) bool {
 	switch d.Kind {
-	case decision.Start, decision.Correct, decision.Commit, decision.Merge:
-		return d.Policy != decision.ByCore && d.Policy != decision.ByOperator
+	case decision.Start, decision.Correct, decision.Commit:
+	case decision.Merge:
+		if d.Queue != nil {
+			return false // what a new filter's start passed over on one queue; the answer is in the topic's decision
+		}
+	default:
+		return false
 	}
-	return false
+	return d.Policy != decision.ByCore && d.Policy != decision.ByOperator
 }
 
 // grouper puts decisions, given oldest first, back together as questions.
@@ -59,10 +64,12 @@ func (g *grouper) flush() question {
 
 // ask sets the Shadow of each decision in q to the policy's answer, or to why there is none.
 func (r *Replayer) ask(ctx context.Context, policy string, q question) (err error) {
-	switch d := &q[0]; d.Kind {
-	case decision.Start:
+	switch d := &q[0]; {
+	case d.Kind == decision.Start:
 		err = r.askStart(ctx, policy, q)
-	case decision.Merge:
+	case startsFilter(d):
+		d.Shadow, err = r.askFilter(ctx, policy, d)
+	case d.Kind == decision.Merge:
 		d.Shadow, err = r.askMerge(ctx, policy, d)
 	default:
 		d.Shadow, err = r.askRecover(ctx, policy, d)
@@ -102,6 +109,9 @@ func (r *Replayer) askStart(ctx context.Context, policy string, q question) erro
 		}
 	}
 	starts, err := r.policies.ResolveStart(ctx, policy, facts)
+	if err == nil && addChoices(q, &facts, starts) {
+		starts, err = r.policies.ResolveStart(ctx, policy, facts)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,6 +121,21 @@ func (r *Replayer) askStart(ctx context.Context, policy string, q question) erro
 		}
 	}
 	return nil
+}
+
+// addChoices tells f what the client would have chosen, where starts leave that to it and it can be known. It reports
+// whether there is anything new, for a broker would then have asked again, and the policy might have overruled the client.
+func addChoices(q question, f *pluginapi.StartFacts, starts []pluginapi.Start) (added bool) {
+	for i, start := range starts {
+		queue := &f.Queues[i]
+		if start.Kind != pluginapi.StartClientChoice || queue.Choice != nil {
+			continue
+		}
+		if offset, estimated := choice(&q[i], f, *queue, start.Offset); !estimated {
+			queue.Choice, added = &pluginapi.Choice{Offset: offset, End: offset >= queue.Max}, true
+		}
+	}
+	return added
 }
 
 func (r *Replayer) askRecover(ctx context.Context, policy string, d *decision.Decision) (*decision.Shadow, error) {

@@ -17,8 +17,9 @@ import (
 
 // Policies asks a configured policy by name, within a deadline, and checks its answer.
 type Policies interface {
-	// ResolveStart answers in the order of f.Queues.
+	// ResolveStart and StartFilter answer in the order of f.Queues.
 	ResolveStart(ctx context.Context, name string, f pluginapi.StartFacts) ([]pluginapi.Start, error)
+	StartFilter(ctx context.Context, name string, f pluginapi.FilterFacts) ([]pluginapi.Start, error)
 	Recover(ctx context.Context, name string, f pluginapi.RecoverFacts) (pluginapi.Recovery, error)
 	Merge(ctx context.Context, name string, f pluginapi.MergeFacts) (pluginapi.Plan, error)
 }

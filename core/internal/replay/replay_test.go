@@ -37,6 +37,7 @@ func check(t testing.TB, err error) {
 // script is a policy that a test writes.
 type script struct {
 	start    func(context.Context, pluginapi.StartFacts) (pluginapi.Start, error) // the answer for every queue
+	filter   pluginapi.Start                                                      // likewise
 	recovery pluginapi.Recovery
 	plan     pluginapi.Plan
 }
@@ -52,6 +53,10 @@ func at(offset int64) pluginapi.Start {
 func (s *script) ResolveStart(ctx context.Context, _ string, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
 	start, err := s.start(ctx, f)
 	return slices.Repeat([]pluginapi.Start{start}, len(f.Queues)), err
+}
+
+func (s *script) StartFilter(_ context.Context, _ string, f pluginapi.FilterFacts) ([]pluginapi.Start, error) {
+	return slices.Repeat([]pluginapi.Start{s.filter}, len(f.Queues)), nil
 }
 
 func (s *script) Recover(context.Context, string, pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
@@ -123,17 +128,20 @@ func summary(s *decision.Shadow) string {
 	return fmt.Sprintf("%s%s to %s, %+d differs=%v estimated=%v", s.Error, s.Result, document(s.To), s.Messages, s.Differs, s.Estimated)
 }
 
-func TestAnswersAreJudgedByTheirEffect(t *testing.T) {
-	f := open(t, nil, Options{})
+// fill stores a message a minute on queue 0: two more than there were at a decision.
+func (f *fixture) fill() *store.Queue {
 	queue := f.store.Queue("orders", 0)
-	send := func() {
+	for range 12 {
 		_, err := f.store.Write(store.Entry{Messages: []store.Message{{Queue: queue, Payload: []byte("m")}}})
-		check(t, err)
+		check(f.t, err)
 		f.minutes.Add(1)
 	}
-	for range 12 { // two more than there were at the decision
-		send()
-	}
+	return queue
+}
+
+func TestAnswersAreJudgedByTheirEffect(t *testing.T) {
+	f := open(t, nil, Options{})
+	queue := f.fill()
 	judge := func(d decision.Decision, s *script, want string) {
 		t.Helper()
 		f.policies = s
@@ -154,6 +162,22 @@ func TestAnswersAreJudgedByTheirEffect(t *testing.T) {
 	judge(last, since(minute(11)), "moved to 10, +0 differs=false estimated=false")
 	judge(last, choose, "chosen to 10, +0 differs=false estimated=false")
 	judge(last, wait, "waiting to null, +0 differs=true estimated=false")
+
+	// A policy that overrules the choice of the end is judged by its second answer.
+	overrule := &script{start: func(_ context.Context, f pluginapi.StartFacts) (pluginapi.Start, error) {
+		if c := f.Queues[0].Choice; c != nil && c.End {
+			return at(6), nil
+		}
+		return f.Queues[0].ClientChooses(6, ""), nil
+	}}
+	judge(last, overrule, "moved to 6, -4 differs=true estimated=false")
+	judge(starts(call(1, pluginapi.FromFirst))[0], overrule, "chosen to 0, -10 differs=true estimated=false")
+	second := call(1, pluginapi.FromTimestamp)
+	second.Queues[0].Choice = &pluginapi.Choice{Offset: 8, End: true}
+	overruled := starts(second)[0]
+	overruled.To, overruled.Skipped = new(int64(6)), &decision.Range{From: 0, To: 6}
+	judge(overruled, overrule, "moved to 6, +0 differs=false estimated=false")
+	judge(overruled, choose, "chosen to 8, +2 differs=true estimated=false")
 
 	timed := starts(call(1, pluginapi.FromTimestamp))[0]
 	judge(timed, choose, "chosen to 10, +0 differs=true estimated=true")

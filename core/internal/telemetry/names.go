@@ -40,21 +40,23 @@ const (
 
 // Attributes of decisions.
 const (
-	DecisionID  attribute.Key = "tidemark.decision.id"
-	Kind        attribute.Key = "tidemark.decision.kind"
-	OperationID attribute.Key = "tidemark.operation.id"
-	Attempted   attribute.Key = "tidemark.operation.kind"
-	Policy      attribute.Key = "tidemark.policy"
-	Result      attribute.Key = "tidemark.result"
-	Reason      attribute.Key = "tidemark.reason"
-	Warning     attribute.Key = "tidemark.warning"
-	From        attribute.Key = "tidemark.offset.from"
-	To          attribute.Key = "tidemark.offset.to"
-	SkippedFrom attribute.Key = "tidemark.skipped.from"
-	SkippedTo   attribute.Key = "tidemark.skipped.to"
-	Facts       attribute.Key = "tidemark.facts"
-	Plan        attribute.Key = "tidemark.plan"
-	Abridged    attribute.Key = "tidemark.abridged"
+	DecisionID   attribute.Key = "tidemark.decision.id"
+	Kind         attribute.Key = "tidemark.decision.kind"
+	OperationID  attribute.Key = "tidemark.operation.id"
+	Attempted    attribute.Key = "tidemark.operation.kind"
+	Policy       attribute.Key = "tidemark.policy"
+	Result       attribute.Key = "tidemark.result"
+	Reason       attribute.Key = "tidemark.reason"
+	Warning      attribute.Key = "tidemark.warning"
+	From         attribute.Key = "tidemark.offset.from"
+	To           attribute.Key = "tidemark.offset.to"
+	SkippedFrom  attribute.Key = "tidemark.skipped.from"
+	SkippedTo    attribute.Key = "tidemark.skipped.to"
+	SkippedLanes attribute.Key = "tidemark.skipped.lanes"
+	Starts       attribute.Key = "tidemark.starts"
+	Facts        attribute.Key = "tidemark.facts"
+	Plan         attribute.Key = "tidemark.plan"
+	Abridged     attribute.Key = "tidemark.abridged"
 )
 
 // Attributes of a shadow policy's answer.
