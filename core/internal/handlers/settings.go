@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
@@ -16,17 +15,16 @@ func (h *Handlers) updateGroup(_ *session, req *transport.Request) error {
 		return err
 	}
 	// The request's attributes are changes: +name sets one and -name removes it.
-	attributes := map[string]string{}
-	maps.Copy(attributes, h.Settings.Get(config.Name).Attributes)
-	for change, value := range config.Attributes {
-		if name, ok := strings.CutPrefix(change, "-"); ok {
-			delete(attributes, name)
-		} else {
-			attributes[strings.TrimPrefix(change, "+")] = value
+	return h.Settings.Update(settings.Group(config), func(attributes map[string]string) map[string]string {
+		for change, value := range config.Attributes {
+			if name, ok := strings.CutPrefix(change, "-"); ok {
+				delete(attributes, name)
+			} else {
+				attributes[strings.TrimPrefix(change, "+")] = value
+			}
 		}
-	}
-	config.Attributes = attributes
-	return h.Settings.Put(settings.Group(config))
+		return attributes
+	})
 }
 
 func (h *Handlers) getGroup(_ *session, req *transport.Request) error {

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
@@ -19,16 +18,17 @@ func (h *Handlers) createTopic(_ *session, req *transport.Request) error {
 		Order:       r.OptionalBool("order", false),
 		Attributes:  map[string]string{},
 	}
-	if existing := h.Topics.Get(config.Name); existing != nil {
-		maps.Copy(config.Attributes, existing.Attributes)
-	}
-	if !changeAttributes(config.Attributes, r.OptionalString("attributes")) {
+	changes := r.OptionalString("attributes")
+	if !changeAttributes(config.Attributes, changes) {
 		r.Reject("attributes", "a list like +name=value,-name")
 	}
 	if err := r.Err(); err != nil {
 		return err
 	}
-	return h.Topics.Put(config)
+	return h.Topics.Update(config, func(attributes map[string]string) map[string]string {
+		changeAttributes(attributes, changes)
+		return attributes
+	})
 }
 
 func (h *Handlers) deleteTopic(_ *session, req *transport.Request) error {

@@ -97,16 +97,23 @@ func (r *Registry) All() []Group {
 
 // Put replaces a group's settings, durably.
 func (r *Registry) Put(g Group) error {
+	return r.Update(g, func(map[string]string) map[string]string { return maps.Clone(g.Attributes) })
+}
+
+// Update is Put with the attributes that edit makes of a copy of the present ones. No other change comes in between.
+func (r *Registry) Update(g Group, edit func(attributes map[string]string) map[string]string) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	present := map[string]string{}
+	maps.Copy(present, r.groups[g.Name].Attributes)
+	g.Attributes = edit(present)
 	if err := g.check(); err != nil {
 		return err
 	}
-	g.Attributes = maps.Clone(g.Attributes)
 	value, err := json.Marshal(g)
 	if err != nil {
 		return fmt.Errorf("encode the settings of %s: %w", g.Name, err)
 	}
-	r.changing.Lock()
-	defer r.changing.Unlock()
 	if _, known := r.groups[g.Name]; !known && len(r.groups) >= maxGroups {
 		return fmt.Errorf("%w: %d groups have settings already, which is the limit", ErrInvalid, maxGroups)
 	}

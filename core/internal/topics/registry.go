@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -136,11 +137,22 @@ func (r *Registry) All() []*Topic {
 
 // Put creates or changes a topic, durably. A lower queue count removes no message.
 func (r *Registry) Put(c Config) error {
+	return r.Update(c, func(map[string]string) map[string]string { return c.Attributes })
+}
+
+// Update is Put with the attributes that edit makes of a copy of the present ones.
+// No other change comes in between, so edit must not use the Registry.
+func (r *Registry) Update(c Config, edit func(attributes map[string]string) map[string]string) error {
 	if err := r.takeOn(c); err != nil {
 		return err
 	}
 	done := make(durable, 1)
 	r.mu.Lock()
+	present := map[string]string{}
+	if old := r.topics[c.Name]; old != nil {
+		maps.Copy(present, old.Attributes)
+	}
+	c.Attributes = edit(present)
 	_, err := r.put(c, done)
 	r.mu.Unlock()
 	if err != nil {
@@ -230,7 +242,7 @@ func (r *Registry) put(c Config, w store.Waiter) (*Topic, error) {
 		return nil, errSystem(c.Name)
 	case old != nil:
 		rec.ID, rec.Created, rec.Queues = old.ID, old.Created, max(rec.Queues, len(old.Queues))
-	case len(r.topics) >= r.opts.MaxTopics:
+	case len(r.topics) >= r.opts.MaxTopics && !r.endsRetries(c.Name):
 		return nil, fmt.Errorf("%w: %s would pass the limit of %d", ErrTooMany, c.Name, r.opts.MaxTopics)
 	default:
 		r.lastID++
@@ -248,6 +260,13 @@ func (r *Registry) put(c Config, w store.Waiter) (*Topic, error) {
 	r.topics[c.Name] = t
 	r.changed()
 	return t, nil
+}
+
+// endsRetries reports whether name is the dead-letter topic of a group that has a retry topic.
+// The limit must not refuse that one, as it takes messages that were acknowledged. It needs r.mu.
+func (r *Registry) endsRetries(name string) bool {
+	group, ok := strings.CutPrefix(name, message.DeadLetterPrefix)
+	return ok && r.topics[message.RetryPrefix+group] != nil
 }
 
 // Delete removes a topic and its messages, durably, and stores with in the same

@@ -53,3 +53,6 @@ func systemTopics(o Options) []Config {
 	}
 	return all
 }
+
+// IsReply reports whether name is the topic to which clients send their replies.
+func (r *Registry) IsReply(name string) bool { return name == r.opts.Cluster+replySuffix }

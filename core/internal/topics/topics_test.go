@@ -131,3 +131,16 @@ func TestRefusals(t *testing.T) {
 		t.Errorf("past the limit: %v", err)
 	}
 }
+
+func TestTheLimitLeavesRoomForDeadLetters(t *testing.T) {
+	r := mt.Start(t, mt.Options{})
+	small, err := topics.Open(r.Store, topics.Options{MaxTopics: len(r.Topics.All()) + 1})
+	mt.Must(t, err)
+	_, err = small.EnsureRetry("g")
+	mt.Must(t, err)
+	_, err = small.EnsureDeadLetter("g")
+	mt.Must(t, err)
+	if _, err := small.EnsureDeadLetter("other"); !errors.Is(err, topics.ErrTooMany) {
+		t.Errorf("for a group with no retries: %v", err)
+	}
+}
