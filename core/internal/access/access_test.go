@@ -2,6 +2,7 @@ package access
 
 import (
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"reflect"
@@ -73,8 +74,10 @@ func TestExposure(t *testing.T) {
 		{"", Ports{local, local, local}, ""},
 		{"", Ports{local, local, wild}, "needs a token"},
 		{token, Ports{local, local, wild}, ""},
-		{"", Ports{wild, local, local}, "the ACL is off"},
-		{"", Ports{local, wild, local}, "the ACL is off"},
+		{"", Ports{wild, local, local}, "listen.name_server: other machines can reach"},
+		{"acl.open_routes = true", Ports{local, wild, local}, "listen.broker: other machines can reach"},
+		{"acl.enabled = true", Ports{wild, wild, local}, "has no token"},
+		{"acl.enabled = false", Ports{wild, wild, local}, "the ACL is off"},
 		{"acl.enabled = false\n" + users, Ports{local, wild, local}, "the ACL is off"},
 		{users, Ports{wild, wild, local}, "has no token"},
 		{token + users, Ports{wild, wild, wild}, ""},
@@ -92,6 +95,25 @@ func TestExposure(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || strings.Contains(got, "hush") {
 			t.Errorf("%q on %v: got %q, want %q", c.toml, c.ports, got, c.want)
+		}
+	}
+}
+
+func TestALeaderThatSaysNothingOfTheACLServesOnlyItsMachine(t *testing.T) {
+	local := netip.MustParseAddrPort("127.0.0.1:1")
+	for toml, want := range map[string]error{"": ErrDenied, "acl.enabled = false": nil} {
+		cfg, err := config.Parse(toml, t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, err := Read(cfg, Ports{local, local, local}, slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var l List
+		l.current.Store(&users{Settings: s})
+		if far, near := l.CheckUnsigned(netip.MustParseAddr("192.0.2.1")), l.CheckUnsigned(local.Addr()); !errors.Is(far, want) || near != nil {
+			t.Errorf("%q: got %v from afar, and %v from here", toml, far, near)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,8 +26,8 @@ type List struct {
 
 // users never changes, so requests read it without a lock.
 type users struct {
-	enabled, openRoutes bool
-	configured, stored  map[string]*User
+	*Settings
+	stored map[string]*User
 }
 
 // Open reads the stored users, and puts s in force.
@@ -45,7 +46,7 @@ func Open(st *store.Store, s *Settings) (*List, error) {
 		return nil, fmt.Errorf("read the users: %w", err)
 	}
 	l := &List{store: st}
-	l.current.Store(&users{s.enabled, s.openRoutes, s.users, stored})
+	l.current.Store(&users{s, stored})
 	return l, nil
 }
 
@@ -53,11 +54,20 @@ func Open(st *store.Store, s *Settings) (*List, error) {
 func (l *List) Use(s *Settings) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.current.Store(&users{s.enabled, s.openRoutes, s.users, l.current.Load().stored})
+	l.current.Store(&users{s, l.current.Load().stored})
 }
 
 // Enabled reports whether requests must be signed. A nil List is not enabled.
 func (l *List) Enabled() bool { return l != nil && l.current.Load().enabled }
+
+// CheckUnsigned says why, with the ACL off, a client at an address is not served, if it is not. The
+// ports of such a broker are on loopback, but another node, with another file, may forward to it.
+func (l *List) CheckUnsigned(from netip.Addr) error {
+	if l == nil || !l.current.Load().localOnly() || from.Unmap().IsLoopback() {
+		return nil
+	}
+	return fmt.Errorf("%w: the node that leads serves only its own machine; in its %s, %s", ErrDenied, config.FileName, cures)
+}
 
 // OpenRoutes reports whether routes are given to anybody all the same.
 func (l *List) OpenRoutes() bool { return l.current.Load().openRoutes }
@@ -65,7 +75,7 @@ func (l *List) OpenRoutes() bool { return l.current.Load().openRoutes }
 // Find returns a user, or nil.
 func (l *List) Find(name string) *User {
 	now := l.current.Load()
-	if u := now.configured[name]; u != nil {
+	if u := now.users[name]; u != nil {
 		return u
 	}
 	return now.stored[name]
@@ -85,7 +95,7 @@ func noUser(name string) error { return fmt.Errorf("%w: there is no user %.128q"
 func (l *List) Users() []*User {
 	now := l.current.Load()
 	all := maps.Clone(now.stored)
-	maps.Copy(all, now.configured)
+	maps.Copy(all, now.users)
 	return slices.SortedFunc(maps.Values(all), func(a, b *User) int { return cmp.Compare(a.Name, b.Name) })
 }
 
@@ -126,7 +136,7 @@ func (l *List) change(name string, replace func(old *User) (*User, error)) error
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	case !now.enabled: // or anybody could leave an administrator here, for the day that it is switched on
 		return fmt.Errorf("%w: users can be changed only while the ACL is on; list an administrator under [acl] in %s", ErrDenied, config.FileName)
-	case now.configured[name] != nil:
+	case now.users[name] != nil:
 		return fmt.Errorf("%w: user %s is defined in %s; change it there", ErrInvalid, name, config.FileName)
 	}
 	u, err := replace(now.stored[name])

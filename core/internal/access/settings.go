@@ -37,14 +37,16 @@ type Settings struct {
 	clients             string
 }
 
-// Read reads the secrets and the certificate that cfg names. It refuses to leave
-// the admin port open to other machines.
+// Read reads the secrets and the certificate that cfg names. It refuses to leave a port
+// open to other machines, unless that is a clients' port and the file says so.
 func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
 	s := &Settings{enabled: cfg.ACL.Enabled, explicit: cfg.ACL.Explicit, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
 	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
 		given := cfg.ACL.Users[name]
 		secret, err := given.Secret.Read()
-		if err != nil {
+		if err != nil && given.Secret.Env != "" {
+			return nil, fmt.Errorf("the secret of acl.user.%s: %w; set the variable that its secret_env names", name, err)
+		} else if err != nil {
 			return nil, fmt.Errorf("the secret of acl.user.%s: %w", name, err)
 		}
 		s.users[name] = &User{Name: name, Secret: secret, Admin: given.Admin, Rules: slices.Concat(
@@ -72,7 +74,7 @@ func (s *Settings) CheckChange(old *Settings) error {
 	switch {
 	case old.AdminTLS != s.AdminTLS:
 		return errors.New("switching TLS on or off for the admin port needs a restart")
-	case old.enabled && !s.enabled && !s.explicit:
+	case old.enabled && s.localOnly():
 		return errors.New("without its users the file would switch the ACL off; set acl.enabled to say which you mean")
 	}
 	return nil
@@ -85,11 +87,24 @@ func allow(kind Kind, rights Rights, patterns []string) (rules []Rule) {
 	return rules
 }
 
+const cures = "list users under [acl.user.NAME] (acl.enabled = true is enough if mqadmin has stored some), or write acl.enabled = false to let anybody in"
+
+// localOnly reports whether the ACL is off only because the file does not speak of it.
+func (s *Settings) localOnly() bool { return !s.enabled && !s.explicit }
+
 func (s *Settings) checkExposure(p Ports) error {
 	exposed := func(a netip.AddrPort) bool { return !a.Addr().Unmap().IsLoopback() }
 	if exposed(p.Admin) && s.token == nil {
 		return fmt.Errorf("listen.admin: other machines can reach %s, so it needs a token; set admin.token_file or the variable %s, or listen on 127.0.0.1",
 			p.Admin, config.TokenVariable)
+	}
+	for _, port := range []struct {
+		key     string
+		address netip.AddrPort
+	}{{"name_server", p.NameServer}, {"broker", p.Broker}} {
+		if exposed(port.address) && s.localOnly() {
+			return fmt.Errorf("listen.%s: other machines can reach %s, and could read, send and delete everything; %s", port.key, port.address, cures)
+		}
 	}
 	if (exposed(p.NameServer) || exposed(p.Broker)) && !s.enabled {
 		s.Warnings = append(s.Warnings, "the clients' ports are open to other machines and the ACL is off: whoever reaches them can read, send and delete")

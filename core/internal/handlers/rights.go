@@ -23,19 +23,27 @@ var (
 
 // authorize comes before every handler. allows is nil for a code that is not served.
 func (h *Handlers) authorize(s *session, req *transport.Request, allows rule) error {
-	if !h.Users.Enabled() || req.Code == remoting.GetRoute && h.Users.OpenRoutes() {
+	from := s.conn.RemoteAddr().Addr()
+	if !h.Users.Enabled() {
+		return h.logDenial(req, h.Users.CheckUnsigned(from))
+	}
+	if req.Code == remoting.GetRoute && h.Users.OpenRoutes() {
 		return nil
 	}
-	caller, err := s.gate.Admit(h.Users, &req.Command, s.conn.RemoteAddr().Addr())
+	caller, err := s.gate.Admit(h.Users, &req.Command, from)
 	if err == nil && allows == nil {
 		err = fmt.Errorf("%w: no right covers request code %d", access.ErrDenied, req.Code)
 	} else if err == nil && !caller.Admin {
 		err = allows(h, caller, req)
 	}
-	// Clients hide some refusals, so the log has them too: one a second, whatever the flood.
+	return h.logDenial(req, err)
+}
+
+// logDenial passes err on. Clients hide some refusals, so the log has them too: one a second, whatever the flood.
+func (h *Handlers) logDenial(req *transport.Request, err error) error {
 	if errors.Is(err, access.ErrDenied) {
 		if now := time.Now().Unix(); h.lastDenial.Swap(now) != now {
-			h.Logger.Warn("refused a request", "client", s.conn.RemoteAddr(), "code", req.Code, "cause", err)
+			h.Logger.Warn("refused a request", "client", req.Conn().RemoteAddr(), "code", req.Code, "cause", err)
 		}
 	}
 	return err

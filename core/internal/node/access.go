@@ -44,8 +44,16 @@ func (p *process) readSecrets(context.Context) error {
 }
 
 func (b *broker) openUsers(context.Context) (err error) {
-	b.users, err = access.Open(b.store, b.access.Load())
-	return err
+	if b.users, err = access.Open(b.store, b.access.Load()); err != nil {
+		return err
+	}
+	switch on, count := b.users.Enabled(), len(b.users.Users()); {
+	case on && count == 0:
+		b.logger.Warn("the ACL is on and there is no user, so every client is refused; list one under [acl.user.NAME]")
+	case !on && count > 0:
+		b.logger.Warn("the ACL is off, so its users' rights do not apply; acl.enabled = true switches it on", "users", count)
+	}
+	return nil
 }
 
 func (p *process) clientTLS() (_ *tls.Config, required bool) { return p.access.Load().ClientTLS() }
