@@ -70,6 +70,7 @@ func TestNoSideDoorLeadsToAnothersTopic(t *testing.T) {
 	b := start(t, guarded)
 	b.createTopics("orders", "wages")
 	root, _ := b.connect(as("root"))
+	own, _ := b.connect(as("shop"))
 	var asked atomic.Int64
 	shop, err := client.Dial(t.Context(), b.Address, client.Options{Access: as("shop"), OnRequest: func(_ *client.Conn, r *remoting.Command) {
 		if r.Code == remoting.CheckTransaction {
@@ -87,7 +88,7 @@ func TestNoSideDoorLeadsToAnothersTopic(t *testing.T) {
 		handle, half int64
 	}
 	theirs := names{"wages", "pay", store(t, root, "wages", nil), store(t, root, "wages", half)}
-	mine := names{"orders", "shop-1", store(t, root, "orders", nil), store(t, root, "orders", half)}
+	mine := names{"orders", "shop-1", store(t, root, "orders", nil), store(t, own, "orders", half)}
 	do := func(code remoting.Code, fields ...remoting.Field) error {
 		_, err := shop.Do(t.Context(), code, nil, fields...)
 		return err

@@ -23,6 +23,7 @@ const maxClientID = 1024
 type consumerConn struct {
 	*consume.Session
 	conn    *transport.Conn
+	session *session
 	filters map[filterKey]*filter.Filter // those that its pulls have carried
 	spare   []*delivery
 
@@ -31,7 +32,7 @@ type consumerConn struct {
 
 func (h *Handlers) consumer(s *session, req *transport.Request) *consumerConn {
 	if s.consumer == nil {
-		c := &consumerConn{conn: s.conn}
+		c := &consumerConn{conn: s.conn, session: s}
 		c.Session = h.Consumers.Open(c, groups.Caller{
 			Conn: groups.ConnID(s.conn.ID()), Addr: s.conn.RemoteAddr().String(),
 			Language: req.Language.String(), Version: int(req.Version),
@@ -188,7 +189,7 @@ func (h *Handlers) lockQueues(s *session, req *transport.Request) error {
 	if err != nil {
 		return err
 	}
-	if refs, err = h.consumer(s, req).Lock(ask.Group, ask.ClientID, refs); err != nil {
+	if refs, err = h.consumer(s, req).Lock(ask.Group, h.lockHolder(req, ask.ClientID), refs); err != nil {
 		return err
 	}
 	var result remoting.LockResult
@@ -206,7 +207,7 @@ func (h *Handlers) lockQueues(s *session, req *transport.Request) error {
 func (h *Handlers) unlockQueues(s *session, req *transport.Request) error {
 	ask, refs, err := h.readLockRequest(req)
 	if err == nil {
-		h.consumer(s, req).Unlock(ask.Group, ask.ClientID, refs)
+		h.consumer(s, req).Unlock(ask.Group, h.lockHolder(req, ask.ClientID), refs)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
 	"github.com/tidemarkmq/tidemark/core/internal/producers"
+	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -40,11 +41,18 @@ type producerConn struct {
 	session  *session
 }
 
-func (p *producerConn) CheckTransaction(half *message.Stored) error {
-	// Any user may claim any producer group, and the question carries the message.
-	if err := p.handlers.permits(p.session, func(c access.Caller) error { return c.Topic(access.Publish, half.Topic) }); err != nil {
-		return err
-	}
+func (p *producerConn) MayCheck(half *message.Stored) bool {
+	return p.handlers.permits(p.session, func(c access.Caller) error {
+		if !p.handlers.owns(c, half) {
+			return access.ErrDenied
+		}
+		return nil
+	}) == nil
+}
+
+func (p *producerConn) CheckTransaction(parked *message.Stored) error {
+	half := new(*parked)
+	half.Properties = half.Properties.Without(message.Owner)
 	host, id := p.handlers.StoreHost, half.Properties.Get(message.UniqueKey)
 	return p.session.conn.Send(remoting.CheckTransaction, remoting.AppendRecord(nil, half, host),
 		remoting.Int("tranStateTableOffset", half.Offset), remoting.Int("commitLogOffset", half.Handle),
@@ -94,18 +102,27 @@ func (h *Handlers) sendReply(s *session, req *transport.Request) error {
 	})
 }
 
+func (h *Handlers) isOf(c producers.Client, user string) bool {
+	return !h.Users.Enabled() || h.userOf(c.(*producerConn).session) == user
+}
+
 // forwardReply hands a reply to the producer that waits for it, then stores it like any send.
 func (h *Handlers) forwardReply(req *transport.Request) error {
 	var send produce.Request
 	if err := readSend(req, &send); err != nil {
 		return err
 	}
+	// A broker that drains still lets its consumers answer the requests that it holds.
+	if err := h.checkOpen(topics.Write); err != nil && !h.Topics.IsReply(send.Topic) {
+		return err
+	}
+	h.sign(req, &send.Message) // so a bare id means a client of the responder's own user
 	draft, err := h.Producer.Prepare(&send)
 	if err != nil {
 		return err
 	}
 	send.Queue = draft.Queue
-	if err := h.Producers.Reply(req.Conn().Context(), string(req.Field(fieldsOf(req).group)), send.Message); err != nil {
+	if err := h.Producers.Reply(req.Conn().Context(), string(req.Field(fieldsOf(req).group)), send.Message, h.isOf); err != nil {
 		draft.Discard()
 		// Whatever code the other client gave is no answer to this one.
 		return remoting.Errorf(remoting.SystemError, "%v", err)

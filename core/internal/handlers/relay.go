@@ -8,8 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/lookup"
+	"github.com/tidemarkmq/tidemark/core/internal/producers"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -23,25 +24,45 @@ const (
 	pollWidth    = 64
 )
 
-// connOf gives a member's connection, or nil if it has just closed.
-func (h *Handlers) connOf(group string, m groups.Member) *transport.Conn {
-	if c, ok := h.Consumers.Link(group, m.Conn).(*consumerConn); ok {
-		return c.conn
+// member is a consumer that a tool can ask.
+type member struct {
+	producers.Address
+	*session
+}
+
+// members lists those of a group that a tool means by a client id, or all if it gives none.
+// Where several users have clients of one id, the tool can add the user, as Address writes it.
+func (h *Handlers) members(group, only string) (found []member) {
+	for _, m := range h.status(group).Members {
+		c, connected := h.Consumers.Link(group, m.Conn).(*consumerConn)
+		if !connected {
+			continue
+		}
+		if at := (producers.Address{ID: m.Client.ID, User: h.userOf(c.session)}); only == "" || only == at.ID || only == at.String() {
+			found = append(found, member{at, c.session})
+		}
 	}
-	return nil
+	return found
+}
+
+// member finds the one consumer that a tool means.
+func (h *Handlers) member(group, clientID string) (member, error) {
+	found := h.members(group, clientID)
+	if len(found) == 0 || clientID == "" {
+		return member{}, remoting.Errorf(remoting.SystemError, "consumer %.255q of group %.150q is not online", clientID, group)
+	}
+	newest := found[len(found)-1] // of several, it is the one that reads
+	for _, m := range found {
+		if m.Address != newest.Address {
+			return member{}, remoting.Errorf(remoting.SystemError, "several users have a consumer of that id; ask for %.400q or %.400q", m.Address, newest.Address)
+		}
+	}
+	return newest, nil
 }
 
 // relay puts a tool's request to a group's member, and answers with what that says.
-func (h *Handlers) relay(req *transport.Request, group, clientID string, body []byte, fields ...remoting.Field) error {
-	var conn *transport.Conn
-	for _, m := range h.status(group).Members {
-		if m.Client.ID == clientID { // of several, the newest is the one that reads
-			conn = h.connOf(group, m)
-		}
-	}
-	if conn == nil {
-		return remoting.Errorf(remoting.SystemError, "consumer %.255q of group %.150q is not online", clientID, group)
-	}
+func (h *Handlers) relay(req *transport.Request, group string, to member, body []byte, fields ...remoting.Field) error {
+	conn, clientID := to.conn, to.ID
 	ctx, cancel := context.WithTimeout(req.Conn().Context(), relayPatience)
 	defer cancel()
 	fields = append(fields, remoting.String("consumerGroup", group), remoting.String("clientId", clientID))
@@ -64,7 +85,11 @@ func (h *Handlers) getConsumerRunningInfo(_ *session, req *transport.Request) er
 	if err := r.Err(); err != nil {
 		return err
 	}
-	return h.relay(req, group, clientID, nil, remoting.Bool("jstackEnable", stacks))
+	to, err := h.member(group, clientID)
+	if err != nil {
+		return err
+	}
+	return h.relay(req, group, to, nil, remoting.Bool("jstackEnable", stacks))
 }
 
 // consumeDirectly hands one stored message to one consumer's listener. No position moves.
@@ -82,7 +107,14 @@ func (h *Handlers) consumeDirectly(_ *session, req *transport.Request) error {
 	if err != nil {
 		return err
 	}
-	return h.relay(req, group, clientID, remoting.AppendRecord(nil, &m, h.StoreHost),
+	to, err := h.member(group, clientID)
+	if err != nil {
+		return err
+	}
+	if err := h.permits(to.session, func(c access.Caller) error { return c.Topic(access.Subscribe, m.Topic) }); err != nil {
+		return err
+	}
+	return h.relay(req, group, to, remoting.AppendRecord(nil, &m, h.StoreHost),
 		remoting.String("msgId", id), remoting.String("brokerName", h.BrokerName), remoting.String("topic", m.Topic))
 }
 
@@ -93,8 +125,7 @@ func (h *Handlers) getConsumerStatus(_ *session, req *transport.Request) error {
 	if err := r.Err(); err != nil {
 		return err
 	}
-	members := h.status(group).Members
-	if len(members) == 0 {
+	if len(h.status(group).Members) == 0 {
 		return remoting.Errorf(remoting.SystemError, "the consumer group %.150q is not online", group)
 	}
 	ctx, cancel := context.WithTimeout(req.Conn().Context(), pollPatience)
@@ -105,20 +136,28 @@ func (h *Handlers) getConsumerStatus(_ *session, req *transport.Request) error {
 		offsets = map[string]remoting.QueueMap[int64]{}
 	)
 	asking.SetLimit(pollWidth)
+	members := h.members(group, only)
+	userOf, shared := map[string]string{}, map[string]bool{}
 	for _, m := range members {
-		conn := h.connOf(group, m)
-		if conn == nil || only != "" && only != m.Client.ID {
-			continue
+		if user, seen := userOf[m.ID]; seen && user != m.User {
+			shared[m.ID] = true
+		}
+		userOf[m.ID] = m.User
+	}
+	for _, m := range members {
+		name := m.ID
+		if shared[m.ID] {
+			name = m.String()
 		}
 		asking.Go(func() error {
 			var body struct {
 				Offsets remoting.QueueMap[int64] `json:"messageQueueTable"`
 			}
-			response, err := conn.Call(ctx, remoting.GetClientOffsets, nil, remoting.String("topic", topic), remoting.String("group", group))
+			response, err := m.conn.Call(ctx, remoting.GetClientOffsets, nil, remoting.String("topic", topic), remoting.String("group", group))
 			if err == nil && response.Code == remoting.Success && remoting.Unmarshal(response.Body, &body) == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				offsets[m.Client.ID] = body.Offsets
+				offsets[name] = body.Offsets
 			}
 			return nil
 		})

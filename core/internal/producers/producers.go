@@ -87,11 +87,12 @@ func (r *Registry) Join(c Client, group []byte) {
 
 // Await notes the id under which a client's request wants its reply, for the time
 // until its first heartbeat.
-func (r *Registry) Await(c Client, id []byte) {
+func (r *Registry) Await(c Client, address []byte) {
+	id := ParseAddress(string(address)).ID
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m := r.member(c); m.identity == nil && m.id != string(id) && len(id) <= maxName {
-		r.name(c, m, string(id))
+	if m := r.member(c); m.identity == nil && len(id) <= maxName {
+		r.name(c, m, id)
 	}
 }
 
@@ -117,29 +118,18 @@ func (r *Registry) Remove(c Client) {
 	}
 }
 
-// Pick returns a live producer of a group, or nil. Successive turns give each in
-// turn, so that one which never answers cannot use up a transaction's checks.
-func (r *Registry) Pick(group string, turn uint64) Client {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	clients := r.groups[group]
-	if len(clients) == 0 {
-		return nil
-	}
-	return clients[turn%uint64(len(clients))]
-}
-
-// Reply hands a reply to the client that it names, and waits for that.
-func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Message) error {
-	id := string(reply.Properties.Get(message.ReplyTo))
+// Reply hands a reply to the client that it names, and waits for that. isOf says whether a client is a user's.
+func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Message, isOf func(c Client, user string) bool) error {
+	to := ParseAddress(string(reply.Properties.Get(message.ReplyTo)))
+	id := to.ID
 	if id == "" {
 		return fmt.Errorf("%w: it has no %s property", errNoReply, message.ReplyTo)
 	}
-	c := r.find(id)
+	c := r.find(id, func(c Client) bool { return isOf(c, to.User) })
 	if c == nil {
 		return fmt.Errorf("%w: client %.255q is not connected to this broker", errNoReply, id)
 	}
-	reply.Properties = reply.Properties.With("PUSH_REPLY_TIME", strconv.FormatInt(time.Now().UnixMilli(), 10))
+	reply.Properties = reply.Properties.With(message.ReplyTo, id).With("PUSH_REPLY_TIME", strconv.FormatInt(time.Now().UnixMilli(), 10))
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	if err := c.PushReply(ctx, fromGroup, &reply); err != nil {
@@ -150,12 +140,12 @@ func (r *Registry) Reply(ctx context.Context, fromGroup string, reply message.Me
 
 // find prefers the newest connection whose heartbeat gave the id: another may
 // only have passed on someone else's request.
-func (r *Registry) find(id string) Client {
+func (r *Registry) find(id string, fits func(Client) bool) Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var found Client
 	for _, c := range r.byID[id] {
-		if found == nil || r.members[c].identity != nil {
+		if (found == nil || r.members[c].identity != nil) && fits(c) {
 			found = c
 		}
 	}

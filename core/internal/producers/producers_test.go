@@ -3,6 +3,7 @@ package producers
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -10,10 +11,43 @@ import (
 
 type client struct {
 	replies int
+	checks  int
+	barred  bool
 	err     error
 }
 
-func (*client) CheckTransaction(*message.Stored) error { return nil }
+func (c *client) MayCheck(*message.Stored) bool { return !c.barred }
+
+func (c *client) CheckTransaction(*message.Stored) error {
+	c.checks++
+	return c.err
+}
+
+func TestOnlyThoseWhoMayBeAskedTakeTurns(t *testing.T) {
+	r, a, b, barred := NewRegistry(), &client{}, &client{}, &client{barred: true}
+	for _, c := range []*client{barred, {barred: true}, a, b} {
+		r.Join(c, []byte("orders"))
+	}
+	ask := func() {
+		for turn := range uint64(4) {
+			if err := r.Pick("orders", turn).CheckTransaction(nil); err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	if ask(); a.checks != 2 || b.checks != 2 || barred.checks != 0 {
+		t.Errorf("they were asked %d, %d and %d times", a.checks, b.checks, barred.checks)
+	}
+	a.err = errors.New("it reads nothing")
+	if ask(); b.checks != 6 {
+		t.Errorf("the one that can be reached was asked %d times", b.checks)
+	}
+	r.Remove(a)
+	r.Remove(b)
+	if err := r.Pick("orders", 0).CheckTransaction(nil); !errors.Is(err, errNobody) {
+		t.Errorf("with nobody to ask: %v", err)
+	}
+}
 
 func (c *client) PushReply(context.Context, string, *message.Message) error {
 	c.replies++
@@ -25,15 +59,15 @@ func TestMembership(t *testing.T) {
 	r.Heartbeat(a, Identity{ClientID: "a"}, []string{"orders", "mail"})
 	r.Join(b, []byte("orders"))
 	r.Join(b, []byte("orders"))
-	if r.Pick("orders", 0) != a || r.Pick("orders", 1) != b || r.Pick("orders", 2) != a {
-		t.Error("the producers do not take turns")
+	if !slices.Equal(r.Pick("orders", 0).clients, []Client{a, b}) {
+		t.Error("the producers are not in the group once each")
 	}
 	r.Heartbeat(a, Identity{ClientID: "a"}, []string{"orders"})
 	if r.Pick("mail", 0) != nil {
 		t.Error("a group that the heartbeat left out is still there")
 	}
 	r.Unregister(a, "orders")
-	if r.Pick("orders", 0) != b {
+	if !slices.Equal(r.Pick("orders", 0).clients, []Client{b}) {
 		t.Error("an unregistered producer is still asked")
 	}
 	r.Remove(a)
@@ -46,7 +80,8 @@ func TestMembership(t *testing.T) {
 func TestReplyFindsTheRequester(t *testing.T) {
 	r, requester, forwarder, reconnected := NewRegistry(), &client{}, &client{}, &client{}
 	reply := func() error {
-		return r.Reply(t.Context(), "g", message.Message{Properties: message.Properties{}.Append("REPLY_TO_CLIENT", "id")})
+		return r.Reply(t.Context(), "g", message.Message{Properties: message.Properties{}.Append("REPLY_TO_CLIENT", "id")},
+			func(Client, string) bool { return true })
 	}
 	if err := reply(); !errors.Is(err, errNoReply) {
 		t.Errorf("with nobody there: %v", err)
