@@ -116,7 +116,7 @@ func (h *Handlers) forwardReply(req *transport.Request) error {
 	if err := h.checkOpen(topics.Write); err != nil && !h.Topics.IsReply(send.Topic) {
 		return err
 	}
-	h.sign(req, &send.Message) // so a bare id means a client of the responder's own user
+	send.Owner = h.sign(req, &send.Message) // so a bare id means a client of the responder's own user
 	draft, err := h.Producer.Prepare(&send)
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/produce"
-	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/traffic"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
@@ -36,20 +35,6 @@ func (h *Handlers) sendBackKey(group string, d *produce.Draft) traffic.Key {
 		key.Topic = origin.Name
 	}
 	return key
-}
-
-// countedOutcome is the outcome of a message that counts once it is stored.
-type countedOutcome struct {
-	outcome
-	meter *traffic.Meter
-	bytes int
-}
-
-func (o countedOutcome) Stored(placed []store.Placement, err error) {
-	if err == nil {
-		o.meter.Add(len(placed), o.bytes)
-	}
-	o.answer(err)
 }
 
 // count counts what a pull is about to be answered with.
