@@ -46,6 +46,7 @@ func explain(p *page, g adminapi.Group) {
 				explainTopic(p, part, t)
 			}
 		}
+		showDormant(p, part.Dormant)
 	})
 	p.line("")
 	p.line("Every decision: broker trace --group %s", shellWord(g.Name))
@@ -115,7 +116,11 @@ func wants(subscriptions []pluginapi.Subscription) string {
 
 func explainTopic(p *page, g adminapi.Group, t adminapi.GroupTopic) {
 	p.line("")
-	p.line("Topic %s: %s behind, subscribed since %s", t.Topic, counted(t.Lag, "message"), clock(t.Anchor))
+	state := counted(t.Lag, "message") + " behind"
+	if t.Dormant {
+		state = "dormant"
+	}
+	p.line("Topic %s: %s, subscribed since %s", t.Topic, state, clock(t.Anchor))
 	if len(t.Queues) == 0 {
 		p.line("  The topic does not exist now.")
 		return
@@ -162,7 +167,7 @@ func remarks(g adminapi.Group, q adminapi.Position) string {
 		parts = append(parts, fmt.Sprintf("%d pulled but not committed, for %s", q.Pulled-q.Committed, span(g.Now.Sub(q.HeldSince))))
 	}
 	for _, lane := range slices.Sorted(maps.Keys(q.Lanes)) {
-		parts = append(parts, fmt.Sprintf("%s at %d", lane, q.Lanes[lane]))
+		parts = append(parts, markDormant(fmt.Sprintf("%s at %d", lane, q.Lanes[lane]), slices.Contains(q.DormantLanes, lane)))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -204,6 +209,8 @@ func outcome(same []*decision.Decision) string {
 		text = "commit ignored"
 	case d.Result == decision.Lost:
 		text = "damaged messages given up"
+	case d.Result == decision.Deleted && d.To != nil:
+		text = "a lane forgotten"
 	case d.Result == decision.Deleted:
 		text = "position deleted at " + offsetList(from)
 	case d.Kind == decision.Start:
@@ -234,6 +241,9 @@ func offsetList(offsets []string) string {
 
 func quote(p *page, indent string, d *decision.Decision) {
 	p.line("%swhy: %s", indent, d.Reason)
+	for _, text := range laneDetails(d) {
+		p.line("%s%s", indent, text)
+	}
 	if d.Warning != "" {
 		p.line("%swarning: %s", indent, d.Warning)
 	}

@@ -26,15 +26,19 @@ func newGroup() *cobra.Command {
 	remove := &cobra.Command{Use: "delete GROUP", Short: "Delete a group's positions and settings; previews unless given --execute"}
 	addExecute(remove, &r.Execute)
 	operates(remove, func(o *operator, args []string) error {
-		return post(o, adminapi.Path("groups", args[0], "delete"), r, showPlan)
+		return o.move(adminapi.Path("groups", args[0], "delete"), r)
 	})
-	return commandGroup("group", "List and delete consumer groups", list, members, remove)
+	return commandGroup("group", "List and delete consumer groups, and forget what they no longer want", list, members, newGroupForget(), remove)
 }
 
 func showGroups(p *page, list adminapi.Groups) {
 	p.row("GROUP", "STATE", "MEMBERS", "LAG", "POLICY", "TOPICS")
 	for _, g := range list.Groups {
-		p.row(g.Name, g.State, g.Members, g.Lag, g.Policy, strings.Join(g.Topics, ", "))
+		topics := strings.Join(g.Topics, ", ")
+		if len(g.DormantTopics) > 0 {
+			topics = strings.TrimSpace(topics + " (dormant: " + strings.Join(g.DormantTopics, ", ") + ")")
+		}
+		p.row(g.Name, g.State, g.Members, g.Lag, g.Policy, topics)
 	}
 	showUnreached(p, list.Unreached)
 }
@@ -53,9 +57,12 @@ func newLag() *cobra.Command {
 				p.row("TOPIC", "QUEUE", "MIN", "MAX", "COMMITTED", "PULLED", "LAG")
 				for _, t := range part.Positions {
 					for _, q := range t.Queues {
-						p.row(t.Topic, q.Queue, q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(part, q))
+						if !t.Dormant {
+							p.row(t.Topic, q.Queue, q.Min, q.Max, ifStarted(q, q.Committed), ifStarted(q, q.Pulled), q.Lag, remarks(part, q))
+						}
 					}
 				}
+				showDormant(p, part.Dormant)
 			})
 			showUnreached(p, g.Unreached)
 			p.line("In all: %s.", counted(g.Lag, "message"))

@@ -43,6 +43,7 @@ func newRoot() *cobra.Command {
 		newTrace(),
 		newReset(),
 		newUndo(),
+		newApply(),
 		newDoctor(),
 		newReload(),
 		newGroup(),

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +48,7 @@ func resets(cmd *cobra.Command, waiting bool) *cobra.Command {
 		if waiting && r.To == "" && r.ToGroup == "" {
 			return invalid("say where the group starts: --to anchor (where it first subscribed), earliest, latest, an offset or a time")
 		}
-		return post(o, adminapi.Path("groups", args[0], "reset"), r, showPlan)
+		return o.move(adminapi.Path("groups", args[0], "reset"), r)
 	})
 }
 
@@ -59,43 +57,22 @@ func newUndo() *cobra.Command {
 	cmd := &cobra.Command{Use: "undo DECISION_ID", Short: "Put back every position that an operation moved; previews unless given --execute"}
 	addExecute(cmd, &r.Execute)
 	return operates(cmd, func(o *operator, args []string) error {
-		return post(o, adminapi.Path("decisions", args[0], "undo"), r, showPlan)
+		return o.move(adminapi.Path("decisions", args[0], "undo"), r)
+	})
+}
+
+func newApply() *cobra.Command {
+	return operates(&cobra.Command{
+		Use:   "apply PREVIEW_ID",
+		Short: "Do exactly what a preview showed, once",
+		Long: "Does exactly what a preview of reset, undo, group forget or group delete showed. If that would now skip more\n" +
+			"than was shown, it moves nothing and shows a new preview. It is safe to repeat.",
+	}, func(o *operator, args []string) error {
+		return o.move(adminapi.Path("previews", args[0], "apply"), struct{}{})
 	})
 }
 
 const previewOnly = "This is a preview, and nothing has changed. To do it, add --execute."
-
-func showPlan(p *page, plan adminapi.Plan) {
-	p.line("Group %s, to %s:", plan.Group, plan.Target)
-	p.row("TOPIC", "QUEUE", "MIN", "MAX", "FROM", "TO", "REPLAYED", "SKIPPED")
-	for _, m := range plan.Moves {
-		p.row(m.Topic, strings.TrimPrefix(fmt.Sprintf("%s/%d", m.Broker, m.Queue), "/"), m.Min, m.Max, m.From, m.To, m.Replayed, m.Skipped, m.Note)
-	}
-	p.line("In all: %s replayed, %s skipped.", counted(plan.Replayed, "message"), counted(plan.Skipped, "message"))
-	showUnreached(p, plan.Unreached)
-	for _, note := range plan.Notes {
-		p.line("%s", note)
-	}
-	switch {
-	case !plan.Executed:
-		p.line(previewOnly)
-	case plan.Operation == "":
-		p.line("Done.")
-	case !hadPosition(plan):
-		p.line("Done, as operation %s. The group had no position before, so there is nothing to undo.", plan.Operation)
-	default:
-		p.line("Done. To put it back: broker undo %s", plan.Operation)
-	}
-}
-
-func hadPosition(plan adminapi.Plan) bool {
-	for _, m := range plan.Moves {
-		if m.From != nil {
-			return true
-		}
-	}
-	return false
-}
 
 // localTime reads a flag's time in this machine's zone. An empty one is long ago.
 func localTime(flag, text string) (time.Time, error) {

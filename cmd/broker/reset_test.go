@@ -23,7 +23,7 @@ func TestResetTargets(t *testing.T) {
 	s.says("send orders late --count 4")
 	s.says("consume orders --group billing --from first --count 10")
 
-	s.says("reset billing --topic orders --to earliest", "orders 0 0 5 5 0 5 0", "10 messages replayed, 0 messages skipped", "--execute")
+	s.says("reset billing --topic orders --to earliest", "orders 0 0 5 5 0 5 0", "10 messages replayed, 0 messages skipped", "broker apply")
 	s.stands("billing", 5, 5)
 	for _, step := range []struct {
 		options, says string

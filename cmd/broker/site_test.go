@@ -229,11 +229,14 @@ func (s *site) dial() *client.Conn {
 // join makes a raw push consumer of orders, which does nothing unless told to.
 func (s *site) join(group, id, tags string) *client.Conn {
 	conn := s.dial()
-	must(s, conn.DoJSON(s.Context(), remoting.Heartbeat, remoting.HeartbeatData{ClientID: id, Consumers: []remoting.ConsumerData{{
-		Group: group, From: remoting.FromFirst, Type: remoting.PushConsumer, Model: remoting.Clustering,
-		Subscriptions: []remoting.Subscription{{Topic: "orders", Expression: tags}},
-	}}}, nil))
+	s.subscribe(conn, group, id, remoting.Subscription{Topic: "orders", Expression: tags})
 	return conn
+}
+
+func (s *site) subscribe(conn *client.Conn, group, id string, subscriptions ...remoting.Subscription) {
+	must(s, conn.DoJSON(s.Context(), remoting.Heartbeat, remoting.HeartbeatData{ClientID: id, Consumers: []remoting.ConsumerData{{
+		Group: group, From: remoting.FromFirst, Type: remoting.PushConsumer, Model: remoting.Clustering, Subscriptions: subscriptions,
+	}}}, nil))
 }
 
 // pull asks for the start of queue 0, as a client does, and pulls from it.

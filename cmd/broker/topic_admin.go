@@ -34,7 +34,7 @@ func showTopic(p *page, t adminapi.Topic) {
 	p.line("")
 	p.row("GROUP", "MEMBERS", "LAG")
 	for _, g := range t.Groups {
-		p.row(g.Group, g.Members, g.Lag)
+		p.row(markDormant(g.Group, g.Dormant), g.Members, g.Lag)
 	}
 }
 

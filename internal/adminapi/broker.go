@@ -56,7 +56,7 @@ const (
 
 // Finding is something that is wrong now.
 type Finding struct {
-	Check    string   `json:"check"` // disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, replication, disk or storage
+	Check    string   `json:"check"` // disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, disk or storage
 	Severity Severity `json:"severity"`
 	Group    string   `json:"group,omitempty"`
 	Topic    string   `json:"topic,omitempty"`
@@ -66,7 +66,8 @@ type Finding struct {
 
 // Findings is the doctor's report.
 type Findings struct {
-	Findings []Finding `json:"findings"` // the critical ones first
+	Findings []Finding `json:"findings"`          // the critical ones first
+	Dormant  []Dormant `json:"dormant,omitempty"` // no fault, but kept until it is forgotten
 }
 
 // Decisions is a page of the journal.

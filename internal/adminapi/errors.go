@@ -9,21 +9,22 @@ import (
 type Error struct {
 	Status  int    `json:"status"` // as in HTTP
 	Message string `json:"error"`
+	Plan    *Plan  `json:"plan,omitempty"` // a new preview, in place of one that can no longer be applied
 }
 
 func (e *Error) Error() string { return e.Message }
 
 // Invalid refuses a request that makes no sense.
 func Invalid(format string, args ...any) error {
-	return &Error{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(format, args...)}
 }
 
 // NotFound refuses a request that names something that does not exist.
 func NotFound(format string, args ...any) error {
-	return &Error{http.StatusNotFound, fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusNotFound, Message: fmt.Sprintf(format, args...)}
 }
 
 // Conflict refuses a request that the broker's state does not allow.
 func Conflict(format string, args ...any) error {
-	return &Error{http.StatusConflict, fmt.Sprintf(format, args...)}
+	return &Error{Status: http.StatusConflict, Message: fmt.Sprintf(format, args...)}
 }

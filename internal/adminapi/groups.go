@@ -15,12 +15,13 @@ type Groups struct {
 
 // GroupSummary is a group in one line.
 type GroupSummary struct {
-	Name    string   `json:"name"`
-	Policy  string   `json:"policy"`
-	State   string   `json:"state"` // running, stopped, waiting or failing
-	Members int      `json:"members"`
-	Topics  []string `json:"topics"` // without its retry topic
-	Lag     int64    `json:"lag"`    // kept messages that it has not committed, retries included
+	Name          string   `json:"name"`
+	Policy        string   `json:"policy"`
+	State         string   `json:"state"` // running, stopped, waiting or failing
+	Members       int      `json:"members"`
+	Topics        []string `json:"topics"`                   // without its retry topic, and the dormant ones
+	DormantTopics []string `json:"dormant_topics,omitempty"` // no member wants them, and they are no part of the lag
+	Lag           int64    `json:"lag"`                      // kept messages that it has not committed, retries included
 }
 
 // The states of a group.
@@ -40,6 +41,7 @@ type Group struct {
 	Subscriptions []pluginapi.Subscription `json:"subscriptions"` // of all teams, or of the last one if it is stopped
 	Clients       []Member                 `json:"clients"`
 	Positions     []GroupTopic             `json:"positions"`
+	Dormant       []Dormant                `json:"dormant,omitempty"`
 	Merge         *decision.Decision       `json:"merge,omitempty"` // the latest of kind merge, without facts or plan
 	Findings      []Finding                `json:"findings"`
 
@@ -47,6 +49,17 @@ type Group struct {
 	Broker    string      `json:"broker,omitempty"`
 	Others    []Group     `json:"others,omitempty"` // each other broker's own part
 	Unreached []Unreached `json:"unreached,omitempty"`
+}
+
+// Dormant is a topic, or a lane of one, that no member of a group wants. Its positions are kept, and are no part of the lag.
+type Dormant struct {
+	Group  string `json:"group"`
+	Topic  string `json:"topic"`
+	Lane   string `json:"lane,omitempty"` // absent if it is the whole topic
+	Tag    string `json:"tag,omitempty"`  // with sql and source, what forgets the lane
+	SQL    string `json:"sql,omitempty"`
+	Source string `json:"source,omitempty"`
+	Behind int64  `json:"behind"` // kept messages beyond its positions, counted before the filter
 }
 
 // Member is a connection that has sent a heartbeat.
@@ -62,29 +75,31 @@ type Member struct {
 
 // GroupTopic is where a group stands on one topic.
 type GroupTopic struct {
-	Topic  string     `json:"topic"`
-	Retry  bool       `json:"retry,omitempty"` // it is the group's retry topic
-	Anchor time.Time  `json:"anchor"`          // when the group first subscribed
-	Lag    int64      `json:"lag"`
-	Queues []Position `json:"queues"` // none if the topic does not exist
+	Topic   string     `json:"topic"`
+	Retry   bool       `json:"retry,omitempty"`   // it is the group's retry topic
+	Dormant bool       `json:"dormant,omitempty"` // no member wants it, so it has no lag
+	Anchor  time.Time  `json:"anchor"`            // when the group first subscribed
+	Lag     int64      `json:"lag"`
+	Queues  []Position `json:"queues"` // none if the topic does not exist
 }
 
 // Position is where a group stands on one queue.
 type Position struct {
-	Queue     int                `json:"queue"`
-	Min       int64              `json:"min"`
-	Max       int64              `json:"max"`
-	Started   bool               `json:"started"`           // if not, committed and pulled are where the queue ended at the anchor
-	Waiting   bool               `json:"waiting,omitempty"` // the policy wants an operator to give the start
-	Committed int64              `json:"committed"`
-	Pulled    int64              `json:"pulled"`
-	Lag       int64              `json:"lag"`                 // counts only kept messages
-	Lanes     map[string]int64   `json:"lanes,omitempty"`     // the offset of each tag or filter, if they differ
-	MovedAt   time.Time          `json:"moved_at,omitzero"`   // when committed last changed
-	HeldSince time.Time          `json:"held_since,omitzero"` // since when pulled has been ahead, with no commit
-	Fenced    bool               `json:"fenced,omitempty"`    // a move is still protected against old commits
-	Origin    *decision.Decision `json:"origin,omitempty"`    // the latest start or reset, without its facts
-	Decision  *decision.Decision `json:"decision,omitempty"`  // the latest of any other kind, if it is later still
+	Queue        int                `json:"queue"`
+	Min          int64              `json:"min"`
+	Max          int64              `json:"max"`
+	Started      bool               `json:"started"`           // if not, committed and pulled are where the queue ended at the anchor
+	Waiting      bool               `json:"waiting,omitempty"` // the policy wants an operator to give the start
+	Committed    int64              `json:"committed"`
+	Pulled       int64              `json:"pulled"`
+	Lag          int64              `json:"lag"`                     // counts only kept messages
+	Lanes        map[string]int64   `json:"lanes,omitempty"`         // the offset of each tag or filter, if they differ
+	DormantLanes []string           `json:"dormant_lanes,omitempty"` // those that no member wants, on a topic that is wanted
+	MovedAt      time.Time          `json:"moved_at,omitzero"`       // when committed last changed
+	HeldSince    time.Time          `json:"held_since,omitzero"`     // since when pulled has been ahead, with no commit
+	Fenced       bool               `json:"fenced,omitempty"`        // a move is still protected against old commits
+	Origin       *decision.Decision `json:"origin,omitempty"`        // the latest start or reset, without its facts
+	Decision     *decision.Decision `json:"decision,omitempty"`      // the latest of any other kind, if it is later still
 }
 
 // History is a group's position on a topic over time.
@@ -108,53 +123,4 @@ type Point struct {
 	Min      int64     `json:"min"`
 	Max      int64     `json:"max"`
 	Position *int64    `json:"position,omitempty"` // absent while the group had none
-}
-
-// ResetRequest moves a group. It has exactly one of to, shift, to_group and as_of.
-type ResetRequest struct {
-	Topic   string `json:"topic,omitempty"`    // required, except to release a group on all its topics
-	Broker  string `json:"broker,omitempty"`   // all if absent; with queue, the one that is asked
-	Queue   *int   `json:"queue,omitempty"`    // all if absent
-	To      string `json:"to,omitempty"`       // earliest, latest, an offset, a time or, before a start, anchor
-	Shift   *int64 `json:"shift,omitempty"`    // messages forward, or backward if negative
-	ToGroup string `json:"to_group,omitempty"` // where that group stands
-	AsOf    string `json:"as_of,omitempty"`    // a time: where this group stood then
-	Zone    string `json:"zone,omitempty"`     // of a time that names none, such as Europe/Paris or +08:00; else the broker's
-	Expect  *int64 `json:"expect,omitempty"`   // fail unless the group is at this offset on each queue
-	Waiting bool   `json:"waiting,omitempty"`  // release: move only the queues that wait for an operator
-	New     bool   `json:"new,omitempty"`      // allow a group that has not subscribed to the topic
-	Note    string `json:"note,omitempty"`     // is added to the recorded reason
-	Execute bool   `json:"execute,omitempty"`
-}
-
-// Confirm is the request of an action that has no options.
-type Confirm struct {
-	Execute bool `json:"execute,omitempty"`
-}
-
-// Plan is what a reset, an undo or a deletion of offsets would do, or did.
-type Plan struct {
-	Group     string      `json:"group"`
-	Target    string      `json:"target"` // in words, with any time in full
-	Moves     []Move      `json:"moves"`
-	Replayed  int64       `json:"replayed"`
-	Skipped   int64       `json:"skipped"`
-	Notes     []string    `json:"notes,omitempty"`
-	Executed  bool        `json:"executed"`
-	Operation string      `json:"operation,omitempty"` // once executed, if anything moved: the id to undo
-	Unreached []Unreached `json:"unreached,omitempty"`
-}
-
-// Move is a plan's effect on one queue.
-type Move struct {
-	Broker   string `json:"broker,omitempty"` // in a cluster
-	Topic    string `json:"topic"`
-	Queue    int    `json:"queue"`
-	Min      int64  `json:"min"`
-	Max      int64  `json:"max"`
-	From     *int64 `json:"from,omitempty"` // absent if the group has no position
-	To       *int64 `json:"to,omitempty"`   // absent if the position is deleted
-	Replayed int64  `json:"replayed"`
-	Skipped  int64  `json:"skipped"`
-	Note     string `json:"note,omitempty"`
 }

@@ -145,6 +145,15 @@ paths:
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /groups/{group}/forget:
+    post:
+      summary: "Drop the positions of a topic, tag or filter that no member wants"
+      parameters:
+        - {name: group, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ForgetRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /groups/{group}/resend:
     post:
       summary: "Give dead letters to the group again, at most 1000 in a call"
@@ -153,6 +162,14 @@ paths:
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/ResendRequest"}}}}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Resend"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /previews/{id}/apply:
+    post:
+      summary: "Do exactly what a preview showed, once. If that would now skip more than was shown, the refusal has a new preview"
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /messages:
     get:
@@ -334,7 +351,7 @@ components:
       additionalProperties: false
       required: [check, severity, problem, cure]
       properties:
-        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, replication, disk or storage"}
+        check: {type: string, description: "disagreement, duplicate-client, stuck-commit, near-expiry, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, disk or storage"}
         severity: {type: string, enum: [critical, warning]}
         group: {type: string}
         topic: {type: string}
@@ -347,6 +364,7 @@ components:
       required: [findings]
       properties:
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: "the critical ones first"}
+        dormant: {type: array, items: {$ref: "#/components/schemas/Dormant"}, description: "no fault, but kept until it is forgotten"}
     Decisions:
       description: "Decisions is a page of the journal."
       type: object
@@ -478,7 +496,8 @@ components:
         policy: {type: string}
         state: {type: string, description: "running, stopped, waiting or failing"}
         members: {type: integer}
-        topics: {type: array, items: {type: string}, description: "without its retry topic"}
+        topics: {type: array, items: {type: string}, description: "without its retry topic, and the dormant ones"}
+        dormant_topics: {type: array, items: {type: string}, description: "no member wants them, and they are no part of the lag"}
         lag: {type: integer, format: int64, description: "kept messages that it has not committed, retries included"}
     Group:
       description: "Group is where a group stands, and why."
@@ -493,7 +512,8 @@ components:
         policy: {type: string}
         state: {type: string, description: "running, stopped, waiting or failing"}
         members: {type: integer}
-        topics: {type: array, items: {type: string}, description: "without its retry topic"}
+        topics: {type: array, items: {type: string}, description: "without its retry topic, and the dormant ones"}
+        dormant_topics: {type: array, items: {type: string}, description: "no member wants them, and they are no part of the lag"}
         lag: {type: integer, format: int64, description: "kept messages that it has not committed, retries included"}
         now: {type: string, format: date-time}
         policy_error: {type: string}
@@ -501,8 +521,22 @@ components:
         subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}, description: "of all teams, or of the last one if it is stopped"}
         clients: {type: array, items: {$ref: "#/components/schemas/Member"}}
         positions: {type: array, items: {$ref: "#/components/schemas/GroupTopic"}}
+        dormant: {type: array, items: {$ref: "#/components/schemas/Dormant"}}
         merge: {$ref: "#/components/schemas/Decision"}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Dormant:
+      description: "Dormant is a topic, or a lane of one, that no member of a group wants. Its positions are kept, and are no part of the lag."
+      type: object
+      additionalProperties: false
+      required: [group, topic, behind]
+      properties:
+        group: {type: string}
+        topic: {type: string}
+        lane: {type: string, description: "absent if it is the whole topic"}
+        tag: {type: string, description: "with sql and source, what forgets the lane"}
+        sql: {type: string}
+        source: {type: string}
+        behind: {type: integer, format: int64, description: "kept messages beyond its positions, counted before the filter"}
     Member:
       description: "Member is a connection that has sent a heartbeat."
       type: object
@@ -524,6 +558,7 @@ components:
       properties:
         topic: {type: string}
         retry: {type: boolean, description: "it is the group's retry topic"}
+        dormant: {type: boolean, description: "no member wants the topic, so it has no lag"}
         anchor: {type: string, format: date-time, description: "when the group first subscribed"}
         lag: {type: integer, format: int64}
         queues: {type: array, items: {$ref: "#/components/schemas/Position"}, description: "none if the topic does not exist"}
@@ -542,6 +577,7 @@ components:
         pulled: {type: integer, format: int64}
         lag: {type: integer, format: int64, description: "counts only kept messages"}
         lanes: {type: object, additionalProperties: {type: integer, format: int64}, description: "the offset of each tag or filter, if they differ"}
+        dormant_lanes: {type: array, items: {type: string}, description: "those that no member wants, on a topic that is wanted"}
         moved_at: {type: string, format: date-time, description: "when committed last changed"}
         held_since: {type: string, format: date-time, description: "since when pulled has been ahead, with no commit"}
         fenced: {type: boolean, description: "a move is still protected against old commits"}
@@ -600,8 +636,20 @@ components:
       additionalProperties: false
       properties:
         execute: {type: boolean}
+    ForgetRequest:
+      description: "ForgetRequest drops what no member of a group wants: a topic, or with tag or sql, one lane of it."
+      type: object
+      additionalProperties: false
+      required: [topic]
+      properties:
+        topic: {type: string}
+        tag: {type: string, description: "* is the lane of all other messages"}
+        sql: {type: string}
+        source: {type: string, description: "of a lane of the retry topic: the topic that its messages were first sent to"}
+        note: {type: string, description: "is added to the recorded reason"}
+        execute: {type: boolean}
     Plan:
-      description: "Plan is what a reset, an undo or a deletion of offsets would do, or did."
+      description: "Plan is what a reset, an undo, or a deletion of positions would do, or did."
       type: object
       additionalProperties: false
       required: [group, target, moves, replayed, skipped, executed]
@@ -612,11 +660,16 @@ components:
         moves: {type: array, items: {$ref: "#/components/schemas/Move"}}
         replayed: {type: integer, format: int64}
         skipped: {type: integer, format: int64}
+        before_filter: {type: boolean, description: "the counts may include messages that the filter does not take"}
+        lanes: {type: array, items: {$ref: "#/components/schemas/LaneTotal"}, description: "the moves' lanes, summed over the queues"}
         notes: {type: array, items: {type: string}}
+        preview: {type: string, description: "the id by which exactly this plan is applied"}
         executed: {type: boolean}
+        repeated: {type: boolean, description: "it had been applied before, and the moves are not listed again"}
+        unfinished: {type: array, items: {$ref: "#/components/schemas/Unreached"}, description: "these have yet to move, and are asked until they answer"}
         operation: {type: string, description: "once executed, if anything moved: the id to undo"}
     Move:
-      description: "Move is a plan's effect on one queue."
+      description: "Move is a plan's effect on one queue. It counts each message once, and no replay of a dormant lane."
       type: object
       additionalProperties: false
       required: [topic, queue, min, max, replayed, skipped]
@@ -627,10 +680,37 @@ components:
         min: {type: integer, format: int64}
         max: {type: integer, format: int64}
         from: {type: integer, format: int64, description: "absent if the group has no position"}
-        to: {type: integer, format: int64, description: "absent if the position is deleted"}
+        to: {type: integer, format: int64, description: "absent if it has none afterwards"}
         replayed: {type: integer, format: int64}
         skipped: {type: integer, format: int64}
+        before_filter: {type: boolean, description: "the counts may include messages that the filter does not take"}
+        lanes: {type: array, items: {$ref: "#/components/schemas/LaneMove"}, description: "absent if one position covers all messages"}
         note: {type: string}
+    LaneMove:
+      description: "LaneMove is a move's effect on one tag or filter."
+      type: object
+      additionalProperties: false
+      required: [lane, replayed, skipped]
+      properties:
+        lane: {type: string}
+        dormant: {type: boolean}
+        from: {type: integer, format: int64, description: "absent if the move brings it back"}
+        to: {type: integer, format: int64, description: "absent if the move drops it"}
+        replayed: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        before_filter: {type: boolean, description: "the counts may include messages that the filter does not take"}
+    LaneTotal:
+      description: "LaneTotal is a plan's effect on one tag or filter of a topic."
+      type: object
+      additionalProperties: false
+      required: [topic, lane, replayed, skipped]
+      properties:
+        topic: {type: string}
+        lane: {type: string}
+        dormant: {type: boolean}
+        replayed: {type: integer, format: int64}
+        skipped: {type: integer, format: int64}
+        before_filter: {type: boolean, description: "the counts may include messages that the filter does not take"}
     Topics:
       description: "Topics lists every topic."
       type: object
@@ -687,6 +767,7 @@ components:
       additionalProperties: false
       required: [group, members, lag]
       properties:
+        dormant: {type: boolean, description: "no member wants the topic, so it has no lag"}
         group: {type: string}
         members: {type: integer}
         lag: {type: integer, format: int64}
@@ -765,6 +846,7 @@ components:
       properties:
         status: {type: integer, description: "as in HTTP"}
         error: {type: string}
+        plan: {$ref: "#/components/schemas/Plan"}
     Decision:
       description: "Decision is one journal entry, and one span."
       type: object
@@ -786,6 +868,8 @@ components:
         from: {type: integer, format: int64}
         to: {type: integer, format: int64}
         skipped: {$ref: "#/components/schemas/Range"}
+        skipped_lanes: {type: object, additionalProperties: {$ref: "#/components/schemas/Range"}, description: "narrows skipped to each tag or filter, if it concerns only some, or they stood apart"}
+        starts: {type: object, additionalProperties: {type: integer, format: int64}, description: "by queue, where a policy started a filter that was new to the group"}
         reason: {type: string}
         warning: {type: string}
         facts: {type: object}

@@ -49,6 +49,7 @@ type Reader struct {
 	Group   string `json:"group"`
 	Members int    `json:"members"`
 	Lag     int64  `json:"lag"`
+	Dormant bool   `json:"dormant,omitempty"` // no member wants the topic, so it has no lag
 }
 
 // TopicDeletion is what deleting a topic would remove, or did.

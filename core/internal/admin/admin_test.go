@@ -2,6 +2,7 @@ package admin_test
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"io"
 	"maps"
@@ -34,7 +35,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// startBroker has a group that has read one of two messages, and a member of another.
+// startBroker has a group that has read one of two messages, another whose tag a is dormant, and members of a third.
 func startBroker(t *testing.T) *core.Broker {
 	ctx, file := t.Context(), t.TempDir()+"/broker.toml"
 	must(t, os.WriteFile(file, []byte("[listen]\nadmin_hosts = ['MQ.example.com']\n[policy]\nshadow = 'legacy'"), 0o600))
@@ -55,6 +56,16 @@ func startBroker(t *testing.T) *core.Broker {
 		NameServer: b.NameServer(), Group: "billing", Topic: "orders", From: remoting.FromFirst,
 		Handle: func(*message.Stored) error { return client.ErrStop },
 	}.Run(ctx))
+	edit, stop := context.WithCancel(ctx)
+	defer stop()
+	must(t, client.Consumer{
+		NameServer: b.NameServer(), Group: "edited", Topic: "orders", Tags: "a", From: remoting.FromFirst,
+		Handle: func(*message.Stored) error { return client.ErrStop },
+	}.Run(ctx))
+	must(t, client.Consumer{
+		NameServer: b.NameServer(), Group: "edited", Topic: "orders", Tags: "b",
+		Handle: func(*message.Stored) error { return nil }, Assigned: func([]client.Queue) { stop() },
+	}.Run(edit))
 	for _, tags := range []string{"a", "*"} {
 		conn, err := client.Dial(ctx, b.Address(), client.Options{})
 		must(t, err)
@@ -152,6 +163,13 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		{"POST /groups/{group}/reset", "billing", "", `{"topic":"orders","shift":1,"expect":0}`, 409},
 		{"GET /decisions/{id}", "OPERATION", "", "", 200},
 		{"POST /decisions/{id}/undo", "OPERATION", "", `{"execute":true}`, 200},
+		{"POST /groups/{group}/reset", "billing", "", `{"topic":"orders","to":"latest"}`, 200},
+		{"POST /previews/{id}/apply", "PREVIEW", "", "", 200},
+		{"POST /previews/{id}/apply", "PREVIEW", "", "", 200},
+		{"POST /previews/{id}/apply", "none", "", "", 404},
+		{"POST /groups/{group}/reset", "edited", "", `{"topic":"orders","to":"latest"}`, 200},
+		{"POST /groups/{group}/forget", "edited", "", `{"topic":"orders","tag":"a","note":"n"}`, 200},
+		{"GET /groups/{group}", "edited", "", "", 200},
 		{"GET /groups/{group}", "billing", "", "", 200},
 		{"GET /groups/{group}/history", "billing", "topic=orders&queue=0&since=1h&points=2", "", 200},
 		{"GET /groups/{group}/history", "billing", "topic=orders&until=now", "", 200},
@@ -182,7 +200,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		method, pattern, _ := strings.Cut(c.route, " ")
 		operation, path := spec.Paths.Value(pattern).GetOperation(method), pattern
 		if open := strings.Index(path, "{"); open >= 0 {
-			path = path[:open] + strings.Replace(c.name, "OPERATION", plan.Operation, 1) + path[strings.Index(path, "}")+1:]
+			path = path[:open] + strings.NewReplacer("OPERATION", plan.Operation, "PREVIEW", plan.Preview).Replace(c.name) + path[strings.Index(path, "}")+1:]
 		}
 		for pair := range strings.SplitSeq(c.query, "&") {
 			if name, _, ok := strings.Cut(pair, "="); ok && operation.Parameters.GetByInAndName("query", name) == nil {

@@ -49,6 +49,23 @@ func (a *API) deleteGroup(c *call) error {
 	return a.replyPlan(c, r.Execute, plan, err)
 }
 
+func (a *API) forgetPart(c *call) error {
+	var r adminapi.ForgetRequest
+	if err := c.decode(&r); err != nil {
+		return err
+	}
+	plan, err := a.Cluster.ForgetPart(c.Context(), c.PathValue("group"), r, c.actor())
+	return a.replyPlan(c, r.Execute, plan, err)
+}
+
+func (a *API) apply(c *call) error {
+	if err := c.decode(&struct{}{}); err != nil {
+		return err
+	}
+	plan, err := a.Cluster.Apply(c.Context(), c.PathValue("id"), c.actor())
+	return a.replyPlan(c, !plan.Repeated, plan, err)
+}
+
 func (a *API) deleteTopic(c *call) error {
 	var r adminapi.Confirm
 	if err := c.decode(&r); err != nil {

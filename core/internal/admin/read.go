@@ -31,7 +31,7 @@ func (a *API) doctor(c *call) error {
 	if c.bad != nil {
 		return c.bad
 	}
-	return c.reply(adminapi.Findings{Findings: a.Doctor.Examine(stuck)}, nil)
+	return c.reply(a.Doctor.Examine(stuck), nil)
 }
 
 func (c *call) selection() journal.Query {

@@ -138,3 +138,30 @@ func (s *Service) Link(name string, conn groups.ConnID) Link {
 	}
 	return nil
 }
+
+// Lanes gives a topic's lanes as they stand on its first started queue. Every started queue has the same ones.
+func Lanes(t groups.TopicStatus) []groups.LaneStatus {
+	for _, q := range t.Queues {
+		if q.Started {
+			return q.ByLane
+		}
+	}
+	return nil
+}
+
+// DormantBehind counts a topic's kept messages beyond the lowest position that no member wants, whatever their tags.
+func DormantBehind(t groups.TopicStatus) (count int64) {
+	for _, q := range t.Queues {
+		from := q.Max
+		if t.Dormant {
+			from = q.Offset
+		}
+		for _, l := range q.ByLane {
+			if l.Dormant {
+				from = min(from, l.Offset)
+			}
+		}
+		count += max(q.Max-max(from, q.Min), 0)
+	}
+	return count
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
@@ -20,30 +21,51 @@ func (s *Service) Delete(name, by string) ([]decision.Decision, error) {
 	})
 }
 
-// operate is change, and waits until the result is durable.
-func (s *Service) operate(name string, do func(*groups.Group) error) ([]decision.Decision, error) {
+// Operate lets do look at a group and change it, with nothing in between. The state that do returns is stored
+// in one entry with the decisions, so a crash keeps both or neither. It returns those once they are durable.
+func (s *Service) Operate(name string, do func(*groups.Group) ([]store.Change, error)) ([]decision.Decision, error) {
 	if err := s.Store.Err(); err != nil {
 		return nil, err
 	}
-	decisions, err := s.change(name, do)
+	decisions, err := s.changeWith(name, do)
 	if err != nil {
 		return nil, err
 	}
 	return decisions, s.settle()
 }
 
+func (s *Service) operate(name string, do func(*groups.Group) error) ([]decision.Decision, error) {
+	return s.Operate(name, alone(do))
+}
+
 // change applies do to a group, and appends the result. It does not wait for the disk.
 func (s *Service) change(name string, do func(*groups.Group) error) ([]decision.Decision, error) {
+	return s.changeWith(name, alone(do))
+}
+
+// alone is for a change that has no state of its own to store.
+func alone(do func(*groups.Group) error) func(*groups.Group) ([]store.Change, error) {
+	return func(rules *groups.Group) ([]store.Change, error) { return nil, do(rules) }
+}
+
+func (s *Service) changeWith(name string, do func(*groups.Group) ([]store.Change, error)) ([]decision.Decision, error) {
 	g, err := s.open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer g.unlock()
-	if err := do(g.rules); err != nil {
+	changes, err := do(g.rules)
+	if err != nil {
 		return nil, err
 	}
+	for _, c := range changes {
+		if g.unsent == nil {
+			g.unsent = &unsent{entry: store.Entry{Lazy: true}, index: map[string]int{}}
+		}
+		g.unsent.put(c)
+	}
 	decisions := g.act(nil)
-	if g.unsent != nil {
+	if g.send(); g.unsent != nil {
 		return nil, fmt.Errorf("the change takes effect once the log accepts it: %w", g.unsent.refusal)
 	}
 	return decisions, nil

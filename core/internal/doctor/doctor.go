@@ -31,6 +31,8 @@ type Doctor struct {
 	Retention time.Duration
 	// Cluster gives the findings about name servers and other brokers.
 	Cluster func() []adminapi.Finding
+	// Moves gives the findings about moves that wait for another broker.
+	Moves func() []adminapi.Finding
 	// Replication is nil on a single node.
 	Replication func() adminapi.Replication
 }
@@ -58,9 +60,22 @@ func (e *exam) end() []adminapi.Finding {
 	return e.findings
 }
 
+// moves reports the unfinished ones of a group, or of all if it is empty.
+func (e *exam) moves(group string) {
+	if e.Moves == nil {
+		return
+	}
+	for _, f := range e.Moves() {
+		if group == "" || f.Group == group {
+			e.report(f)
+		}
+	}
+}
+
 // Examine looks at everything.
-func (d *Doctor) Examine(stuck time.Duration) []adminapi.Finding {
+func (d *Doctor) Examine(stuck time.Duration) adminapi.Findings {
 	e := d.begin(stuck)
+	e.moves("")
 	e.storage(d.Store.Err(), d.Store.Stats())
 	if d.Cluster != nil {
 		e.findings = append(e.findings, d.Cluster()...)
@@ -74,18 +89,21 @@ func (d *Doctor) Examine(stuck time.Duration) []adminapi.Finding {
 	for _, t := range d.Topics.All() {
 		e.topic(t)
 	}
+	var dormant []adminapi.Dormant
 	for _, g := range d.Consumers.Statuses() {
 		e.group(g)
+		dormant = append(dormant, Dormant(g)...)
 	}
-	return e.end()
+	return adminapi.Findings{Findings: e.end(), Dormant: dormant}
 }
 
 // ExamineGroup looks at one group, its topics and its policy.
 func (d *Doctor) ExamineGroup(g consume.GroupStatus) []adminapi.Finding {
 	e := d.begin(DefaultStuck)
 	e.group(g)
+	e.moves(g.Name)
 	for _, status := range g.Topics {
-		if t := d.Topics.Get(status.Name); t != nil {
+		if t := d.Topics.Get(status.Name); t != nil && !status.Dormant {
 			e.topic(t)
 		}
 	}

@@ -24,9 +24,11 @@ func (e *exam) group(g consume.GroupStatus) {
 	}
 	e.members(g)
 	for _, t := range g.Topics {
-		e.waiting(g, t)
-		e.stuckCommits(g, t)
-		e.nearExpiry(g, t)
+		if !t.Dormant {
+			e.waiting(g, t)
+			e.stuckCommits(g, t)
+			e.nearExpiry(g, t)
+		}
 	}
 }
 

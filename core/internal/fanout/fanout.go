@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"sync"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/reports"
@@ -24,7 +27,7 @@ type Cluster interface {
 	Forget(ctx context.Context, broker string) error
 }
 
-// Service is safe for concurrent use. All of its fields are required.
+// Service is safe for concurrent use. All of its exported fields are required.
 type Service struct {
 	Broker   string // this one's name
 	Cluster  Cluster
@@ -33,29 +36,40 @@ type Service struct {
 	Reports  *reports.Reporter
 	Resets   *resets.Service
 	Classify func(error) *adminapi.Error
+	Logger   *slog.Logger
+
+	previews   previews
+	unfinished unfinished
+	working    singleflight.Group // by a move's id
 }
 
 type verb string
 
 const (
-	listGroups  verb = "groups"
-	showGroup   verb = "group"
-	reset       verb = "reset"
-	undo        verb = "undo"
-	deleteGroup verb = "delete"
-	findParts   verb = "find-parts"
-	keepParts   verb = "keep-parts"
-	forget      verb = "forget"
+	listGroups verb = "groups"
+	showGroup  verb = "group"
+	planReset  verb = "plan-reset"
+	planUndo   verb = "plan-undo"
+	planDelete verb = "plan-delete"
+	planForget verb = "plan-forget"
+	apply      verb = "apply" // without Execute, it only checks
+	takeBack   verb = "take-back"
+	findParts  verb = "find-parts"
+	keepParts  verb = "keep-parts"
+	forget     verb = "forget"
 )
 
 // request is what one broker asks of another.
 type request struct {
-	Verb    verb                  `json:"verb"`
-	Name    string                `json:"name,omitempty"` // of a group, a decision or a broker
-	Reset   adminapi.ResetRequest `json:"reset,omitzero"`
-	Parts   parts                 `json:"parts,omitempty"`
-	Execute bool                  `json:"execute,omitempty"`
-	By      string                `json:"by,omitempty"`
+	Verb      verb                   `json:"verb"`
+	Name      string                 `json:"name,omitempty"` // of a group, a decision, a move or a broker
+	Reset     adminapi.ResetRequest  `json:"reset,omitzero"`
+	Forget    adminapi.ForgetRequest `json:"forget,omitzero"`
+	Order     resets.Order           `json:"order,omitzero"`
+	Uncounted bool                   `json:"uncounted,omitempty"` // the order is wanted, and no plan
+	Parts     parts                  `json:"parts,omitempty"`
+	Execute   bool                   `json:"execute,omitempty"`
+	By        string                 `json:"by,omitempty"`
 }
 
 type answer struct {
@@ -63,6 +77,7 @@ type answer struct {
 	Groups  []adminapi.GroupSummary `json:"groups,omitempty"`
 	Group   adminapi.Group          `json:"group,omitzero"`
 	Plan    adminapi.Plan           `json:"plan,omitzero"`
+	Order   resets.Order            `json:"order,omitzero"`
 	Parts   parts                   `json:"parts,omitempty"`
 
 	broker string
@@ -92,13 +107,18 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 		a.Groups = s.Reports.AllGroups()
 	case showGroup:
 		a.Group, err = s.Reports.Group(r.Name)
-	case reset:
-		r.Reset.Execute = r.Execute
-		a.Plan, err = s.Resets.Reset(r.Name, r.Reset, r.By)
-	case undo:
-		a.Plan, err = s.Resets.Undo(r.Parts[s.Broker], r.Execute, r.By)
-	case deleteGroup:
-		a.Plan, err = s.Resets.Delete(r.Name, r.Execute, r.By)
+	case planReset, planUndo, planDelete, planForget:
+		if a.Order, err = s.order(r); err == nil && !r.Uncounted {
+			a.Plan, err = s.Resets.Describe(a.Order)
+		}
+	case apply:
+		if r.Execute {
+			a.Plan, err = s.Resets.ApplyOnce(r.Name, r.Order, r.By)
+		} else {
+			err = s.Resets.Check(r.Order)
+		}
+	case takeBack:
+		a.Plan, err = s.Resets.TakeBack(r.Name, r.By)
 	case findParts:
 		a.Parts, err = s.findParts(r.Name)
 	case keepParts:
@@ -108,7 +128,7 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 			err = adminapi.NotFound("%v", err)
 		}
 	default:
-		err = adminapi.Invalid("this broker does not know the request %.40q", r.Verb)
+		err = adminapi.Invalid("this broker does not know the request %.40q; are all brokers of one release?", r.Verb)
 	}
 	if err != nil {
 		return answer{Refusal: s.Classify(err)}
@@ -122,17 +142,21 @@ func (s *Service) everyone(ctx context.Context) []string {
 }
 
 // ask puts r to some brokers at once. The answers keep their order.
-func (s *Service) ask(ctx context.Context, brokers []string, r request) (answers []answer, missed []adminapi.Unreached) {
+func (s *Service) ask(ctx context.Context, brokers []string, r request) ([]answer, []adminapi.Unreached) {
+	return s.askEach(ctx, brokers, func(int) request { return r })
+}
+
+func (s *Service) askEach(ctx context.Context, brokers []string, requestOf func(i int) request) (answers []answer, missed []adminapi.Unreached) {
 	all, errs := make([]answer, len(brokers)), make([]error, len(brokers))
 	var calls sync.WaitGroup
 	for i, name := range brokers {
 		if name != s.Broker {
-			calls.Go(func() { errs[i] = s.Cluster.Call(ctx, name, r, &all[i]) })
+			calls.Go(func() { errs[i] = s.Cluster.Call(ctx, name, requestOf(i), &all[i]) })
 		}
 	}
 	for i, name := range brokers {
 		if name == s.Broker {
-			all[i] = s.local(ctx, r)
+			all[i] = s.local(ctx, requestOf(i))
 		}
 	}
 	calls.Wait()

@@ -19,9 +19,14 @@ func add(sum *adminapi.GroupSummary, part adminapi.GroupSummary) {
 	if slices.Index(states, part.State) > slices.Index(states, sum.State) {
 		sum.State = part.State
 	}
-	sum.Topics = append(sum.Topics, part.Topics...)
-	slices.Sort(sum.Topics)
-	sum.Topics = slices.Compact(sum.Topics)
+	sum.Topics = unite(sum.Topics, part.Topics)
+	sum.DormantTopics = slices.DeleteFunc(unite(sum.DormantTopics, part.DormantTopics), func(name string) bool { return slices.Contains(sum.Topics, name) })
+}
+
+func unite(names, more []string) []string {
+	names = append(names, more...)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Groups lists the groups of all brokers, each with its whole lag.

@@ -19,18 +19,23 @@ type parts map[string]string
 
 const partsPrefix = "cluster/operation/"
 
+// pending stands for the id of a broker that has yet to do its part.
+const pending = ""
+
 // link makes one operation of those that changed a position, and returns notes on any broker that did not take that in.
-func (s *Service) link(ctx context.Context, answers []answer) (notes []string) {
+func (s *Service) link(ctx context.Context, list []part, waiting []adminapi.Unreached) (notes []string) {
 	all, undoable := parts{}, parts{}
-	moved := func(m adminapi.Move) bool { return m.From != nil && (m.To == nil || *m.To != *m.From) }
-	for _, a := range answers {
-		if a.Plan.Operation != "" {
-			if all[a.broker] = a.Plan.Operation; slices.ContainsFunc(a.Plan.Moves, moved) {
-				undoable[a.broker] = a.Plan.Operation
+	for _, p := range list {
+		if p.Plan.Operation != "" {
+			if all[p.Broker] = p.Plan.Operation; slices.ContainsFunc(p.Plan.Moves, adminapi.Move.Undoable) {
+				undoable[p.Broker] = p.Plan.Operation
 			}
 		}
 	}
-	if len(all) < 2 || len(undoable) == 0 {
+	for _, u := range waiting {
+		undoable[u.Broker] = pending
+	}
+	if len(list) < 2 {
 		return nil
 	}
 	for _, broker := range slices.Sorted(maps.Keys(all)) {
@@ -78,7 +83,7 @@ func (s *Service) findParts(id string) (p parts, err error) {
 		return nil, err
 	}
 	value, err := s.Store.Get(partsPrefix + d.Operation)
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || string(value) == "{}" {
 		return parts{s.Broker: id}, nil
 	} else if err != nil {
 		return nil, err

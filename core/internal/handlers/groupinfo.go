@@ -38,8 +38,14 @@ func (h *Handlers) getConsumeStats(_ *session, req *transport.Request) error {
 		wanted[name] = true
 	}
 	table, rate, now := remoting.QueueMap[progress]{}, 0.0, time.Now()
-	for _, topic := range h.status(group).Topics {
+	status, dormant := h.status(group), []string{}
+	for _, topic := range status.Topics {
 		if only != "" && !wanted[topic.Name] {
+			continue
+		}
+		// Tools sum the table for the group's lag. To move or copy a stopped group's offsets, they ask for a topic by name.
+		if topic.Dormant && (only == "" || len(status.Members) > 0) {
+			dormant = append(dormant, topic.Name)
 			continue
 		}
 		for _, q := range topic.Queues {
@@ -52,7 +58,7 @@ func (h *Handlers) getConsumeStats(_ *session, req *transport.Request) error {
 		delivered := h.Traffic.Read(traffic.Delivered, group, topic.Name)
 		rate += delivered.Last(now, time.Minute).MessageRate()
 	}
-	return replyJSON(req, map[string]any{"consumeTps": rate, "offsetTable": table})
+	return replyJSON(req, map[string]any{"consumeTps": rate, "offsetTable": table, "dormantTopics": dormant})
 }
 
 type connection struct {

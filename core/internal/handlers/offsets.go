@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/access"
-	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/resets"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/transport"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -72,29 +72,24 @@ func (h *Handlers) resetOffsets(_ *session, req *transport.Request) error {
 		return err
 	}
 
-	var targets []groups.Target
-	inEffect := remoting.QueueMap[int64]{}
+	offsets := map[int]int64{}
 	for id, queue := range topic.Queues {
 		if only >= 0 && id != only {
 			continue
 		}
-		to := offset
-		if to < 0 {
-			if to, err = offsetAt(queue, millis); err != nil {
+		if offsets[id] = offset; offset < 0 {
+			if offsets[id], err = offsetAt(queue, millis); err != nil {
 				return err
 			}
 		}
-		if at, ok := h.Consumers.Position(group, name, id); ok && !force && at <= to {
-			to = at
-		} else {
-			targets = append(targets, groups.Target{Topic: name, Queue: id, Offset: to})
-		}
-		inEffect[h.messageQueue(name, id)] = to
 	}
-	by := h.asker(req)
 	reason := fmt.Sprintf("an admin client at %s reset the group to %s", req.Conn().RemoteAddr(), describeTarget(offset, millis))
-	if _, err := h.Consumers.Reset(group, targets, by, reason); err != nil {
+	if offsets, err = resets.Move(h.Consumers, group, topic, offsets, !force, h.asker(req), reason); err != nil {
 		return err
+	}
+	inEffect := remoting.QueueMap[int64]{}
+	for id, to := range offsets {
+		inEffect[h.messageQueue(name, id)] = to
 	}
 	return replyJSON(req, remoting.OffsetTable{Offsets: inEffect})
 }

@@ -160,7 +160,7 @@ func (e *event) move(lane string, queue int) (from, to int64, ok bool) {
 		to, ok = e.facts.From[queue]
 		return -1, to, ok && slices.Contains(e.facts.Added, lane)
 	}
-	if !journal.Moves(&e.Decision) || *e.Queue != queue {
+	if !journal.Moves(&e.Decision) || *e.Queue != queue || e.facts.Forgot != "" && e.facts.Forgot != lane {
 		return 0, 0, false
 	}
 	if e.Kind == decision.Commit && e.Skipped != nil {
@@ -173,7 +173,9 @@ func (e *event) move(lane string, queue int) (from, to int64, ok bool) {
 	if offset, own := e.facts.Lanes[lane]; own {
 		from = offset
 	}
-	if e.To != nil {
+	if offset, own := e.facts.LanesTo[lane]; own {
+		to = offset
+	} else if e.To != nil && e.Result != decision.Deleted {
 		to = *e.To
 	}
 	if e.Kind == decision.Expire {

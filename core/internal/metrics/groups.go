@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
@@ -21,6 +22,12 @@ func (r *reading) groups() {
 		r.members(&status.Status)
 		var waiting int64
 		for _, topic := range status.Topics {
+			if behind := consume.DormantBehind(topic); behind > 0 {
+				r.with(groupLabel.String(name), topicLabel.String(topic.Name)).set(dormant, behind)
+			}
+			if topic.Dormant {
+				continue
+			}
 			r.backlog(name, topic)
 			for _, q := range topic.Queues {
 				waiting += oneIf(q.Waiting)

@@ -33,7 +33,20 @@ func busy(t *testing.T) *rig {
 	r.join("split", "two", "orders")
 	r.join("split", "three", "elsewhere")
 	r.await(2, "tidemark_group_conflicts", "consumer_group=split") // one for each topic
+	moved := r.join("moved", "four", "orders")
+	r.pull(moved, "moved", "orders", 0, 3)
+	r.heartbeat(moved, "moved", "four", "elsewhere")
+	r.await(10, "tidemark_group_dormant_messages", "consumer_group=moved", "topic=orders")
 	return r
+}
+
+func TestADormantTopicRaisesNoLagAlert(t *testing.T) {
+	scrape := busy(t).scrape()
+	for _, name := range []string{"rocketmq_consumer_lag_messages", "rocketmq_consumer_lag_latency_milliseconds"} {
+		if _, series := sum(scrape, name, "consumer_group=moved", "topic=orders"); series > 0 {
+			t.Errorf("%s counts a topic that no member wants", name)
+		}
+	}
 }
 
 func TestValues(t *testing.T) {
@@ -51,8 +64,8 @@ func TestValues(t *testing.T) {
 	}
 	r.await(1, "rocketmq_consumer_lag_messages", "topic=%RETRY%billing", "is_retry=true")
 	r.await(2, "rocketmq_consumer_connections", "consumer_group=split", "version=v4_9_8", "language=java", "consume_mode=push")
-	r.await(3, "rocketmq_producer_connections")
-	r.await(2, "rocketmq_consumer_group_number")
+	r.await(4, "rocketmq_producer_connections")
+	r.await(3, "rocketmq_consumer_group_number")
 	r.await(1, "tidemark_open_transactions")
 	r.await(1, "tidemark_plugin_up", "policy=maxoffset")
 	for _, name := range []string{

@@ -33,9 +33,11 @@ func (b *broker) openCluster(ctx context.Context) (err error) {
 func (b *broker) spread(api *admin.API) {
 	api.Cluster = &fanout.Service{
 		Broker: b.config.Cluster.BrokerName, Cluster: b.cluster, Store: b.store, Journal: b.journal,
-		Reports: api.Reports, Resets: api.Resets, Classify: admin.Classify,
+		Reports: api.Reports, Resets: api.Resets, Classify: admin.Classify, Logger: b.logger,
 	}
 	b.cluster.ServeAdmin(api.Cluster.Serve)
+	api.Doctor.Moves = api.Cluster.Findings
+	b.run(api.Cluster.Run)
 }
 
 // joinCluster comes after clients are served, so that a stopping broker leaves the routes before it stops serving.

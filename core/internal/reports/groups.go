@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
+	"github.com/tidemarkmq/tidemark/core/internal/doctor"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/names"
@@ -16,9 +17,16 @@ import (
 
 func topicLag(t groups.TopicStatus) (sum int64) {
 	for _, q := range t.Queues {
-		sum += q.Lag()
+		sum += queueLag(t, q)
 	}
 	return sum
+}
+
+func queueLag(t groups.TopicStatus, q groups.QueueStatus) int64 {
+	if t.Dormant {
+		return 0
+	}
+	return q.Lag()
 }
 
 // AllGroups lists every group, by name.
@@ -37,10 +45,14 @@ func (r *Reporter) summarize(g consume.GroupStatus) adminapi.GroupSummary {
 		s.State = adminapi.Running
 	}
 	for _, t := range g.Topics {
-		if s.Lag += topicLag(t); t.Name != message.RetryPrefix+g.Name {
+		switch s.Lag += topicLag(t); {
+		case t.Name == message.RetryPrefix+g.Name:
+		case t.Dormant:
+			s.DormantTopics = append(s.DormantTopics, t.Name)
+		default:
 			s.Topics = append(s.Topics, t.Name)
 		}
-		if slices.ContainsFunc(t.Queues, func(q groups.QueueStatus) bool { return q.Waiting }) {
+		if !t.Dormant && slices.ContainsFunc(t.Queues, func(q groups.QueueStatus) bool { return q.Waiting }) {
 			s.State = adminapi.Waiting
 		}
 	}
@@ -61,7 +73,7 @@ func (r *Reporter) Group(name string) (adminapi.Group, error) {
 		DeadLetters:   kept(r.Topics.Get(message.DeadLetterPrefix + name)),
 		Subscriptions: append([]pluginapi.Subscription{}, g.Subscriptions...),
 		Clients:       make([]adminapi.Member, len(g.Members)), Positions: make([]adminapi.GroupTopic, len(g.Topics)),
-		Findings: r.Doctor.ExamineGroup(g),
+		Findings: r.Doctor.ExamineGroup(g), Dormant: doctor.Dormant(g),
 	}
 	for i, m := range g.Members {
 		report.Clients[i] = adminapi.Member{
@@ -84,13 +96,18 @@ func (r *Reporter) Group(name string) (adminapi.Group, error) {
 
 func positions(g consume.GroupStatus, t groups.TopicStatus) adminapi.GroupTopic {
 	report := adminapi.GroupTopic{
-		Topic: t.Name, Retry: t.Name == message.RetryPrefix+g.Name, Anchor: t.Anchor, Lag: topicLag(t),
+		Topic: t.Name, Retry: t.Name == message.RetryPrefix+g.Name, Anchor: t.Anchor, Lag: topicLag(t), Dormant: t.Dormant,
 		Queues: make([]adminapi.Position, len(t.Queues)),
 	}
 	for i, q := range t.Queues {
 		report.Queues[i] = adminapi.Position{
 			Queue: q.ID, Min: q.Min, Max: q.Max, Started: q.Started, Waiting: q.Waiting, Committed: q.Offset, Pulled: q.Pulled,
-			Lag: q.Lag(), Lanes: q.Lanes, MovedAt: q.MovedAt, HeldSince: g.HeldSince(q), Fenced: q.Fenced,
+			Lag: queueLag(t, q), Lanes: q.Lanes, MovedAt: q.MovedAt, HeldSince: g.HeldSince(q), Fenced: q.Fenced,
+		}
+		for _, l := range q.ByLane {
+			if l.Dormant && !t.Dormant {
+				report.Queues[i].DormantLanes = append(report.Queues[i].DormantLanes, l.Name)
+			}
 		}
 	}
 	return report

@@ -1,7 +1,9 @@
 package resets
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,53 +17,59 @@ import (
 
 const maxNote = 512
 
-// Reset previews or makes a move. by says who asked.
-func (s *Service) Reset(group string, r adminapi.ResetRequest, by string) (adminapi.Plan, error) {
+func withNote(reason, note string) (string, error) {
+	if len(note) > maxNote {
+		return "", adminapi.Invalid("the note has %d bytes, and the limit is %d", len(note), maxNote)
+	}
+	if note = strings.TrimSpace(note); note != "" {
+		reason += ": " + note
+	}
+	return reason, nil
+}
+
+// Reset plans a move.
+func (s *Service) Reset(group string, r adminapi.ResetRequest) (Order, error) {
 	g, err := names.Group(s.Consumers, group)
 	if err != nil && r.New {
 		g, err = consume.GroupStatus{}, message.CheckGroup(group)
 	}
 	if err != nil {
-		return adminapi.Plan{}, err
-	}
-	if len(r.Note) > maxNote {
-		return adminapi.Plan{}, adminapi.Invalid("the note has %d bytes, and the limit is %d", len(r.Note), maxNote)
+		return Order{}, err
 	}
 	to, err := s.target(group, r)
 	if err != nil {
-		return adminapi.Plan{}, err
+		return Order{}, err
 	}
 	chosen, err := s.topicsFor(g, r)
 	if err != nil {
-		return adminapi.Plan{}, err
-	}
-	p := newPlan(group, to.words)
-	p.Notes = to.notes
-	for _, t := range chosen {
-		queues := slices.DeleteFunc(queuesOf(g, t), func(q groups.QueueStatus) bool {
-			return r.Queue != nil && *r.Queue != q.ID || r.Waiting && !q.Waiting
-		})
-		if err := p.addTopic(t, queues, to, r.Expect); err != nil {
-			return adminapi.Plan{}, err
-		}
+		return Order{}, err
 	}
 	verb := "reset"
-	switch {
-	case len(p.Moves) == 0 && r.Waiting:
-		return adminapi.Plan{}, adminapi.Conflict("group %s is not waiting for an operator there", group)
-	case len(p.Moves) == 0:
-		return adminapi.Plan{}, adminapi.Conflict("no queue can be moved to %s: there is no such position", to.words)
-	case r.Waiting:
+	if r.Waiting {
 		verb = "released"
 	}
-	reason := fmt.Sprintf("%s %s the group to %s", by, verb, to.words)
-	if note := strings.TrimSpace(r.Note); note != "" {
-		reason += ": " + note
+	o := Order{Group: group, Target: to.words, Notes: to.notes}
+	if o.Reason, err = withNote(verb+" the group to "+to.words, r.Note); err != nil {
+		return Order{}, err
+	}
+	for _, t := range chosen {
+		queues := slices.DeleteFunc(queuesOf(g.Status, t), func(q groups.QueueStatus) bool {
+			return r.Queue != nil && *r.Queue != q.ID || r.Waiting && !q.Waiting
+		})
+		if err := o.addTopic(t, queues, to, r); err != nil {
+			return Order{}, err
+		}
+	}
+	switch {
+	case len(o.Steps) == 0 && r.Waiting:
+		return Order{}, adminapi.Conflict("group %s is not waiting for an operator there", group)
+	case len(o.Steps) == 0:
+		return Order{}, adminapi.Conflict("no queue can be moved to %s: there is no such position", to.words)
 	}
 	if slices.ContainsFunc(g.Members, func(m groups.Member) bool { return m.Broadcast }) {
-		p.Notes = append(p.Notes, "Broadcasting members keep their own offsets, and do not move.")
+		o.Notes = append(o.Notes, "Broadcasting members keep their own offsets, and do not move.")
 	}
-	return s.finish(p, r.Execute, by, reason)
+	return o, nil
 }
 
 func (s *Service) topicsFor(g consume.GroupStatus, r adminapi.ResetRequest) ([]*topics.Topic, error) {
@@ -91,36 +99,40 @@ func (s *Service) topicsFor(g consume.GroupStatus, r adminapi.ResetRequest) ([]*
 	return []*topics.Topic{t}, nil
 }
 
-func (p *plan) addTopic(t *topics.Topic, queues []groups.QueueStatus, to target, expect *int64) error {
+func (o *Order) addTopic(t *topics.Topic, queues []groups.QueueStatus, to target, r adminapi.ResetRequest) error {
 	if len(queues) == 0 {
 		return nil
 	}
-	offsets, err := to.offsets(t, queues)
+	places, err := to.places(t, queues)
 	if err != nil {
 		return err
 	}
 	var left []int
 	for _, q := range queues {
-		wanted, ok := offsets[q.ID]
-		switch {
-		case !ok:
+		p, ok := places[q.ID]
+		if !ok {
 			left = append(left, q.ID)
 			continue
-		case expect != nil && !q.Started:
-			return adminapi.Conflict("the group has no position on queue %d of %s, where %d was expected", q.ID, t.Name, *expect)
-		case expect != nil && q.Offset != *expect:
-			return adminapi.Conflict("the group is at %d on queue %d of %s, not at the expected %d", q.Offset, q.ID, t.Name, *expect)
 		}
 		note := ""
-		if wanted < q.Min {
-			note = fmt.Sprintf("%d is before the oldest kept message", wanted)
-		} else if wanted > q.Max {
-			note = fmt.Sprintf("%d is beyond the end", wanted)
-		}
-		p.add(q, groups.Target{Topic: t.Name, Queue: q.ID, Offset: min(max(wanted, q.Min), q.Max), Expect: expect}, note)
+		step := newStep(t.Name, q, func(l lane) (int64, bool) {
+			wanted, moves := p.rule(l)
+			switch {
+			case !moves:
+				note = cmp.Or(note, p.whyStay)
+			case wanted < q.Min:
+				note = fmt.Sprintf("%d is before the oldest kept message", wanted)
+			case wanted > q.Max:
+				note = fmt.Sprintf("%d is beyond the end", wanted)
+			}
+			return min(max(wanted, q.Min), q.Max), moves
+		})
+		maps.Copy(step.Lanes, p.added)
+		step.Note, step.Expect, step.Unstarted = note, r.Expect, r.Waiting || to.beforeStart
+		o.Steps = append(o.Steps, step)
 	}
 	if left != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("Queues %v of %s stay as they are: there is no such position on them.", left, t.Name))
+		o.Notes = append(o.Notes, fmt.Sprintf("Queues %v of %s stay as they are: there is no such position on them.", left, t.Name))
 	}
 	return nil
 }

@@ -1,125 +1,88 @@
-// Package resets moves groups for an operator. It works out a plan, which is the
-// preview, and carries that same plan out if asked to.
+// Package resets is the one planner of an operator's moves: resets, undos, and the
+// dropping of a group, a topic or a lane.
+//
+// A request is first made into an Order, which gives exact offsets lane by lane. A preview
+// describes an order, and Apply carries that same order out, or refuses it whole. Nothing
+// is worked out again in between, so what was shown is what moves.
 package resets
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/history"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
-	"github.com/tidemarkmq/tidemark/core/internal/names"
+	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
-// Service is safe for concurrent use. All of its fields are required.
+// Service is safe for concurrent use. All of its exported fields are required.
 type Service struct {
 	Topics    *topics.Registry
 	Consumers *consume.Service
 	Journal   *journal.Journal
 	History   *history.Recorder
+
+	mu sync.Mutex // held while an order with an id is applied or taken back
+	// unstored has the receipts of the orders that have been carried out, while they wait for the log.
+	unstored map[string]receipt
 }
 
-// plan is an adminapi.Plan with what it takes to carry it out.
-type plan struct {
-	adminapi.Plan
-	targets []groups.Target // one for each move
-}
-
-func newPlan(group, target string) *plan {
-	return &plan{Plan: adminapi.Plan{Group: group, Target: target, Moves: []adminapi.Move{}}}
-}
-
-func (p *plan) add(q groups.QueueStatus, t groups.Target, note string) {
-	m := adminapi.Move{Topic: t.Topic, Queue: q.ID, Min: q.Min, Max: q.Max, To: &t.Offset, Note: note}
-	if q.Started {
-		m.From = &q.Offset
-	}
-	count(&m, q.Offset)
-	p.Moves, p.targets = append(p.Moves, m), append(p.targets, t)
-}
-
-// count sets what a move replays or skips, of the messages that are kept.
-func count(m *adminapi.Move, from int64) {
-	from = max(from, m.Min)
-	m.Replayed, m.Skipped = max(from-*m.To, 0), max(*m.To-from, 0)
-}
-
-func (p *plan) summed() adminapi.Plan {
-	for _, m := range p.Moves {
-		p.Replayed, p.Skipped = p.Replayed+m.Replayed, p.Skipped+m.Skipped
-	}
-	return p.Plan
-}
-
-func (s *Service) finish(p *plan, execute bool, by, reason string) (adminapi.Plan, error) {
-	if !execute {
-		return p.summed(), nil
-	}
-	s.History.Mark(p.Group)
-	decisions, err := s.Consumers.Reset(p.Group, p.targets, by, reason)
+// Describe says what an order would do now. It fails as Apply would.
+func (s *Service) Describe(o Order) (adminapi.Plan, error) {
+	effects, err := s.effects(o)
 	if err != nil {
 		return adminapi.Plan{}, err
 	}
-	s.History.Mark(p.Group)
-	// A running group may have gone on since the plan was made.
-	from := map[groups.QueueRef]*int64{}
-	for _, d := range decisions {
-		if d.Queue != nil {
-			p.Operation, from[groups.QueueRef{Topic: d.Topic, Queue: *d.Queue}] = d.Operation, d.From
+	return s.describe(o, effects), nil
+}
+
+// Check fails as Apply would now.
+func (s *Service) Check(o Order) error {
+	_, err := s.effects(o)
+	return err
+}
+
+func (s *Service) effects(o Order) ([]effect, error) {
+	g, _ := s.Consumers.Status(o.Group) // one that is unknown has no positions
+	return o.effects(g.Status, s.Topics)
+}
+
+// Move puts a group at an offset on some queues of a topic, with no preview, and gives the positions then in effect.
+// With backOnly, each lane that is not beyond its queue's offset stays where it is.
+func Move(c *consume.Service, group string, t *topics.Topic, offsets map[int]int64, backOnly bool, by, reason string) (map[int]int64, error) {
+	inEffect := map[int]int64{}
+	_, err := c.Operate(group, func(rules *groups.Group) ([]store.Change, error) {
+		o := Order{Group: group}
+		for _, q := range queuesOf(rules.Status(), t) {
+			if to, chosen := offsets[q.ID]; chosen {
+				o.Steps = append(o.Steps, newStep(t.Name, q, func(l lane) (int64, bool) {
+					return to, !backOnly || to < l.Offset || !q.Started && to == l.Offset
+				}))
+			}
 		}
-	}
-	for i := range p.Moves {
-		m := &p.Moves[i]
-		if m.From = from[groups.QueueRef{Topic: m.Topic, Queue: m.Queue}]; m.From != nil {
-			count(m, *m.From)
+		effects, err := o.carryOut(rules, c.Topics, by, reason)
+		for _, e := range effects {
+			inEffect[e.Queue] = e.position()
 		}
-	}
-	p.Executed = true
-	return p.summed(), nil
+		return nil, err
+	})
+	return inEffect, err
 }
 
 // queuesOf gives where g stands on each queue of t. If it has not subscribed, that is at the end.
-func queuesOf(g consume.GroupStatus, t *topics.Topic) []groups.QueueStatus {
-	status, _ := g.Topic(t.Name)
-	queues := status.Queues[:min(len(status.Queues), len(t.Queues))]
+func queuesOf(g groups.Status, t *topics.Topic) []groups.QueueStatus {
+	if t == nil {
+		return nil
+	}
+	status, _ := consume.GroupStatus{Status: g}.Topic(t.Name)
+	queues := slices.Clip(status.Queues[:min(len(status.Queues), len(t.Queues))])
 	for id := len(queues); id < len(t.Queues); id++ {
 		lo, hi := t.Queues[id].Range()
 		queues = append(queues, groups.QueueStatus{ID: id, Min: lo, Max: hi, Offset: hi})
 	}
 	return queues
-}
-
-// Delete removes a group's positions and settings. Its retries and dead letters stay.
-func (s *Service) Delete(group string, execute bool, by string) (adminapi.Plan, error) {
-	g, err := names.Group(s.Consumers, group)
-	if err != nil {
-		return adminapi.Plan{}, err
-	}
-	p := newPlan(group, "no position")
-	for _, t := range g.Topics {
-		for _, q := range t.Queues {
-			if q.Started {
-				p.Moves = append(p.Moves, adminapi.Move{
-					Topic: t.Name, Queue: q.ID, Min: q.Min, Max: q.Max, From: &q.Offset, Skipped: q.Lag(),
-				})
-			}
-		}
-	}
-	p.Notes = []string{"Its settings go too, and undo brings back only the positions. Its retry and dead-letter topics stay."}
-	if len(g.Members) > 0 {
-		p.Notes = append(p.Notes, "The group is running: its members will start again as a new group would.")
-	}
-	if !execute {
-		return p.summed(), nil
-	}
-	s.History.Mark(group)
-	decisions, err := s.Consumers.Delete(group, by)
-	if err == nil {
-		err = s.Consumers.Settings.Delete(group)
-	}
-	if p.Executed = true; len(decisions) > 0 {
-		p.Operation = decisions[0].Operation
-	}
-	return p.summed(), err
 }

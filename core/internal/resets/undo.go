@@ -3,6 +3,8 @@ package resets
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
@@ -14,68 +16,128 @@ import (
 type change struct {
 	groups.QueueRef
 	from, to *int64
-	lanes    map[string]int64
+	commit   bool // then only one team's lanes moved, and the record does not name them
+	facts    groups.MoveFacts
 }
 
-// Undo previews or puts back every position that a decision's operation moved, or none.
-func (s *Service) Undo(id string, execute bool, by string) (adminapi.Plan, error) {
+func (c change) before(lane string) int64 {
+	if offset, ok := c.facts.Lanes[lane]; ok {
+		return offset
+	}
+	return *c.from
+}
+
+// after gives a lane that was dropped as if it had gone to the end.
+func (c change) after(lane string) int64 {
+	if offset, ok := c.facts.LanesTo[lane]; ok {
+		return offset
+	} else if c.to == nil {
+		return c.facts.Max
+	}
+	return *c.to
+}
+
+func (c change) rewound(lane string) bool { return c.after(lane) < c.before(lane) }
+
+func (c change) movedNothing() bool {
+	return c.to != nil && *c.to == *c.from && c.facts.Forgot == "" && maps.Equal(c.facts.Lanes, c.facts.LanesTo)
+}
+
+// moved reports whether c is why a lane left its old place, as far as the record tells.
+func (c change) moved(l lane) bool {
+	_, named := c.facts.Lanes[l.Name]
+	switch {
+	case l.Name == unstarted:
+		return true
+	case c.facts.Forgot != "":
+		return l.Name == c.facts.Forgot
+	case c.to == nil:
+		return named || c.facts.Lanes == nil || l.Offset >= *c.from
+	case named, c.facts.Lanes == nil && c.after(l.Name) == *c.from:
+		return c.before(l.Name) != c.after(l.Name)
+	case l.Offset >= *c.from:
+		return true
+	}
+	// It would go forward, so it must be one that was taken back.
+	return c.facts.Lanes == nil && c.rewound(l.Name) && l.Offset >= c.after(l.Name) && (l.wanted || !c.commit)
+}
+
+// Undo plans to put back every position that a decision's operation moved, or none.
+func (s *Service) Undo(id string) (Order, error) {
+	return s.undo(id, func(change, lane, int64) bool { return false })
+}
+
+func (s *Service) undo(id string, leave func(c change, l lane, to int64) bool) (Order, error) {
 	d, err := s.Journal.Get(id)
 	if err != nil {
-		return adminapi.Plan{}, err
+		return Order{}, err
 	}
 	changes, err := s.changes(d.Operation)
 	if err != nil {
-		return adminapi.Plan{}, err
+		return Order{}, err
 	}
 	g, _ := s.Consumers.Status(d.Group) // a deleted group has no positions
-	p := newPlan(d.Group, fmt.Sprintf("where it was before %s %s", d.Kind, d.Operation))
+	o := Order{Group: d.Group, Target: fmt.Sprintf("where it was before %s %s", d.Kind, d.Operation), Reason: fmt.Sprintf("undid %s %s", d.Kind, d.Operation)}
 	queues, firsts := map[string][]groups.QueueStatus{}, 0
 	for _, c := range changes {
-		if t := s.Topics.Get(c.Topic); t != nil && queues[c.Topic] == nil {
-			queues[c.Topic] = queuesOf(g, t)
+		if queues[c.Topic] == nil {
+			queues[c.Topic] = queuesOf(g.Status, s.Topics.Get(c.Topic))
 		}
 		switch {
 		case c.from == nil:
 			firsts++
-		case c.to != nil && *c.to == *c.from && c.lanes == nil:
+		case c.movedNothing():
 		case c.Queue >= len(queues[c.Topic]):
-			return adminapi.Plan{}, adminapi.Conflict("%s cannot be undone: topic %s has been deleted, with its messages", d.Operation, c.Topic)
+			return Order{}, adminapi.Conflict("%s cannot be undone: topic %s has been deleted, with its messages", d.Operation, c.Topic)
 		default:
-			if err := p.putBack(c, queues[c.Topic][c.Queue]); err != nil {
-				return adminapi.Plan{}, adminapi.Conflict("%s cannot be undone: %v", d.Operation, err)
+			if err := o.putBack(c, queues[c.Topic][c.Queue], leave); err != nil {
+				return Order{}, adminapi.Conflict("%s cannot be undone: %v", d.Operation, err)
 			}
 		}
 	}
 	switch {
-	case len(p.Moves) == 0 && firsts > 0:
-		return adminapi.Plan{}, adminapi.Conflict("%s cannot be undone: it was the group's first start, so there is no earlier position; "+
+	case len(o.Steps) == 0 && firsts > 0:
+		return Order{}, adminapi.Conflict("%s cannot be undone: it was the group's first start, so there is no earlier position; "+
 			"move the group with: broker reset %s --topic %s --to ...", d.Operation, d.Group, changes[0].Topic)
-	case len(p.Moves) == 0:
-		return adminapi.Plan{}, adminapi.Conflict("there is nothing to undo: %s %s moved no stored position", d.Kind, d.Operation)
+	case len(o.Steps) == 0:
+		return Order{}, adminapi.Conflict("there is nothing to undo: %s %s moved no stored position", d.Kind, d.Operation)
 	case firsts > 0:
-		p.Notes = []string{fmt.Sprintf("On %d queues it was the group's first start. They have no earlier position, and stay as they are.", firsts)}
+		o.Notes = []string{fmt.Sprintf("On %d queues it was the group's first start. They have no earlier position, and stay as they are.", firsts)}
 	}
-	return s.finish(p, execute, by, fmt.Sprintf("%s undid %s %s", by, d.Kind, d.Operation))
+	return o, nil
 }
 
-func (p *plan) putBack(c change, q groups.QueueStatus) error {
-	from, lowest := *c.from, *c.from
-	for _, offset := range c.lanes {
-		lowest = min(lowest, offset)
-	}
-	note := ""
-	switch {
-	case from < q.Min:
+func (o *Order) putBack(c change, q groups.QueueStatus, leave func(change, lane, int64) bool) error {
+	switch from := *c.from; {
+	case from < q.Min && c.facts.Forgot == "":
 		return fmt.Errorf("retention, or the topic's deletion, has removed offsets %d to %d of queue %d of %s; "+
-			"the nearest is: broker reset %s --topic %s --queue %d --to earliest", from, q.Min-1, q.ID, c.Topic, p.Group, c.Topic, q.ID)
+			"the nearest is: broker reset %s --topic %s --queue %d --to earliest", from, q.Min-1, q.ID, c.Topic, o.Group, c.Topic, q.ID)
 	case from > q.Max:
 		return fmt.Errorf("the group was at %d on queue %d of %s, which now ends at %d", from, q.ID, c.Topic, q.Max)
-	case lowest < q.Min:
-		note = fmt.Sprintf("a tag that was at %d goes to the oldest kept message", lowest)
-	case q.Started && (c.to == nil || *c.to != q.Offset):
+	}
+	note := ""
+	if q.Started && c.facts.Forgot == "" && (c.to == nil || *c.to != q.Offset) {
 		note = "it has moved since"
 	}
-	p.add(q, groups.Target{Topic: c.Topic, Queue: c.Queue, Offset: from, Lanes: c.lanes}, note)
+	kept := func(offset int64) int64 {
+		if offset < q.Min {
+			note = fmt.Sprintf("a lane that was at %d goes to the oldest kept message", offset)
+		}
+		return min(max(offset, q.Min), q.Max)
+	}
+	step := newStep(c.Topic, q, func(l lane) (int64, bool) {
+		if to := c.before(l.Name); c.moved(l) && !leave(c, l, to) {
+			return kept(to), true
+		}
+		return 0, false
+	})
+	for _, name := range slices.Sorted(maps.Keys(c.facts.Lanes)) {
+		if _, has := step.Shown[name]; !has && (name == c.facts.Forgot || c.facts.Forgot == "" && c.to == nil) {
+			step.Lanes[name] = kept(c.facts.Lanes[name])
+		}
+	}
+	step.Note = note
+	o.Steps = append(o.Steps, step)
 	return nil
 }
 
@@ -89,18 +151,17 @@ func (s *Service) changes(operation string) ([]change, error) {
 		if !journal.Moves(&d) {
 			continue
 		}
-		queue := groups.QueueRef{Topic: d.Topic, Queue: *d.Queue}
-		if i, seen := index[queue]; seen {
-			all[i].to = d.To
+		c := change{QueueRef: groups.QueueRef{Topic: d.Topic, Queue: *d.Queue}, from: d.From, to: d.To, commit: d.Kind == decision.Commit}
+		if i, seen := index[c.QueueRef]; seen {
+			all[i].to, all[i].facts.LanesTo = d.To, nil
 			continue
 		}
-		var facts groups.MoveFacts
-		if d.From != nil && d.Kind != decision.Commit && d.Facts != nil {
-			if err := json.Unmarshal(d.Facts, &facts); err != nil {
+		if d.From != nil && !c.commit && d.Facts != nil {
+			if err := json.Unmarshal(d.Facts, &c.facts); err != nil {
 				return nil, fmt.Errorf("the facts of %s: %w", d.ID, err)
 			}
 		}
-		index[queue], all = len(all), append(all, change{queue, d.From, d.To, facts.Lanes})
+		index[c.QueueRef], all = len(all), append(all, c)
 	}
 	return all, nil
 }

@@ -27,6 +27,7 @@ export async function lines(route, body, each) {
 
 const json = async (route, body) => (await call(route, body)).json();
 
+// A refusal is thrown with the broker's answer as its cause.
 async function call(route, body) {
   for (;;) {
     const token = storedToken();
@@ -34,7 +35,7 @@ async function call(route, body) {
     if (response.ok) return response;
     if (response.status !== 401) {
       const refusal = await response.json().catch(() => ({}));
-      throw new Error(refusal.error ?? `The broker answered with status ${response.status}.`);
+      throw new Error(refusal.error ?? `The broker answered with status ${response.status}.`, { cause: { ...refusal, status: response.status } });
     }
     if (token === storedToken()) await askForToken();
   }

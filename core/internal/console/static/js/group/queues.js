@@ -10,13 +10,14 @@ export function queuesCard(onChange) {
   const failure = h("div.stack");
   const open = (id) => attempt(failure, async () => openDecision([await get(path`/decisions/${id}`)], onChange));
   const why = (d) => d && h("button.quiet", { "data-key": d.id, title: d.reason, onclick: () => open(d.id) }, badge(d.kind));
-  const lanes = (q) => q.lanes && h("p.soft.small", some(Object.entries(q.lanes).map(([tag, offset]) => `${tag} at ${number(offset)}`), 6));
+  const lanes = (q) => q.lanes && h("p.soft.small", some(Object.entries(q.lanes).map(([lane, offset]) =>
+    `${lane} at ${number(offset)}${q.dormant_lanes?.includes(lane) ? " (dormant)" : ""}`), 6));
   const queues = table([
     { title: "Queue", value: (q) => q.queue, cell: (q) => h("b", q.queue) },
     {
       title: "Why",
       cell: (q) => [h("div.row", why(q.origin), why(q.decision),
-        q.waiting ? badge("waiting") : !q.started && badge("not started"), q.fenced && badge("fenced")), lanes(q)],
+        q.waiting ? badge("waiting") : !q.started && badge("not started"), q.fenced && badge("fenced"), q.dormant && badge("dormant")), lanes(q)],
     },
     { title: "Oldest", value: (q) => q.min, optional: true },
     { title: "Position", value: (q) => q.committed },

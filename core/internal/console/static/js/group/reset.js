@@ -25,7 +25,7 @@ export function resetCard(group, choice, { onChange, onPreview }) {
   const waiting = h("label.row", h("input", { type: "checkbox", name: "waiting" }), "Only queues that wait for a start");
   const subject = h("span.soft.small");
   const [last, showLast] = region((d) => d && h("div.stack.tight.plan",
-    h("h3", `Last reset, ${recent(d.time)}`), h("p.soft.small.clamp", d.reason),
+    h("h3", `Last reset on ${d.topic}, ${recent(d.time)}`), h("p.soft.small.clamp", d.reason),
     h("div.row", h("button", { "data-key": "undo", onclick: () => plan.undo(d.id) }, "Undo last reset…"))));
   let scope;
 

@@ -2,6 +2,7 @@
 import { get, path, query } from "../api.js";
 import { h, region } from "../dom.js";
 import { number } from "../format.js";
+import { dormantCard } from "../group/dormant.js";
 import { follow } from "../group/journal.js";
 import { members } from "../group/members.js";
 import { queuesCard } from "../group/queues.js";
@@ -35,11 +36,12 @@ export function groupPage({ name, parameters, refresh }) {
   let broker; // the chart has only this one's queues
   const decided = pager(7, (page) => operationList(page, { onChange: refresh }));
   const queues = queuesCard(refresh);
+  const dormant = dormantCard(name, refresh);
   const others = otherBrokersCard();
 
   async function load() {
     const [group, { decisions, complete }] = await Promise.all([get(path`/groups/${name}`), journal()]);
-    const topics = group.positions.toSorted((a, b) => Boolean(a.retry) - Boolean(b.retry));
+    const topics = group.positions.toSorted((a, b) => Boolean(a.retry) - Boolean(b.retry) || Boolean(a.dormant) - Boolean(b.dormant));
     const topic = topics.find((t) => t.topic === choice.topic) ?? topics[0];
     choice.topic = topic?.topic;
     broker = group.broker;
@@ -52,16 +54,17 @@ export function groupPage({ name, parameters, refresh }) {
     showProblems([group.findings, group.policy_error, group.unreached]);
     showTeams({ clients, subscriptions, merge });
     chart.show(topic && { ...past, names: topics.map((t) => t.topic), queues: topic.queues, decisions: about, complete });
-    reset.show(state, decisions.find((d) => d.kind === "reset" && d.from != null));
+    reset.show(state, about.find((d) => d.kind === "reset" && d.from != null));
     decided.show(operations(decisions));
-    queues.show(topic?.queues ?? []);
+    queues.show(topic?.queues.map((q) => ({ ...q, dormant: topic.dormant })) ?? []);
+    dormant.show([group, ...group.others ?? []]);
     others.show(group.others);
   }
 
   return {
     load,
     nodes: [head, problems, h("div.beside", chart.node, reset.node),
-      h("div.halves", card("Decisions", decided.node), h("div.stack", card("Who wants what", teams), queues.node)), others.node],
+      h("div.halves", card("Decisions", decided.node), h("div.stack", card("Who wants what", teams), dormant.node, queues.node)), others.node],
   };
 }
 

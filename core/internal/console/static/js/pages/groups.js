@@ -1,6 +1,6 @@
 // Every consumer group.
 import { get } from "../api.js";
-import { region } from "../dom.js";
+import { h, region } from "../dom.js";
 import { some } from "../format.js";
 import { unreached } from "../ui/brokers.js";
 import { badge, card, groupLink, heading } from "../ui/parts.js";
@@ -10,7 +10,7 @@ export function groupsPage() {
   const groups = table([
     { title: "Group", value: (g) => g.name, cell: (g) => groupLink(g.name) },
     { title: "State", value: (g) => g.state, cell: (g) => badge(g.state) },
-    { title: "Topics", cell: (g) => some(g.topics), optional: true },
+    { title: "Topics", cell: (g) => [some(g.topics), g.dormant_topics && h("p.soft.small", `dormant: ${some(g.dormant_topics)}`)], optional: true },
     { title: "Policy", value: (g) => g.policy, cell: (g) => g.policy, optional: true },
     { title: "Members", value: (g) => g.members, optional: true },
     { title: "Lag", value: (g) => g.lag },

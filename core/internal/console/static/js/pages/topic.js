@@ -2,7 +2,7 @@
 import { get, path } from "../api.js";
 import { h, region } from "../dom.js";
 import { moment, number } from "../format.js";
-import { card, figures, groupLink, heading, messagesLink } from "../ui/parts.js";
+import { badge, card, figures, groupLink, heading, messagesLink } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 import { queueCount, topicBadges } from "./topics.js";
 
@@ -11,7 +11,7 @@ export function topicPage({ name }) {
     heading(name, messagesLink("Show its newest messages", { topic: name }), topicBadges(t)),
     figures([["Messages", number(t.messages)], ["Queues", queueCount(t)]])));
   const groups = table([
-    { title: "Group", value: (g) => g.group, cell: (g) => groupLink(g.group, name) },
+    { title: "Group", value: (g) => g.group, cell: (g) => [groupLink(g.group, name), g.dormant && [" ", badge("dormant")]] },
     { title: "Members", value: (g) => g.members },
     { title: "Lag", value: (g) => g.lag },
   ], { size: 10, none: "No group has subscribed.", text: (g) => g.group });

@@ -21,8 +21,8 @@ export function otherBrokersCard() {
     node,
     show(others = []) {
       node.hidden = others.length === 0;
-      queues.show(others.flatMap(({ broker, positions }) => positions.flatMap(({ topic, retry, queues }) =>
-        queues.filter((q) => !retry || q.max > 0).map((q) => ({ ...q, broker, topic })))));
+      queues.show(others.flatMap(({ broker, positions }) => positions.flatMap(({ topic, retry, dormant, queues }) =>
+        queues.filter((q) => !dormant && (!retry || q.max > 0)).map((q) => ({ ...q, broker, topic })))));
     },
   };
 }

@@ -1,6 +1,6 @@
 // The dialog of one operation: each decision's reason, result, trace id and facts.
 import { fill, h } from "../dom.js";
-import { count, moment, number, zone } from "../format.js";
+import { count, moment, number, some, zone } from "../format.js";
 import { openDialog } from "./dialog.js";
 import { paged } from "./pager.js";
 import { badge, field, groupLink, notice, options, pairs, topicLink } from "./parts.js";
@@ -34,6 +34,8 @@ function details(d) {
     pairs([
       ["Result", [badge(d.kind), " ", d.result, d.from != null && ` from ${number(d.from)}`, d.to != null && ` to ${number(d.to)}`]],
       ["Skipped", d.skipped && `${count(d.skipped.to - d.skipped.from, "message")}, offsets ${number(d.skipped.from)} to ${number(d.skipped.to - 1)}`],
+      ["By lane", d.skipped_lanes && some(Object.entries(d.skipped_lanes).map(([lane, r]) => `${lane}: ${number(r.from)} to ${number(r.to - 1)}`), 16)],
+      ["Starts at", d.starts && some(Object.entries(d.starts).map(([queue, offset]) => `${number(offset)} on queue ${queue}`), 16)],
       ["Decided by", d.policy],
       ["Time", `${moment(d.time)} ${zone}`],
       ["Group", groupLink(d.group, d.topic)],

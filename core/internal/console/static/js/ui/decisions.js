@@ -15,7 +15,7 @@ function summary(all) {
   if (!d.topic) return "members";
   if (all.length > 1) return `${d.topic}, ${count(all.length, "queue")}`;
   const place = d.queue == null ? d.topic : `${d.topic}, queue ${d.queue}`;
-  if (d.result === "ignored" || d.to == null) return `${place}: ${d.result}`;
+  if (["ignored", "deleted"].includes(d.result) || d.to == null) return `${place}: ${d.result}`;
   return `${place}: ${d.from == null ? "at" : `${number(d.from)} →`} ${number(d.to)}`;
 }
 

@@ -1,18 +1,38 @@
-// Shows what a reset or an undo would do, and does it once that is confirmed.
+// Shows what a move would do, and applies exactly that once it is confirmed.
 import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, number } from "../format.js";
+import { count, number, some } from "../format.js";
 import { unreached } from "./brokers.js";
-import { attempt, figures, notice } from "./parts.js";
+import { attempt, badge, figures, notice } from "./parts.js";
 import { table } from "./table.js";
+
+const topicsOf = (plan) => [...new Set(plan.moves.map((m) => m.topic))];
+const laneMove = (l) => `${l.lane}: ${l.from === l.to ? `stays at ${number(l.to)}` : `${number(l.from)} → ${number(l.to)}`}`;
 
 const moves = (plan) => table([
   plan.moves.some((m) => m.broker) && { title: "Broker", cell: (m) => m.broker },
-  new Set(plan.moves.map((m) => m.topic)).size > 1 && { title: "Topic", cell: (m) => m.topic },
-  { title: "Queue", cell: (m) => [m.queue, m.note && h("p.soft.small", m.note)] },
+  topicsOf(plan).length > 1 && { title: "Topic", cell: (m) => m.topic },
+  {
+    title: "Queue",
+    cell: (m) => [m.queue, m.lanes?.length > 1 && h("p.soft.small", some(m.lanes.map(laneMove), 6)), m.note && h("p.soft.small", m.note)],
+  },
   { title: "From", numeric: true, cell: (m) => number(m.from) },
   { title: "To", numeric: true, cell: (m) => h("b", number(m.to)) },
 ].filter(Boolean), { size: 8, none: "No queue would move." }).show(plan.moves);
+
+const lanes = (plan) => plan.lanes?.length > 1 && table([
+  { title: "Lane", cell: (l) => [topicsOf(plan).length > 1 && `${l.topic}: `, l.lane, l.dormant && [" ", badge("dormant")]] },
+  { title: "Replays", numeric: true, cell: (l) => number(l.replayed) },
+  { title: "Skips", numeric: true, cell: (l) => number(l.skipped) },
+], { size: 8 }).show(plan.lanes);
+
+const basis = (plan) => h("p.soft.small", plan.before_filter ? "Counted before the filter, so there may be fewer." : "Counted after the filter.");
+
+const notes = (plan) => [
+  ...unreached(plan.unreached),
+  ...(plan.unfinished ?? []).map((u) => notice("warning", `Broker ${u.broker} has yet to do its part, and is asked until it answers: ${u.error}`)),
+  ...(plan.notes ?? []).map((note) => notice("warning", note)),
+];
 
 // planner returns {node, preview, undo, clear}. It tells onPreview of the plan
 // that awaits confirmation, or of none, and calls onChange once a group has moved.
@@ -37,34 +57,47 @@ export function planner({ onChange, onPreview = () => {} }) {
     const mine = (latest = {});
     return attempt(node, async () => {
       const plan = await post(route, request);
-      if (mine !== latest) return;
-      onPreview(plan);
-      show(h("h3", `Preview of the ${verb}`), h("p", "To ", plan.target),
-        figures([["Would replay", number(plan.replayed)], ["Would skip", number(plan.skipped)]]),
-        notes(plan),
-        plan.moves.length > 0 && h("div.row",
-          h("button.primary", { onclick: () => execute(verb, route, request) }, `Apply ${verb}`),
-          h("button", { onclick: clear }, "Cancel")),
-        moves(plan));
+      if (mine === latest) offer(verb, plan);
     });
   }
 
-  function execute(verb, route, request) {
+  function offer(verb, plan, refusal) {
+    onPreview(plan);
+    show(refusal && h("div", { role: "alert" }, notice("critical", h("b", `The ${verb} was refused. This is what it would do now.`), h("p", refusal))),
+      h("h3", `Preview of the ${verb}`, plan.moves.length > 0 && ` on ${some(topicsOf(plan))}`), h("p", "To ", plan.target),
+      figures([["Would replay", number(plan.replayed)], ["Would skip", number(plan.skipped)]]), basis(plan),
+      notes(plan), lanes(plan),
+      plan.preview && h("div.row",
+        h("button.primary", { onclick: () => apply(verb, plan.preview) }, `Apply ${verb}`),
+        h("button", { onclick: clear }, "Cancel")),
+      moves(plan));
+  }
+
+  async function apply(verb, id) {
     clear();
     show(h("p.soft", "Applying…"));
-    return attempt(node, async () => {
-      const plan = await post(route, { ...request, execute: true });
-      const result = plan.operation
-        ? [h("b", `The ${verb} is done.`), h("p", `${count(plan.replayed, "message")} to replay, ${number(plan.skipped)} skipped.`)]
-        : "Nothing had to move.";
-      show(notice("good", result), notes(plan),
-        plan.operation && h("div.row", h("button", { onclick: () => undo(plan.operation) }, "Undo…")));
-      onChange();
-    });
+    try {
+      report(verb, await post(path`/previews/${id}/apply`, {}));
+    } catch ({ message, cause }) {
+      if (cause?.plan) offer(verb, cause.plan, message);
+      else if (cause?.status < 500) show(h("div", { role: "alert" }, notice("critical", message)));
+      else {
+        show(h("div", { role: "alert" }, notice("warning", h("p", message), h("p", `The ${verb} may have been made. Trying again is safe: it is made only once.`))),
+          h("div.row", h("button.primary", { onclick: () => apply(verb, id) }, "Try again")));
+      }
+    }
+    onChange();
+  }
+
+  function report(verb, plan) {
+    const done = !plan.unfinished;
+    const result = plan.operation || !done
+      ? [h("b", `The ${verb} is ${done ? "done" : "not finished yet"}.`), h("p", `${count(plan.replayed, "message")} to replay, ${number(plan.skipped)} skipped.`), basis(plan)]
+      : "No position had to move.";
+    show(notice(done ? "good" : "warning", result), notes(plan),
+      plan.operation && done && h("div.row", h("button", { onclick: () => undo(plan.operation) }, "Undo…")));
   }
 
   const undo = (id) => preview("undo", path`/decisions/${id}/undo`, {});
   return { node, preview, undo, clear };
 }
-
-const notes = (plan) => [...unreached(plan.unreached), ...(plan.notes ?? []).map((note) => notice("warning", note))];
