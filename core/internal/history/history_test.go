@@ -26,7 +26,7 @@ func TestTrimKeepsWhatWasInForce(t *testing.T) {
 		}
 	}
 	r := &Recorder{Store: db}
-	for _, err := range []error{r.write(changes, false), r.load(), r.trim(t.Context(), time.Unix(30, 0))} {
+	for _, err := range []error{r.write(changes, false), r.load(time.Now()), r.trim(t.Context(), time.Unix(30, 0))} {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -73,7 +73,7 @@ func (r *Recorder) Chart(q Query) (adminapi.History, error) {
 		return h, err
 	}
 	if q.Until.IsZero() {
-		h.Until = time.Now()
+		h.Until = r.now()
 	}
 	switch {
 	case q.Points < 2 || q.Points > maxPoints:

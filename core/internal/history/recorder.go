@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
@@ -21,7 +22,7 @@ import (
 // changesAtOnce keeps each of our entries small beside the messages that share the log.
 const changesAtOnce = 1024
 
-// Recorder is safe for concurrent use. All of its fields are required.
+// Recorder is safe for concurrent use. All of its fields but Now are required.
 type Recorder struct {
 	Store     *store.Store
 	Topics    *topics.Registry
@@ -29,10 +30,20 @@ type Recorder struct {
 	Journal   *journal.Journal
 	Retention time.Duration
 	Logger    *slog.Logger
+	Now       func() time.Time // the clock of decisions
 
 	mu     sync.Mutex
 	latest map[series]sample // of every stored series; nil until loaded
 	stamp  time.Time         // of the last sample
+	future map[series]bool   // those with samples later than stamp
+	loaded time.Time
+}
+
+func (r *Recorder) now() time.Time {
+	if r.Now == nil {
+		return time.Now()
+	}
+	return r.Now()
 }
 
 // Interval is the time between samples.
@@ -51,8 +62,8 @@ func (r *Recorder) Run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		err := r.Sample()
-		if now := time.Now(); now.Sub(trimmed) > min(r.Retention/12, time.Hour) {
-			trimmed, err = now, errors.Join(err, r.trim(ctx, now.Add(-r.Retention)))
+		if time.Since(trimmed) > min(r.Retention/12, time.Hour) {
+			trimmed, err = time.Now(), errors.Join(err, r.trim(ctx, r.now().Add(-r.Retention)))
 		}
 		if err != nil && !errors.Is(err, store.ErrNotLeader) {
 			r.Logger.Error("cannot keep the history of positions", "error", err)
@@ -116,14 +127,14 @@ func positionsOf(t groups.TopicStatus) []int64 {
 func (r *Recorder) record(look func(now map[series]sample)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.load(); err != nil {
+	if err := r.follow(r.now()); err != nil {
 		return err
 	}
 	// A group shows whatever was decided before the look, and tells of what it decided since.
 	now, newest := map[series]sample{}, r.Journal.Newest()
 	look(now)
 	// Stamped after looking, and rounded up, a sample never shows a group further on than it was.
-	if t := time.UnixMilli(time.Now().UnixMilli()); t.After(r.stamp) {
+	if t := time.UnixMilli(r.now().UnixMilli()); t.After(r.stamp) {
 		r.stamp = t
 	}
 	r.stamp = r.stamp.Add(time.Millisecond)
@@ -153,12 +164,12 @@ func (r *Recorder) write(changes []store.Change, lazy bool) error {
 	return nil
 }
 
-// load reads the last sample of each series, and none of the rest.
-func (r *Recorder) load() error {
+// load reads the sample of each series that is in force at now, and none of the rest.
+func (r *Recorder) load(now time.Time) error {
 	if r.latest != nil {
 		return nil
 	}
-	latest := map[series]sample{}
+	latest, future, horizon := map[series]sample{}, map[series]bool{}, now.Add(clock.Step)
 	for below, more := store.PrefixEnd(keyPrefix), true; more; {
 		more = false
 		var damage error
@@ -171,7 +182,20 @@ func (r *Recorder) load() error {
 			return err
 		}
 	}
-	r.latest = latest
+	stamp := time.UnixMilli(now.UnixMilli() - 1)
+	for s, last := range latest {
+		if last.time.After(horizon) {
+			var err error
+			if last, err = s.inForce(r.Store, now); err != nil {
+				return err
+			}
+			latest[s], future[s] = last, true
+		}
+		if last.time.After(stamp) {
+			stamp = last.time
+		}
+	}
+	r.latest, r.future, r.stamp, r.loaded = latest, future, stamp, now
 	return nil
 }
 

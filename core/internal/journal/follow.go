@@ -53,7 +53,7 @@ type Follower struct {
 
 // Follow starts with the next operation to end. Of q it uses Group, Topic, Kind and Operation.
 func (j *Journal) Follow(q Query) (*Follower, error) {
-	s, err := q.check()
+	s, err := j.selected(q)
 	if err != nil {
 		return nil, err
 	}

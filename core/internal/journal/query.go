@@ -23,8 +23,8 @@ type Query struct {
 	Topic     string
 	Kind      decision.Kind
 	Operation string
-	// Since is included and Until is not. They apply to the time in a decision's
-	// id, which is its Time to the millisecond unless the clock was set back.
+	// Since is included and Until is not. They apply to a decision's Time, to the
+	// millisecond, or after a small step back of the clock to the time in its id.
 	Since, Until time.Time
 	Before       string // only older than this id: a Page's Next
 	After        string // only of operations newer than this id: Journal.Newest, or an operation's last
@@ -34,11 +34,12 @@ type Query struct {
 // selection is a checked Query, as a range of ids.
 type selection struct {
 	Query
-	from, to id // to is not included
+	from, to id   // to is not included
+	byTime   bool // the ids do not tell the time
 }
 
-func (q Query) check() (selection, error) {
-	s := selection{Query: q, from: idAt(q.Since), to: maxID}
+func (q Query) check(byTime bool) (selection, error) {
+	s := selection{Query: q, from: idAt(q.Since), to: maxID, byTime: byTime}
 	s.Kind = decision.Kind(strings.ToLower(string(q.Kind)))
 	s.Limit = cmp.Or(q.Limit, defaultLimit)
 	if s.Kind != "" && !slices.Contains(decision.Kinds, s.Kind) {
@@ -47,7 +48,7 @@ func (q Query) check() (selection, error) {
 	if s.Limit < 1 || s.Limit > MaxLimit {
 		return s, fmt.Errorf("%w: a page holds 1 to %d decisions, not %d", ErrInvalid, MaxLimit, q.Limit)
 	}
-	if !q.Until.IsZero() {
+	if !q.Until.IsZero() && !byTime {
 		s.to = idAt(q.Until.Add(time.Millisecond - 1))
 	}
 	if q.Before != "" {
@@ -91,6 +92,9 @@ func (s selection) indexes() []string {
 
 // matches looks at everything but the range of ids.
 func (s selection) matches(d *decision.Decision) bool {
+	if s.byTime && (idAt(d.Time) < idAt(s.Since) || !s.Until.IsZero() && idAt(d.Time) >= idAt(s.Until.Add(time.Millisecond-1))) {
+		return false
+	}
 	return (s.Group == "" || s.Group == d.Group) && (s.Topic == "" || s.Topic == d.Topic) &&
 		(s.Kind == "" || s.Kind == d.Kind) && (s.Operation == "" || s.Operation == d.Operation)
 }

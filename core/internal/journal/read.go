@@ -21,7 +21,7 @@ type Page struct {
 // List returns the newest decisions that q selects, each with its Shadow. It
 // takes time for the page's size, not the journal's.
 func (j *Journal) List(q Query) (Page, error) {
-	s, err := q.check()
+	s, err := j.selected(q)
 	if err != nil {
 		return Page{}, err
 	}
@@ -46,7 +46,7 @@ func (j *Journal) List(q Query) (Page, error) {
 // at the start. It holds little memory, and nothing of the store's while it yields.
 // An error is the last thing yielded.
 func (j *Journal) All(q Query) iter.Seq2[decision.Decision, error] {
-	s, err := q.check()
+	s, err := j.selected(q)
 	if err != nil {
 		return func(yield func(decision.Decision, error) bool) { yield(decision.Decision{}, err) }
 	}

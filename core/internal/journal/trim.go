@@ -33,7 +33,10 @@ func (j *Journal) trim(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	expired := idAt(now.Add(-j.retention))
+	expired, err := j.expiredBelow(now.Add(-j.retention))
+	if err != nil {
+		return err
+	}
 	var changes []store.Change
 	var operation string // the last one removed from
 	var removed id       // nothing before it is left

@@ -25,6 +25,7 @@ func (b *broker) newAPI() *admin.API {
 	cfg := b.config
 	recorder := &history.Recorder{
 		Store: b.store, Topics: b.topics, Consumers: b.consumers, Journal: b.journal, Retention: cfg.Storage.Retention, Logger: b.logger,
+		Now: b.clock.Now,
 	}
 	doc := &doctor.Doctor{Store: b.store, Topics: b.topics, Consumers: b.consumers, Policies: b.policies, Retention: cfg.Storage.Retention}
 	doc.Cluster, doc.Replication = b.cluster.Findings, b.replication()
