@@ -67,7 +67,7 @@ func (h *Handlers) heartbeat(s *session, req *transport.Request) error {
 	if err := checkClientID(beat.ClientID); err != nil {
 		return err
 	}
-	h.producerHeartbeat(s, req, &beat)
+	alias := h.producerHeartbeat(s, req, &beat)
 
 	pending, open := req.Later(), 1
 	var refusal error
@@ -87,7 +87,7 @@ func (h *Handlers) heartbeat(s *session, req *transport.Request) error {
 			break
 		}
 		open++
-		hb, err := readHeartbeat(beat.ClientID, data)
+		hb, err := readHeartbeat(alias, data)
 		if err == nil {
 			h.Cluster.Heard(data)
 			err = h.consumer(s, req).Heartbeat(data.Group, hb, settle)
@@ -181,7 +181,7 @@ func (h *Handlers) getConsumerList(s *session, req *transport.Request) error {
 	if len(ids) == 0 {
 		return remoting.Errorf(remoting.SystemError, "group %s has no members", group)
 	}
-	return replyJSON(req, remoting.ConsumerList{ClientIDs: ids})
+	return replyJSON(req, remoting.ConsumerList{ClientIDs: h.ownIDs(ids)})
 }
 
 func (h *Handlers) lockQueues(s *session, req *transport.Request) error {

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/access"
 	"github.com/tidemarkmq/tidemark/core/internal/delays"
@@ -77,4 +78,26 @@ var (
 // lockHolder is the name under which a client holds locks.
 func (h *Handlers) lockHolder(req *transport.Request, clientID string) string {
 	return producers.Address{ID: clientID, User: h.signer(req)}.String()
+}
+
+// ownID undoes producers.Registry.Alias.
+func (h *Handlers) ownID(alias string) string {
+	if !h.Users.Enabled() {
+		return alias
+	}
+	return producers.ParseAddress(alias).ID
+}
+
+// ownIDs lists members as they know themselves, since each finds its share by its own id.
+// Two users' clients of one id thus get the same share, and neither is shut out.
+func (h *Handlers) ownIDs(aliases []string) []string {
+	if !h.Users.Enabled() {
+		return aliases
+	}
+	ids := make([]string, len(aliases))
+	for i, alias := range aliases {
+		ids[i] = h.ownID(alias)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -24,8 +24,8 @@ func (h *Handlers) producer(s *session) producers.Client {
 	return s.producer
 }
 
-// producerHeartbeat takes the producers' part of a heartbeat.
-func (h *Handlers) producerHeartbeat(s *session, req *transport.Request, beat *remoting.HeartbeatData) {
+// producerHeartbeat takes the producers' part of a heartbeat, and returns the id for the consumers' part.
+func (h *Handlers) producerHeartbeat(s *session, req *transport.Request, beat *remoting.HeartbeatData) (alias string) {
 	groups := make([]string, len(beat.Producers))
 	for i, p := range beat.Producers {
 		groups[i] = p.Group
@@ -33,6 +33,7 @@ func (h *Handlers) producerHeartbeat(s *session, req *transport.Request, beat *r
 	h.Producers.Heartbeat(h.producer(s), producers.Identity{
 		ClientID: beat.ClientID, Addr: s.conn.RemoteAddr().String(), Language: req.Language.String(), Version: int(req.Version), Seen: time.Now(),
 	}, groups)
+	return h.Producers.Alias(s.producer, producers.Address{ID: beat.ClientID, User: h.signer(req)})
 }
 
 // producerConn makes the broker's requests of a producer.

@@ -38,7 +38,7 @@ func (h *Handlers) members(group, only string) (found []member) {
 		if !connected {
 			continue
 		}
-		if at := (producers.Address{ID: m.Client.ID, User: h.userOf(c.session)}); only == "" || only == at.ID || only == at.String() {
+		if at := (producers.Address{ID: h.ownID(m.Client.ID), User: h.userOf(c.session)}); only == "" || only == at.ID || only == at.String() {
 			found = append(found, member{at, c.session})
 		}
 	}

@@ -23,3 +23,29 @@ func (a Address) String() string {
 	}
 	return a.ID + userMark + a.User
 }
+
+// Alias gives the id under which c, whose last heartbeat was from a, is a member of consumer groups. Those take
+// two members of one id for one client that has reconnected. So if another user's client has the id, this one gets
+// its user too, for as long as it has a connection.
+func (r *Registry) Alias(c Client, a Address) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.member(c)
+	if m.address == a {
+		return m.alias
+	}
+	alias := a.ID
+	if strings.Contains(a.ID, userMark) {
+		alias = a.String()
+	}
+	for _, other := range r.byID[a.ID] {
+		if o := r.members[other]; o.address == a {
+			alias = o.alias
+			break
+		} else if o != m && o.alias == a.ID {
+			alias = a.String()
+		}
+	}
+	m.address, m.alias = a, alias
+	return alias
+}

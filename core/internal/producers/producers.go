@@ -39,6 +39,8 @@ type member struct {
 	id       string    // from a heartbeat or, until then, from a request; empty until known
 	identity *Identity // nil until its first heartbeat
 	groups   map[string]bool
+	address  Address // for which alias was chosen
+	alias    string
 }
 
 // Registry holds the live producers. Membership belongs to the connection.
