@@ -40,6 +40,7 @@ func (h *Handlers) send(s *session, req *transport.Request) error {
 	if err := readSend(req, &send); err != nil {
 		return err
 	}
+	send.Owner = h.sign(req, &send.Message)
 	if group, ok := strings.CutPrefix(send.Topic, message.RetryPrefix); ok {
 		return h.sendRetry(s, req, group, &send) // also on a broker that drains
 	}

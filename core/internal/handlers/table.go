@@ -44,8 +44,8 @@ var table = map[remoting.Code]entry{
 	remoting.SendBatchMessage:   {sends, (*Handlers).send},
 	remoting.SendReplyMessage:   {sends, (*Handlers).sendReply},
 	remoting.SendReplyMessageV2: {sends, (*Handlers).sendReply},
-	remoting.EndTransaction:     {onMessage(access.Publish, "commitLogOffset"), (*Handlers).endTransaction},
-	remoting.RecallMessage:      {onTopic(access.Publish), slow((*Handlers).recall)},
+	remoting.EndTransaction:     {ends, (*Handlers).endTransaction},
+	remoting.RecallMessage:      {recalls, slow((*Handlers).recall)},
 
 	// Consuming. A commit that turns out to be a reset needs an administrator: see commitOffset.
 	remoting.Heartbeat:            {joins, (*Handlers).heartbeat},
