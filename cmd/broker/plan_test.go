@@ -60,6 +60,9 @@ func TestARewindMovesNoLaneForward(t *testing.T) {
 				}
 				rewind(s, between)
 				s.says("lag billing", "tag a at 6; tag b at 0")
+				if out := s.says("message --topic orders --queue 0 --offset 1 --limit 1"); strings.Contains(out, "skipped") {
+					t.Error("a message of the lane that stayed is said to be skipped")
+				}
 			})
 		}
 	}
@@ -112,7 +115,7 @@ func TestPastTheLimitACountIsBeforeTheFilter(t *testing.T) {
 	s.says("send orders m --tag b")
 	_, err := s.try("send orders --count 33 --tag a", strings.Repeat("x", 2<<20))
 	must(t, err)
-	s.says("reset billing --topic orders --to 30", "29 messages skipped, counted after the filter")
+	s.says("reset billing --topic orders --to 3", "2 messages skipped, counted after the filter")
 	s.says("reset billing --topic orders --to latest", "34 messages skipped, counted before the filter", "Skips up to 34 of tag a")
 }
 

@@ -1,7 +1,5 @@
 package adminapi
 
-import "slices"
-
 // ResetRequest moves a group. It has exactly one of to, shift, to_group and as_of.
 type ResetRequest struct {
 	Topic   string `json:"topic,omitempty"`    // required, except to release a group on all its topics
@@ -73,12 +71,6 @@ type Move struct {
 	Counts
 	Lanes []LaneMove `json:"lanes,omitempty"` // absent if one position covers all messages
 	Note  string     `json:"note,omitempty"`
-}
-
-// Undoable reports whether m takes the group, or a lane, from a position that it had.
-func (m Move) Undoable() bool {
-	left := func(from, to *int64) bool { return from != nil && (to == nil || *to != *from) }
-	return left(m.From, m.To) || slices.ContainsFunc(m.Lanes, func(l LaneMove) bool { return left(l.From, l.To) })
 }
 
 // LaneMove is a move's effect on one tag or filter.

@@ -100,7 +100,7 @@ func TestUndoLastResetIsTheTopicsOwn(t *testing.T) {
 	p.sees(".reset", "The undo is done")
 	s.standsAt(10)
 	p.click(".reset button", "Undo…")
-	p.sees(".reset h3", "Preview of the undo on orders")
+	p.sees(".reset", "Preview of the undo On orders")
 }
 
 func TestADormantLaneIsShownApartAndForgotten(t *testing.T) {
@@ -110,7 +110,7 @@ func TestADormantLaneIsShownApartAndForgotten(t *testing.T) {
 	s.sendMany("orders", "trial", 6)
 	p := newTab(t, s.Admin, 1280)
 	p.open("/groups/billing")
-	p.sees("[aria-label=Dormant]", "orders * 10")
+	p.sees("[aria-label=Dormant]", "orders * (the rest) 10")
 	p.click("[aria-label=Dormant] button", "Forget")
 	p.sees("[aria-label=Dormant]", "Would skip 6", "Counted after the filter")
 	p.fits()
@@ -118,5 +118,5 @@ func TestADormantLaneIsShownApartAndForgotten(t *testing.T) {
 	p.sees("[aria-label=Dormant]", "The forget is done", "Nothing is dormant")
 	p.click("[aria-label=Dormant] button", "Undo…")
 	p.click("button", "Apply undo")
-	p.sees("[aria-label=Dormant]", "orders * 10")
+	p.sees("[aria-label=Dormant]", "orders * (the rest) 10")
 }

@@ -110,11 +110,15 @@ func (a *API) Handler() http.Handler {
 }
 
 func (a *API) health(w http.ResponseWriter, _ *http.Request) {
-	if err := a.Store.Err(); err != nil {
+	note, err := a.Store.Health()
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
+	if note != "" {
+		fmt.Fprintln(w, note)
+	}
 }
 
 func openAPI(c *call) error {

@@ -122,16 +122,17 @@ func (e *exam) storage(failure error, stats store.Stats) {
 			Cure: "repair the disk, then restart the broker",
 		})
 	}
+	floor := stats.MinFreeBytes + stats.ReservedBytes
 	// A tenth of what the data could use, or four times the floor, leaves time to act.
-	if stats.FreeBytes >= max(4*stats.MinFreeBytes, (stats.DiskBytes+stats.FreeBytes)/10) {
+	if stats.FreeBytes >= max(4*floor, (stats.DiskBytes+stats.FreeBytes)/10) {
 		return
 	}
 	f := adminapi.Finding{
 		Check: "disk", Cure: "free or add space, or lower storage.retention and restart",
 		Problem: fmt.Sprintf("the disk has %s free, and sends are refused below %s",
-			humanize.IBytes(uint64(stats.FreeBytes)), humanize.IBytes(uint64(stats.MinFreeBytes))),
+			humanize.IBytes(uint64(stats.FreeBytes)), humanize.IBytes(uint64(floor))),
 	}
-	if stats.FreeBytes < stats.MinFreeBytes {
+	if stats.FreeBytes < floor {
 		f.Severity = adminapi.Critical
 	}
 	e.report(f)

@@ -11,9 +11,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
-// maxIDBytes keeps a caller's text from being taken for a key of the store.
-const maxIDBytes = 40
-
 // outcome is how a move ended. It answers whoever applies it again.
 type outcome struct {
 	Wish    wish            `json:"wish"`
@@ -28,9 +25,6 @@ func (s *Service) outcomes() resets.Shelf[outcome] {
 // Apply carries out exactly what a preview showed, or nothing. It does so once, however often it is called.
 // If the group has moved so that it must refuse, the refusal has a new preview.
 func (s *Service) Apply(ctx context.Context, id, by string) (adminapi.Plan, error) {
-	if len(id) > maxIDBytes {
-		return adminapi.Plan{}, adminapi.Invalid("%.40q... is not the id of a preview", id)
-	}
 	return s.forOperator(ctx, id, func(ctx context.Context) (adminapi.Plan, error) { return s.resume(ctx, id, by) })
 }
 

@@ -73,12 +73,13 @@ type request struct {
 }
 
 type answer struct {
-	Refusal *adminapi.Error         `json:"refusal,omitempty"`
-	Groups  []adminapi.GroupSummary `json:"groups,omitempty"`
-	Group   adminapi.Group          `json:"group,omitzero"`
-	Plan    adminapi.Plan           `json:"plan,omitzero"`
-	Order   resets.Order            `json:"order,omitzero"`
-	Parts   parts                   `json:"parts,omitempty"`
+	Refusal  *adminapi.Error         `json:"refusal,omitempty"`
+	Groups   []adminapi.GroupSummary `json:"groups,omitempty"`
+	Group    adminapi.Group          `json:"group,omitzero"`
+	Plan     adminapi.Plan           `json:"plan,omitzero"`
+	Order    resets.Order            `json:"order,omitzero"`
+	Parts    parts                   `json:"parts,omitempty"`
+	Undoable bool                    `json:"undoable,omitempty"` // the plan's operation moved a position that the group had
 
 	broker string
 }
@@ -112,10 +113,10 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 			a.Plan, err = s.Resets.Describe(a.Order)
 		}
 	case apply:
-		if r.Execute {
-			a.Plan, err = s.Resets.ApplyOnce(r.Name, r.Order, r.By)
-		} else {
+		if !r.Execute {
 			err = s.Resets.Check(r.Order)
+		} else if a.Plan, err = s.Resets.ApplyOnce(r.Name, r.Order, r.By); a.Plan.Operation != "" && err == nil {
+			a.Undoable, err = s.Resets.Undoable(a.Plan.Operation)
 		}
 	case takeBack:
 		a.Plan, err = s.Resets.TakeBack(r.Name, r.By)

@@ -152,7 +152,7 @@ func (s *Service) advance(ctx context.Context, id string, p *progress) (adminapi
 func (s *Service) round(ctx context.Context, p *progress, r request) []adminapi.Unreached {
 	answers, waiting := s.askParts(ctx, slices.DeleteFunc(slices.Clone(p.Parts), func(part part) bool { return p.answered[part.Broker] }), r)
 	for _, a := range answers {
-		switch own := &p.Parts[slices.IndexFunc(p.Parts, func(part part) bool { return part.Broker == a.broker })]; {
+		switch own := p.partOf(a.broker); {
 		case a.Refusal != nil && (r.Verb == takeBack || a.Refusal.Status >= http.StatusInternalServerError):
 			waiting = append(waiting, a.refused())
 			continue
@@ -161,24 +161,36 @@ func (s *Service) round(ctx context.Context, p *progress, r request) []adminapi.
 		case r.Verb == takeBack && !a.Plan.Executed:
 			p.notes = append(p.notes, a.Plan.Notes...)
 		case a.Plan.Repeated:
-			own.Plan.Executed, own.Plan.Operation = true, a.Plan.Operation
+			own.Plan.Operation, own.undoable = a.Plan.Operation, a.Undoable
 		case r.Verb == apply:
-			own.Plan = a.Plan
+			own.Plan, own.undoable = a.Plan, a.Undoable
 		}
 		p.answered[a.broker] = true
 	}
 	if r.Verb == apply && p.refusal != nil {
 		clear(p.answered)
 	}
-	if waiting != nil {
-		// A broker that has been forgotten will never answer.
-		known := s.everyone(ctx)
-		waiting = slices.DeleteFunc(waiting, func(u adminapi.Unreached) bool { return !slices.Contains(known, u.Broker) })
-	}
-	if len(waiting) == 0 {
+	return s.stillExpected(ctx, p, waiting)
+}
+
+// stillExpected leaves out of the move each broker that has been forgotten, since it will never answer.
+func (s *Service) stillExpected(ctx context.Context, p *progress, waiting []adminapi.Unreached) (expected []adminapi.Unreached) {
+	if waiting == nil {
 		return nil
 	}
-	return waiting
+	known := s.everyone(ctx)
+	for _, u := range waiting {
+		if slices.Contains(known, u.Broker) {
+			expected = append(expected, u)
+		} else {
+			p.answered[u.Broker], p.partOf(u.Broker).Plan.Moves, p.LeftOut = true, nil, append(p.LeftOut, u)
+		}
+	}
+	return expected
+}
+
+func (m move) partOf(broker string) *part {
+	return &m.Parts[slices.IndexFunc(m.Parts, func(p part) bool { return p.Broker == broker })]
 }
 
 // explain gives the refusal of a move that is taken back, or nil.
@@ -209,7 +221,8 @@ func (s *Service) report(id string, p *progress, waiting []adminapi.Unreached) {
 
 func (s *Service) end(id string, o outcome, plan adminapi.Plan) error {
 	if o.Refusal == nil {
-		o.Plan = adminapi.Plan{Group: plan.Group, Target: plan.Target, Moves: []adminapi.Move{}, Counts: plan.Counts, Executed: true, Operation: plan.Operation}
+		o.Plan = plan
+		o.Plan.Moves, o.Plan.Lanes, o.Plan.Notes = []adminapi.Move{}, nil, nil
 	}
 	if err := s.outcomes().Write(id, o, store.Change{Key: unfinishedPrefix + id}); err != nil {
 		return err

@@ -32,6 +32,8 @@ type part struct {
 	Broker string        `json:"broker"`
 	Order  resets.Order  `json:"order"`
 	Plan   adminapi.Plan `json:"plan"` // as previewed, until it is carried out
+
+	undoable bool
 }
 
 // Reset previews or makes a move on all of a group's brokers, or on the one that r names.
@@ -111,7 +113,7 @@ func (s *Service) plan(ctx context.Context, w wish, uncounted bool) (move, error
 	for _, a := range answers {
 		switch {
 		case a.Refusal == nil:
-			m.Group, m.Parts = a.Order.Group, append(m.Parts, part{a.broker, a.Order, a.Plan})
+			m.Group, m.Parts = a.Order.Group, append(m.Parts, part{Broker: a.broker, Order: a.Order, Plan: a.Plan})
 		case a.absent() && r.Verb != planUndo, r.Reset.Waiting && a.Refusal.Status == http.StatusConflict:
 		case w.Several:
 			return m, w.named(a)

@@ -27,7 +27,7 @@ func (s *Service) link(ctx context.Context, list []part, waiting []adminapi.Unre
 	all, undoable := parts{}, parts{}
 	for _, p := range list {
 		if p.Plan.Operation != "" {
-			if all[p.Broker] = p.Plan.Operation; slices.ContainsFunc(p.Plan.Moves, adminapi.Move.Undoable) {
+			if all[p.Broker] = p.Plan.Operation; p.undoable {
 				undoable[p.Broker] = p.Plan.Operation
 			}
 		}

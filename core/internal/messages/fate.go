@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/journal"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
 // maxEvents is how far back in a group's decisions a message's fate is sought.
@@ -32,7 +34,21 @@ type event struct {
 	facts struct {
 		groups.MoveFacts
 		groups.LaneFacts
+		Filter pluginapi.Subscription `json:"filter"` // what is new, if a policy gave it a start
 	}
+}
+
+// start gives where e, a merge, started a lane that was new.
+func (e *event) start(lane string, queue int) (offset int64, ok bool) {
+	if e.Starts == nil {
+		offset, ok = e.facts.From[queue]
+		return offset, ok && slices.Contains(e.facts.Added, lane)
+	}
+	offset, ok = e.Starts[queue]
+	if tag, isTag := strings.CutPrefix(lane, "tag "); isTag {
+		return offset, ok && slices.Contains(e.facts.Filter.Tags, tag)
+	}
+	return offset, ok && (lane == "sql "+e.facts.Filter.SQL || lane == "*" && e.facts.Filter.All())
 }
 
 func (s *Service) readers(topic, only string) ([]*reader, error) {
@@ -157,11 +173,15 @@ func (r *reader) trace(l groups.Coverage, queue int, offset int64) (adminapi.Fat
 // move gives how e moved a lane on a queue. Where there was or is no position, it gives -1.
 func (e *event) move(lane string, queue int) (from, to int64, ok bool) {
 	if e.Kind == decision.Merge {
-		to, ok = e.facts.From[queue]
-		return -1, to, ok && slices.Contains(e.facts.Added, lane)
+		to, ok = e.start(lane, queue)
+		return -1, to, ok
 	}
 	if !journal.Moves(&e.Decision) || *e.Queue != queue || e.facts.Forgot != "" && e.facts.Forgot != lane {
 		return 0, 0, false
+	}
+	if e.Kind == decision.Commit && e.SkippedLanes != nil {
+		skipped, ok := e.SkippedLanes[lane]
+		return skipped.From, skipped.To, ok
 	}
 	if e.Kind == decision.Commit && e.Skipped != nil {
 		return e.Skipped.From, e.Skipped.To, true

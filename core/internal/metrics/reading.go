@@ -87,7 +87,7 @@ func (r *reading) broker() {
 	all.setSeconds(retention, r.Config.Storage.Retention.Seconds())
 	all.set(storeFailed, oneIf(r.Store.Err() != nil))
 	all.set(diskFree, disk.FreeBytes)
-	all.set(diskMinFree, disk.MinFreeBytes)
+	all.set(diskMinFree, disk.MinFreeBytes+disk.ReservedBytes)
 	all.set(diskSize, disk.TotalBytes)
 
 	storage := r.with(attribute.String("storage_type", "local"), attribute.String("storage_medium", "disk"))

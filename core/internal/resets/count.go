@@ -3,6 +3,7 @@ package resets
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
@@ -15,11 +16,12 @@ import (
 const (
 	maxLooks     = 200_000
 	maxReadBytes = 64 << 20
+	maxReadTime  = 2 * time.Second // well within what another broker waits for the plan
 )
 
 func (s *Service) describe(o Order, effects []effect) adminapi.Plan {
 	plan := adminapi.Plan{Group: o.Group, Target: o.Target, Notes: o.Notes, Moves: make([]adminapi.Move, len(effects))}
-	c := counter{looks: maxLooks, bytes: maxReadBytes}
+	c := counter{looks: maxLooks, bytes: maxReadBytes, until: time.Now().Add(maxReadTime)}
 	for i, e := range effects {
 		m := adminapi.Move{Topic: e.Topic, Queue: e.Queue, Min: e.queue.Min, Max: e.queue.Max, Note: e.Note}
 		if e.queue.Started {
@@ -61,7 +63,10 @@ func (l leg) filterUnknown() bool { return l.Name == unstarted || l.fate == retu
 func (l leg) replaysToGroup() bool { return l.wanted || l.fate == returns }
 
 // counter has what is left of a plan's limits.
-type counter struct{ looks, bytes int64 }
+type counter struct {
+	looks, bytes int64
+	until        time.Time
+}
 
 // count gives a queue's counts, and each leg's.
 func (c *counter) count(q *store.Queue, legs []leg) (adminapi.Counts, []adminapi.Counts) {
@@ -134,7 +139,7 @@ func (c *counter) countMessages(q *store.Queue, legs []leg) (total adminapi.Coun
 	byLeg = make([]adminapi.Counts, len(legs))
 	var m message.Stored
 	visit := func(r store.Record) bool {
-		if c.bytes -= int64(len(r.Payload)); c.bytes < 0 || m.Decode(r.Payload) != nil {
+		if c.bytes -= int64(len(r.Payload)); c.bytes < 0 || time.Now().After(c.until) || m.Decode(r.Payload) != nil {
 			return false
 		}
 		var replayed, skipped int64

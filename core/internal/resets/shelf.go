@@ -5,10 +5,13 @@ import (
 	"errors"
 
 	"github.com/tidemarkmq/tidemark/core/internal/store"
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
-// MaxShelved is how many records a Shelf keeps.
-const MaxShelved = 4096
+const (
+	maxShelved = 4096 // records on one shelf
+	maxIDBytes = 40
+)
 
 // Shelf keeps the newest records of one kind in the store, by ids that sort in the order of their making.
 type Shelf[T any] struct {
@@ -16,8 +19,11 @@ type Shelf[T any] struct {
 	Prefix string
 }
 
-// Get gives nil if there is no such record.
+// Get gives nil if there is no such record. It refuses an id under which none could be put.
 func (s Shelf[T]) Get(id string) (*T, error) {
+	if id == "" || len(id) > maxIDBytes {
+		return nil, adminapi.Invalid("%.50q is not the id of a preview", id)
+	}
 	value, err := s.Store.Get(s.Prefix + id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
@@ -38,7 +44,7 @@ func (s Shelf[T]) Put(id string, record T) (store.Change, error) {
 func (s Shelf[T]) Room() (changes []store.Change, err error) {
 	seen := 0
 	err = s.Store.Descend(s.Prefix, store.PrefixEnd(s.Prefix), func(key string, _ []byte) bool {
-		if seen++; seen >= MaxShelved {
+		if seen++; seen >= maxShelved {
 			changes = append(changes, store.Change{Key: key})
 		}
 		return true

@@ -67,6 +67,12 @@ func (s *Service) Undo(id string) (Order, error) {
 	return s.undo(id, func(change, lane, int64) bool { return false })
 }
 
+// Undoable reports whether an operation took a group from a position that it had.
+func (s *Service) Undoable(operation string) (bool, error) {
+	changes, err := s.changes(operation)
+	return slices.ContainsFunc(changes, func(c change) bool { return c.from != nil && !c.movedNothing() }), err
+}
+
 func (s *Service) undo(id string, leave func(c change, l lane, to int64) bool) (Order, error) {
 	d, err := s.Journal.Get(id)
 	if err != nil {

@@ -28,3 +28,6 @@ export const recent = (time) => (day(new Date(time)) === day(new Date()) ? clock
 // some names the first few of a list.
 export const some = (names, most = 3) =>
   names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+
+// laneName says what a lone star stands for.
+export const laneName = (lane) => (lane === "*" ? "* (the rest)" : lane);

@@ -1,6 +1,7 @@
 // The card of the topics and lanes that no member of a group wants.
 import { path } from "../api.js";
 import { h } from "../dom.js";
+import { laneName } from "../format.js";
 import { card, topicLink } from "../ui/parts.js";
 import { planner } from "../ui/plan.js";
 import { table } from "../ui/table.js";
@@ -9,7 +10,7 @@ export function dormantCard(group, onChange) {
   const plan = planner({ onChange });
   const forget = ({ topic, tag, sql, source }) => plan.preview("forget", path`/groups/${group}/forget`, { topic, tag, sql, source });
   const rows = table([
-    { title: "Topic", value: (d) => d.topic, cell: (d) => [topicLink(d.topic), h("p.soft.small", d.lane ?? "all of it")] },
+    { title: "Topic", value: (d) => d.topic, cell: (d) => [topicLink(d.topic), h("p.soft.small", laneName(d.lane ?? "all of it"))] },
     { title: "Behind", value: (d) => d.behind },
     { title: "Drop", numeric: true, cell: (d) => h("button", { "data-key": `forget ${d.topic} ${d.lane}`, onclick: () => forget(d) }, "Forget…") },
   ], { size: 8, none: "Nothing is dormant." });

@@ -1,13 +1,18 @@
 // Shows what a move would do, and applies exactly that once it is confirmed.
 import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count, number, some } from "../format.js";
+import { count, laneName, number, some } from "../format.js";
 import { unreached } from "./brokers.js";
 import { attempt, badge, figures, notice } from "./parts.js";
 import { table } from "./table.js";
 
 const topicsOf = (plan) => [...new Set(plan.moves.map((m) => m.topic))];
-const laneMove = (l) => `${l.lane}: ${l.from === l.to ? `stays at ${number(l.to)}` : `${number(l.from)} → ${number(l.to)}`}`;
+
+function laneMove({ lane, from, to }) {
+  if (to == null) return `${laneName(lane)} is dropped at ${number(from)}`;
+  if (from == null) return `${laneName(lane)} is back at ${number(to)}`;
+  return `${laneName(lane)} ${from === to ? "stays at" : `${number(from)} →`} ${number(to)}`;
+}
 
 const moves = (plan) => table([
   plan.moves.some((m) => m.broker) && { title: "Broker", cell: (m) => m.broker },
@@ -21,7 +26,7 @@ const moves = (plan) => table([
 ].filter(Boolean), { size: 8, none: "No queue would move." }).show(plan.moves);
 
 const lanes = (plan) => plan.lanes?.length > 1 && table([
-  { title: "Lane", cell: (l) => [topicsOf(plan).length > 1 && `${l.topic}: `, l.lane, l.dormant && [" ", badge("dormant")]] },
+  { title: "Lane", cell: (l) => [topicsOf(plan).length > 1 && `${l.topic}: `, laneName(l.lane), l.dormant && [" ", badge("dormant")]] },
   { title: "Replays", numeric: true, cell: (l) => number(l.replayed) },
   { title: "Skips", numeric: true, cell: (l) => number(l.skipped) },
 ], { size: 8 }).show(plan.lanes);
@@ -64,7 +69,8 @@ export function planner({ onChange, onPreview = () => {} }) {
   function offer(verb, plan, refusal) {
     onPreview(plan);
     show(refusal && h("div", { role: "alert" }, notice("critical", h("b", `The ${verb} was refused. This is what it would do now.`), h("p", refusal))),
-      h("h3", `Preview of the ${verb}`, plan.moves.length > 0 && ` on ${some(topicsOf(plan))}`), h("p", "To ", plan.target),
+      h("h3", `Preview of the ${verb}`),
+      h("p", plan.moves.length > 0 ? ["On ", h("b", some(topicsOf(plan))), ", to "] : "To ", plan.target),
       figures([["Would replay", number(plan.replayed)], ["Would skip", number(plan.skipped)]]), basis(plan),
       notes(plan), lanes(plan),
       plan.preview && h("div.row",
