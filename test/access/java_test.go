@@ -15,11 +15,21 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
+var driverSources = []string{"../interop/testdata/Lines.java", "../interop/testdata/Driver.java"}
+
 func java(t *testing.T, b *broker, home, version string, sources []string, args ...string) *exec.Cmd {
+	return jvm(b, home, compile(t, home, version, sources), args...)
+}
+
+func compile(t *testing.T, home, version string, sources []string) string {
 	jars, err := harness.ClientClassPath(version)
 	must(t, err)
 	classPath, err := harness.Compile(filepath.Join(home, "classes"), jars, sources...)
 	must(t, err)
+	return classPath
+}
+
+func jvm(b *broker, home, classPath string, args ...string) *exec.Cmd {
 	return harness.Java(home, classPath, append([]string{
 		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Drocketmq.namesrv.addr=" + b.NameServer,
 	}, args...)...)
@@ -31,10 +41,15 @@ func TestTheJavaClients(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
 			b, home := start(t, guarded), t.TempDir()
-			sources := []string{"../interop/testdata/Lines.java", "../interop/testdata/Driver.java"}
-			stockClient(t, b, java(t, b, home, version, sources, "interop.Driver"), home, true)
+			stockClient(t, b, java(t, b, home, version, driverSources, "interop.Driver"), home, true)
 		})
 	}
+}
+
+func TestJavaClientsOfTwoUsersShareNames(t *testing.T) {
+	t.Parallel()
+	classPath := compile(t, t.TempDir(), "5.5.0", driverSources)
+	stockTwins(t, func(_ *testing.T, b *broker, home string) *exec.Cmd { return jvm(b, home, classPath, "interop.Driver") })
 }
 
 func TestMqadminManagesUsers(t *testing.T) {
