@@ -53,6 +53,9 @@ func TestRetriesOnALowDisk(t *testing.T) {
 		bodies := s.sendFailing(100)
 		s.lowerDisk(briefDelays)
 		s.start(driver.Client{}).awaitRetries(bodies...)
+		if health, err := s.tidemark.Get("/healthz"); err != nil || !strings.Contains(string(health), "sends are refused") {
+			s.Errorf("/healthz says %q, %v", health, err)
+		}
 	})
 }
 
