@@ -18,7 +18,7 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
-var duration = flag.Duration("duration", 0, "how long TestReplicatedFaults goes on; without it, it does each fault once")
+var duration = flag.Duration("duration", 0, "how long TestReplicatedFaults and TestLedger begin new rounds; without it, they do each fault once")
 
 const shortRetention = 5 * time.Second
 

@@ -30,12 +30,20 @@ type replicated struct {
 type layout struct {
 	fsync, replication, more string   // storage.fsync; more keys for [replication]; more sections
 	parents                  []string // of each node's data
+	balanced                 bool     // all nodes advertise one address, at a load balancer
 }
 
 // startReplicated returns once the topic exists.
 func startReplicated(r *rig, l layout) *replicated {
-	set, err := harness.NewSet(harness.SetOptions{Options: harness.Options{Binary: program, Dir: r.t.TempDir()}, Replication: l.replication, Links: true})
+	o := harness.Options{Binary: program, Dir: r.t.TempDir()}
+	if l.balanced {
+		o.Advertise = harness.Must(harness.FreeAddress())(r.t)
+	}
+	set, err := harness.NewSet(harness.SetOptions{Options: o, Replication: l.replication, Links: true})
 	r.must(err)
+	if l.balanced {
+		r.t.Cleanup(harness.Must(set.Balance(o.Advertise))(r.t))
+	}
 	s := &replicated{rig: r, Set: set, dirs: map[*harness.Node]string{}, tally: newTally()}
 	r.nodes, r.pace = set.Nodes, 40*time.Millisecond
 	r.t.Cleanup(func() {

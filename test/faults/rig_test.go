@@ -14,10 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
 var (
@@ -25,7 +26,10 @@ var (
 	program string
 )
 
-func TestMain(m *testing.M) { harness.Main(m.Run, &program) }
+func TestMain(m *testing.M) {
+	driver.ServeIfAsked()
+	harness.Main(m.Run, &program)
+}
 
 const (
 	always, interval = "always", "interval"
@@ -40,6 +44,8 @@ type rig struct {
 	nodes    []*harness.Node // those that clients ask, if it is replicated
 	data     string
 	storage  string // more keys for [storage]
+	checks   string // the keys of [transactions]
+	more     string // more sections
 	patience time.Duration
 	pace     time.Duration // a producer rests up to this long after each send
 
@@ -60,6 +66,7 @@ func newClients(t *testing.T, stream int, retention time.Duration) *rig {
 	r := &rig{t: t, random: rand.New(rand.NewPCG(*seed, uint64(stream))), patience: time.Minute, pace: time.Millisecond}
 	r.history = history{retention: retention, sends: map[id]*send{}, losses: map[int]time.Time{}}
 	r.storage = `min_free = "40MiB"`
+	r.checks = "first_check = \"30ms\"\ncheck_interval = \"100ms\"\nmax_checks = 1000000\n"
 	return r
 }
 
@@ -112,7 +119,7 @@ func (r *rig) configure(fsync string) { r.broker.TOML = r.settings(r.data, fsync
 
 func (r *rig) settings(data, fsync string) string {
 	return fmt.Sprintf("data_dir = %q\n[storage]\nfsync = %q\nretention = %q\nsegment_size = \"1MiB\"\n%s\n"+
-		"[transactions]\nfirst_check = \"30ms\"\ncheck_interval = \"100ms\"\nmax_checks = 1000000\n", data, fsync, r.retention, r.storage)
+		"[transactions]\n%s%s", data, fsync, r.retention, r.storage, r.checks, r.more)
 }
 
 // start begins a run, and audits what the last one left. It returns how long the broker took.
@@ -260,16 +267,24 @@ func keep[T any](all []T, want func(T) bool) (kept []T) {
 	return kept
 }
 
-func (r *rig) readJournal() error {
-	r.decisions = nil
+func (r *rig) readJournal() (err error) {
+	r.decisions, err = readDecisions[decision.Decision](r.broker, "")
+	return err
+}
+
+// readDecisions returns all of a group's, or everyone's, newest first.
+func readDecisions[T any](b *harness.Broker, group string) (all []T, err error) {
 	for before := ""; ; {
-		body, err := r.broker.Get("/api/v1/decisions?limit=1000&before=" + before)
-		var page adminapi.Decisions
-		if err := cmp.Or(err, json.Unmarshal(body, &page)); err != nil {
-			return err
+		body, err := b.Get("/api/v1/decisions?limit=1000&group=" + group + "&before=" + before)
+		var page struct {
+			Decisions []T
+			Next      string
 		}
-		if r.decisions, before = append(r.decisions, page.Decisions...), page.Next; before == "" {
-			return nil
+		if err := cmp.Or(err, json.Unmarshal(body, &page)); err != nil {
+			return nil, err
+		}
+		if all, before = append(all, page.Decisions...), page.Next; before == "" {
+			return all, nil
 		}
 	}
 }

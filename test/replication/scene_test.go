@@ -1,10 +1,7 @@
 package replication
 
 import (
-	"io"
-	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -66,41 +63,7 @@ func (s *scene) startNodes(toml string) {
 	s.nameServer = strings.Join(all, ";")
 }
 
-// balance gives each connection to the next node that accepts it. It knows nothing of leaders.
-// It ends connections with a reset, as the nodes do, and so as a balancer that forwards packets would.
-func (s *scene) balance(address string) {
-	listener := harness.Must(net.Listen("tcp", address))(s)
-	var running sync.WaitGroup
-	s.Cleanup(func() { // after the clients have gone
-		listener.Close()
-		running.Wait()
-	})
-	pump := func(from, to net.Conn) {
-		_, _ = io.Copy(to, from) // however it ends, both learn of it
-		from.Close()
-		to.Close()
-	}
-	carry := func(near net.Conn, turn int) {
-		defer near.Close()
-		_ = near.(*net.TCPConn).SetLinger(0) // fails only if closed
-		for i := range s.set.Nodes {
-			if far, err := net.Dial("tcp", s.set.Nodes[(turn+i)%len(s.set.Nodes)].Address); err == nil {
-				running.Go(func() { pump(far, near) })
-				pump(near, far)
-				return
-			}
-		}
-	}
-	running.Go(func() {
-		for turn := 0; ; turn++ {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			running.Go(func() { carry(near, turn) })
-		}
-	})
-}
+func (s *scene) balance(address string) { s.Cleanup(harness.Must(s.set.Balance(address))(s)) }
 
 func (s *scene) leader() *harness.Node {
 	s.Helper()

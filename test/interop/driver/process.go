@@ -117,6 +117,16 @@ func (p *Process) Told() []Reply {
 	return p.heard
 }
 
+// Ended reports whether the driver is gone.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Kill ends the driver, and with it all its clients.
 func (p *Process) Kill() {
 	_ = p.cmd.Process.Kill() // fails only if it has ended already

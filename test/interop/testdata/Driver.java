@@ -115,7 +115,12 @@ public class Driver {
         if (c.getBooleanValue("Broadcast")) {
             call(client, "setMessageModel", "BROADCASTING");
         }
-        call(started, "start");
+        try {
+            call(started, "start");
+        } catch (Exception e) {
+            call(started, "shutdown"); // a consumer that fails late in its start would go on running
+            throw e;
+        }
         described.put(name, c);
         clients.put(name, started);
         if (client instanceof DefaultLitePullConsumer lite) {

@@ -1,0 +1,196 @@
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+// book is the ledger of one topic: what stock clients did and were told, and what the broker holds in the end.
+// Times are Unix milliseconds, all by this machine's clock.
+type book struct {
+	topic     string
+	letters   []*letter // a message's body is its index here
+	members   []*member // in the order of their starts
+	moves     []move
+	closures  []span // in which the broker had said that it takes no sends
+	standings []standing
+
+	copies  map[spot]stored // of the topic, its groups' retries and dead letters, and given-up transactions
+	journal []entry
+}
+
+type span struct{ from, to int64 }
+
+// spot is a place in any topic.
+type spot struct {
+	topic string
+	place
+}
+
+func (s spot) String() string { return fmt.Sprintf("%s/%d@%d", s.topic, s.queue, s.offset) }
+
+// letter is a message that a producer set out to send.
+type letter struct {
+	tag     string
+	n       int    // the property that SQL filters look at
+	fails   int    // how often listeners refuse it
+	due     int64  // of a timer: not before then
+	verdict string // of a transaction: "commit" or "rollback"
+
+	sent     span
+	acked    bool
+	receipt  place   // means nothing for a timer or a transaction
+	recalled bool    // the broker said so
+	doubtful bool    // a recall failed, and may have been made all the same
+	answers  []int64 // when a producer answered a check with the verdict
+}
+
+// poison is more failures than any consumer has tries.
+const poison = 99
+
+// maxChecks is the broker's transactions.max_checks.
+const maxChecks = 15
+
+// stored is a message that the auditor has read.
+type stored struct {
+	letter int
+	at     int64
+	parked int64 // the handle under which it waited for its time or its commit, or 0
+}
+
+// member is one life of a consumer.
+type member struct {
+	name, client, group string
+	kind                driver.Kind
+	filter              filter
+	from                string // as in driver.Client, like the next four
+	timestamp           int64
+	broadcast           bool
+	slow, maxRetries    int
+
+	started, stopped int64 // stopped is 0 while it runs
+	heard            []driver.Message
+	marks            []driver.Mark
+}
+
+// reader names those who share the work: a group, or one broadcast consumer.
+func (m *member) reader() string {
+	if m.broadcast {
+		return m.name
+	}
+	return m.group
+}
+
+// retries reports whether a message that the listener refuses is to come again.
+func (m *member) retries() bool {
+	return !m.broadcast && (m.kind == driver.Push || m.kind == driver.Orderly)
+}
+
+// announces reports whether its heartbeats name its filter. If not, the broker learns that from each pull.
+func (m *member) announces() bool { return m.kind != driver.Scheduled && m.kind != driver.Assigned }
+
+// filter is "*", tags such as "a || b", or SQL of the form "n > 3".
+type filter string
+
+var tags = []string{"a", "b", "c"}
+
+const numbers = 10 // a letter's n is below this
+
+func (f filter) isSQL() bool { return strings.HasPrefix(string(f), "n > ") }
+
+func (f filter) matches(l *letter) bool {
+	var bound int
+	if _, err := fmt.Sscanf(string(f), "n > %d", &bound); err == nil {
+		return l.n > bound
+	}
+	return f == "*" || slices.Contains(f.lanes(), filter(l.tag))
+}
+
+// lanes are the parts of f for which the broker keeps positions.
+func (f filter) lanes() (parts []filter) {
+	for part := range strings.SplitSeq(string(f), " || ") {
+		parts = append(parts, filter(part))
+	}
+	return parts
+}
+
+func (f filter) overlaps(other filter) bool {
+	return slices.ContainsFunc(tags, func(tag string) bool {
+		l := &letter{tag: tag, n: numbers - 1}
+		return f.matches(l) && other.matches(l)
+	})
+}
+
+// move is one queue's part of a reset or an undo that the broker said it had made.
+type move struct {
+	group, operation string
+	asked            int64
+	queue            int
+	from, to         int64
+	level            bool // it puts all filters at one offset; else those that stood apart may stay so
+}
+
+// standing is what the broker showed of a group at some time in a span, and had stored by its end.
+type standing struct {
+	group     string
+	seen      span
+	members   []string
+	positions map[spot]int64 // by queue: the spots' offsets are 0
+}
+
+func (s spot) head() spot { return spot{s.topic, place{queue: s.queue}} }
+
+// entry is a decision.
+type entry struct {
+	decision.Decision
+	SkippedLanes map[string]decision.Range `json:"skipped_lanes"`
+}
+
+func (e *entry) at() int64 { return e.Time.UnixMilli() }
+
+func (e *entry) isAbout(s spot) bool {
+	return e.Topic == s.topic && e.Queue != nil && *e.Queue == s.queue
+}
+
+// skips reports whether e says that l, which is at s, is not given to the filter f, or to some filter if f is empty.
+func (e *entry) skips(s spot, l *letter, f filter) bool {
+	within := func(r decision.Range) bool { return r.From <= s.offset && s.offset < r.To }
+	if e.Skipped == nil || !e.isAbout(s) || !within(*e.Skipped) {
+		return false
+	}
+	for name, r := range e.SkippedLanes {
+		if _, rest, ofRetries := strings.Cut(name, ": "); ofRetries {
+			name = rest
+		}
+		lane := filter(strings.TrimPrefix(strings.TrimPrefix(name, "tag "), "sql "))
+		if within(r) && lane.matches(l) && (f == "" || slices.Contains(f.lanes(), lane)) {
+			return true
+		}
+	}
+	return len(e.SkippedLanes) == 0
+}
+
+// rewinds reports whether e put its group at or before s, because an operator or a client's commit asked for that.
+func (e *entry) rewinds(s spot) bool {
+	return e.isAbout(s) && e.Result == decision.Moved && e.To != nil && *e.To <= s.offset &&
+		(e.Kind == decision.Reset || e.Kind == decision.Commit && e.From != nil && *e.To < *e.From)
+}
+
+func (e *entry) String() string {
+	number := func(n *int64) any {
+		if n == nil {
+			return "-"
+		}
+		return *n
+	}
+	where := e.Topic
+	if e.Queue != nil {
+		where += fmt.Sprint("/", *e.Queue)
+	}
+	return fmt.Sprintf("%s %s of %s on %s by %s for %q: %s from %v to %v, skipping %v %v: %s", e.Kind, e.ID, e.Group, where,
+		e.Policy, e.Client, e.Result, number(e.From), number(e.To), e.Skipped, e.SkippedLanes, e.Reason)
+}

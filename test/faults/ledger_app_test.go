@@ -1,0 +1,301 @@
+//go:build java
+
+package faults
+
+import (
+	"context"
+	"hash/fnv"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/pause"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+const readWrite = remoting.PermRead | remoting.PermWrite
+
+// app is one scenario at work: a topic, its clients, and their book.
+type app struct {
+	t      *testing.T
+	l      *ledger
+	random *rand.Rand // for the scenario's steps
+	dir    string     // for its timeline, and its Go clients' logs
+
+	// Scenarios may set these as they begin.
+	pace    time.Duration             // between sends
+	compose func(*letter, *rand.Rand) // makes a plain letter something else
+
+	changing sync.Mutex // held while the topic is changed
+	perm     int
+	reopened atomic.Int64 // when it last became readable again
+
+	mu sync.Mutex
+	book
+	queues    int
+	processes map[string]*tap // of members and transactional producers, by name
+	bankers   []banker        // the last one sends
+	audited   map[spot]int64  // by queue, where the next audit begins
+}
+
+// tap is a client's process, and how much of what that has told is in the book.
+type tap struct {
+	*driver.Process
+	read int
+}
+
+func (l *ledger) newApp(t *testing.T, name string) *app {
+	stream := fnv.New64()
+	stream.Write([]byte(name))
+	a := &app{
+		t: t, l: l, random: rand.New(rand.NewPCG(l.seed+uint64(len(l.brokers))<<32, stream.Sum64())),
+		pace: 250 * time.Millisecond, compose: func(*letter, *rand.Rand) {}, perm: readWrite,
+		book:      book{topic: strings.ReplaceAll(name, " ", "-"), copies: map[spot]stored{}},
+		processes: map[string]*tap{}, audited: map[spot]int64{},
+	}
+	a.dir = filepath.Join(l.dir, a.topic)
+	if err := os.Mkdir(a.dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	a.grow(2)
+	l.apps = append(l.apps, a)
+	return a
+}
+
+func (a *app) note(change func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change()
+}
+
+// play takes the scenario's steps, under traffic, until the faults are over. Then it closes the book.
+func (a *app) play(s scenario, ready func()) {
+	defer a.report()
+	step := s.begin(a)
+	defer a.background(a.watch)()
+	stopSending := a.background(a.produce)
+	defer stopSending()
+	ready()
+	for calm := false; !calm; {
+		select {
+		case <-a.l.calm:
+			calm = true
+		case <-time.After(2*time.Second + a.upTo(3*time.Second)):
+			a.revive()
+			step()
+		}
+	}
+	stopSending()
+	a.settle()
+}
+
+func (a *app) background(work func(context.Context, *rand.Rand)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	random := rand.New(rand.NewPCG(a.random.Uint64(), 0))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx, random) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (a *app) upTo(d time.Duration) time.Duration { return time.Duration(a.random.Int64N(int64(d))) }
+
+// sometimes is true one time in n.
+func (a *app) sometimes(n int) bool { return a.random.IntN(n) == 0 }
+
+func oneOf[T any](random *rand.Rand, all ...T) T { return all[random.IntN(len(all))] }
+
+func putTopic(ctx context.Context, conn *client.Conn, topic string, queues, perm int) error {
+	_, err := conn.Do(ctx, remoting.CreateTopic, nil,
+		remoting.String("topic", topic), remoting.String("defaultTopic", remoting.TemplateTopic),
+		remoting.Int("readQueueNums", queues), remoting.Int("writeQueueNums", queues), remoting.Int("perm", perm),
+		remoting.String("topicFilterType", "SINGLE_TAG"), remoting.Bool("order", false))
+	return err
+}
+
+// grow adds queues. Some sends go there at once, long before consumers hear of them.
+func (a *app) grow(by int) {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	a.l.insist(a.t, func(ctx context.Context, conn *client.Conn) error {
+		return putTopic(ctx, conn, a.topic, a.queues+by, a.perm)
+	})
+	a.note(func() { a.queues += by })
+}
+
+// permit sets the permissions of the topic, and of its groups' retry topics.
+func (a *app) permit(t *testing.T, perm, ofRetries int) {
+	a.changing.Lock()
+	defer a.changing.Unlock()
+	a.l.insist(t, func(ctx context.Context, conn *client.Conn) error {
+		for _, group := range a.groups() {
+			if err := putTopic(ctx, conn, message.RetryPrefix+group, 1, ofRetries); err != nil {
+				return err
+			}
+		}
+		return putTopic(ctx, conn, a.topic, a.queues, perm)
+	})
+	if a.perm&remoting.PermRead == 0 {
+		a.reopened.Store(now())
+	}
+	a.perm = perm
+}
+
+// groups names those that keep their offsets at the broker.
+func (a *app) groups() (names []string) {
+	a.note(func() {
+		for _, m := range a.members {
+			if !m.broadcast && !slices.Contains(names, m.group) {
+				names = append(names, m.group)
+			}
+		}
+	})
+	return names
+}
+
+// running returns a group's members, or everyone's, the oldest first.
+func (a *app) running(group string) []*member {
+	return keep(a.members, func(m *member) bool { return m.stopped == 0 && (group == "" || m.group == group) })
+}
+
+// launch starts a client. The Go client keeps state in globals, so each has a process of its own.
+func (a *app) launch(release, name string, c driver.Client) error {
+	process := a.l.drivers[release]
+	if release == golang {
+		process = harness.Must(driver.Launch(golang, filepath.Join(a.dir, name), ""))(a.t)
+		a.t.Cleanup(process.Kill)
+	}
+	a.note(func() { a.processes[name] = &tap{process, len(process.Told())} })
+	c.NameServer, c.Stock = a.l.nameServer, true
+	_, err := process.Call(driver.Request{Op: "start", Name: name, Client: &c})
+	return err
+}
+
+// halt shuts a client down. It is gone afterwards, whatever it says: the Go client may panic on its way out.
+func (a *app) halt(release, name string) {
+	process := a.processes[name]
+	_, _ = process.Call(driver.Request{Op: "stop", Name: name})
+	if release == golang {
+		process.Kill()
+	}
+}
+
+// join starts a member like the given one: by default a push consumer of everything, from the first offset.
+// A start may fail during a fault, and is then made again, as a supervisor would.
+func (a *app) join(like member) (m *member) {
+	a.t.Helper()
+	harness.Await(a.t, ledgerPatience, func() error {
+		m = new(like.withDefaults(a.topic))
+		m.name, m.started, m.stopped, m.heard, m.marks = clientName(m.client), now(), 0, nil, nil
+		subscription := driver.Subscription{Topic: a.topic, Tags: string(m.filter)}
+		if m.filter.isSQL() {
+			subscription = driver.Subscription{Topic: a.topic, SQL: string(m.filter)}
+		}
+		a.note(func() { a.members = append(a.members, m) })
+		err := a.launch(m.client, m.name, driver.Client{
+			Kind: m.kind, Group: m.group, Subscriptions: []driver.Subscription{subscription}, From: m.from, Timestamp: m.timestamp,
+			Broadcast: m.broadcast, Slow: m.slow, MaxRetries: m.maxRetries, Marks: true,
+		})
+		if err != nil {
+			a.stop(m)
+			time.Sleep(time.Second)
+		}
+		return err
+	})
+	if !m.broadcast {
+		_ = a.look(m.group) // the sooner it is seen, the more it is owed; else the watcher will see it
+	}
+	return m
+}
+
+func (a *app) stop(m *member) {
+	a.halt(m.client, m.name)
+	a.note(func() { m.stopped = now() })
+}
+
+// revive replaces members that may have fallen to their own defects. The Go client has races that end its process.
+// Java 5's lite pull consumer, once it has seen a route with no readable queue, keeps its queues and never pulls again.
+func (a *app) revive() {
+	for _, m := range a.running("") {
+		if a.processes[m.name].Ended() || m.client == java55 && m.kind == driver.Lite && m.started < a.reopened.Load() {
+			a.t.Logf("%s is replaced", m.name)
+			a.stop(m)
+			a.join(*m)
+		}
+	}
+}
+
+// replace deploys a member's next release, which has that filter: beside the old one, after it, or after its crash.
+func (a *app) replace(old *member, f filter) {
+	next, way, gap := *old, a.random.IntN(4), a.upTo(4*time.Second)
+	next.filter = f
+	if way < 2 {
+		a.join(next)
+		time.Sleep(gap)
+		a.stop(old)
+		return
+	}
+	if way == 3 && old.client == golang {
+		a.processes[old.name].Kill()
+	}
+	a.stop(old)
+	time.Sleep(gap)
+	a.join(next)
+}
+
+// roll replaces a member with its like.
+func (a *app) roll() {
+	m := oneOf(a.random, a.running("")...)
+	a.replace(m, m.filter)
+}
+
+// edit replaces each member of a group with one that has another filter.
+func (a *app) edit(group string, f filter) {
+	for _, m := range a.running(group) {
+		a.replace(m, f)
+	}
+}
+
+// admin is the admin API of any node.
+func (a *app) admin() *adminapi.Client {
+	return adminapi.NewClient("http://"+a.l.anyNode().Admin, "ledger")
+}
+
+// operate asks for a reset or an undo, and writes down what the broker says that it did. It returns the operation, if any.
+func (a *app) operate(group string, level bool, route adminapi.Route, request any) string {
+	ctx, cancel := context.WithTimeout(a.t.Context(), 10*time.Second)
+	defer cancel()
+	asked := now()
+	plan, err := adminapi.Post[adminapi.Plan](ctx, a.admin(), route, request)
+	if err != nil || !plan.Executed {
+		return "" // during a fault; if it was made all the same, the journal has it
+	}
+	for _, m := range plan.Moves {
+		if m.Topic == a.topic && m.From != nil && m.To != nil {
+			a.note(func() { a.moves = append(a.moves, move{group, plan.Operation, asked, m.Queue, *m.From, *m.To, level}) })
+		}
+	}
+	return plan.Operation
+}
+
+// watch writes down where the groups stand, every few seconds.
+func (a *app) watch(ctx context.Context, _ *rand.Rand) {
+	for ; ctx.Err() == nil; pause.For(ctx, 2*time.Second) {
+		for _, group := range a.groups() {
+			_ = a.look(group) // it fails during faults
+		}
+	}
+}

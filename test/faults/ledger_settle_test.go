@@ -1,0 +1,225 @@
+//go:build java
+
+package faults
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/client"
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+// look writes down where a group stands. A request for locks, even for none, is answered only once the group's earlier
+// changes are stored. One before and one after, on one connection, show that no crash or failover came between.
+func (a *app) look(group string) error {
+	noLocks, err := remoting.Marshal(remoting.LockRequest{Group: group, ClientID: auditor})
+	if err != nil {
+		return err
+	}
+	return a.l.try(func(ctx context.Context, conn *client.Conn) error {
+		s := standing{group: group, seen: span{from: now()}, positions: map[spot]int64{}}
+		if _, err := conn.Do(ctx, remoting.LockQueues, noLocks); err != nil {
+			return err
+		}
+		shown, err := adminapi.Get[adminapi.Group](ctx, a.admin(), adminapi.Path("groups", group))
+		if err != nil {
+			return err
+		}
+		if _, err := conn.Do(ctx, remoting.LockQueues, noLocks); err != nil {
+			return err
+		}
+		for _, m := range shown.Clients {
+			s.members = append(s.members, strings.Split(m.Client.ID, "@")[1]) // after the address
+		}
+		for _, t := range shown.Positions {
+			for _, q := range keep(t.Queues, func(q adminapi.Position) bool { return q.Started }) {
+				s.positions[spot{t.Topic, place{queue: q.Queue}}] = q.Committed
+			}
+		}
+		a.note(func() {
+			s.seen.to = now()
+			a.standings = append(a.standings, s)
+		})
+		return nil
+	})
+}
+
+// collect copies into the book what the clients have written down.
+func (a *app) collect() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for name, tap := range a.processes {
+		told, i := tap.Told(), slices.IndexFunc(a.members, func(m *member) bool { return m.name == name })
+		for _, reply := range told[tap.read:] {
+			switch {
+			case reply.Name != name:
+			case i < 0: // a transactional producer was asked
+				l := a.letters[letterOf(reply.Messages[0].Body)]
+				l.answers = append(l.answers, reply.Messages[0].At)
+			case reply.Mark != nil:
+				a.members[i].marks = append(a.members[i].marks, *reply.Mark)
+			default:
+				a.members[i].heard = append(a.members[i].heard, reply.Messages...)
+			}
+		}
+		tap.read = len(told)
+	}
+}
+
+func letterOf(body string) int {
+	n, err := strconv.Atoi(body)
+	if err != nil {
+		return -1
+	}
+	return n
+}
+
+// audit reads a queue from where the last audit ended.
+func (a *app) audit(ctx context.Context, conn *client.Conn, queue spot) error {
+	for {
+		pulled, err := conn.Pull(ctx, client.Pull{
+			Group: auditor, Queue: remoting.MessageQueue{BrokerName: "broker-a", Topic: queue.topic, QueueID: queue.queue},
+			Offset: a.audited[queue], Max: 256, Filter: "*",
+		})
+		if remoting.HasCode(err, remoting.TopicNotExist) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("audit %v: %w", queue, err)
+		}
+		for _, m := range pulled.Messages {
+			if queue.topic != message.GivenUpTopic || string(m.Properties.Get(message.RealTopic)) == a.topic {
+				a.copies[spot{queue.topic, place{queue.queue, m.Offset}}] = stored{letterOf(string(m.Body)), m.StoredAt, m.Prepared}
+			}
+		}
+		if a.audited[queue] = pulled.Next; pulled.Next >= pulled.Max {
+			return nil
+		}
+	}
+}
+
+// balance brings the book up to date, and checks it. The clients come first, so that all they name is in what follows.
+func (a *app) balance() (v *balance) {
+	a.collect()
+	a.l.insist(a.t, func(ctx context.Context, conn *client.Conn) error {
+		all := []spot{{topic: message.GivenUpTopic}}
+		for queue := range a.queues {
+			all = append(all, spot{a.topic, place{queue: queue}})
+		}
+		a.journal = nil
+		for _, group := range a.groups() {
+			all = append(all, spot{topic: message.RetryPrefix + group}, spot{topic: message.DeadLetterPrefix + group})
+			entries, err := readDecisions[entry](a.l.anyNode(), group)
+			if err != nil {
+				return err
+			}
+			a.journal = append(a.journal, entries...)
+		}
+		for _, queue := range all {
+			if err := a.audit(ctx, conn, queue); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	a.note(func() { v = a.check() })
+	return v
+}
+
+// settle waits until nothing is open, for as long as things get better. Then it stops the members, and judges.
+func (a *app) settle() {
+	v := a.balance()
+	for best, since := len(v.open.violations), time.Now(); len(v.open.violations) > 0 && time.Since(since) < *settling; v = a.balance() {
+		if len(v.open.violations) < best {
+			best, since = len(v.open.violations), time.Now()
+		}
+		a.revive()
+		a.bringBack(v.debts)
+		time.Sleep(2 * time.Second)
+	}
+	for _, m := range a.running("") {
+		a.stop(m)
+	}
+	violations := slices.Concat(a.balance().violations, v.open.violations)
+	counts := map[string]int{}
+	for _, violation := range violations {
+		check, _, _ := strings.Cut(violation, ":")
+		if counts[check]++; counts[check] <= 3 {
+			a.t.Error(violation)
+		}
+	}
+	if v.acked == 0 || v.handled == 0 {
+		a.t.Error("nothing was sent and handled")
+	}
+	a.t.Logf("violations: %v; %d sends acknowledged, %d handled, %d again, %d skipped on record; %d members, %d moves",
+		counts, v.acked, v.handled, v.repeated, v.skipped, len(a.members), len(a.moves))
+}
+
+// bringBack gives a group an earlier filter again, once all that it is still owed is owed to such filters.
+func (a *app) bringBack(debts []debt) {
+	for _, group := range a.groups() {
+		members, owed := a.running(group), keep(debts, func(d debt) bool { return d.reader == group })
+		if len(owed) == 0 || slices.ContainsFunc(owed, func(d debt) bool {
+			return slices.ContainsFunc(members, func(m *member) bool { return slices.Contains(d.filters, m.filter) })
+		}) {
+			continue
+		}
+		for _, m := range members {
+			a.stop(m)
+		}
+		next := *members[0]
+		next.filter = owed[0].filters[0]
+		a.join(next)
+	}
+}
+
+// report writes the book as a timeline, which go test -artifacts keeps.
+func (a *app) report() {
+	var events []event
+	add := func(at int64, format string, args ...any) {
+		events = append(events, event{at, fmt.Sprintf(format, args...)})
+	}
+	a.l.note(func() { events = slices.Clone(a.l.events) })
+	for n, l := range a.letters {
+		add(l.sent.from, "send message %d: %+v", n, *l)
+	}
+	for s, c := range a.copies {
+		add(c.at, "stored message %d at %v", c.letter, s)
+	}
+	for _, m := range a.members {
+		add(m.started, "%s %s starts: %s, %q, from %s %d", m.group, m.name, m.kind, m.filter, m.from, m.timestamp)
+		add(cmp.Or(m.stopped, now()), "%s %s has stopped", m.group, m.name)
+		for _, h := range m.heard {
+			add(h.At, "%s %s is given message %s at %d@%d, try %d, failed %t", m.group, m.name, h.Body, h.Queue, h.Offset, h.Retries, h.Failed)
+		}
+		for _, mark := range m.marks {
+			add(mark.At, "%s %s %s %v", m.group, m.name, map[bool]string{true: "commits", false: "asks for"}[mark.Commit], spot{mark.Topic, place{mark.Queue, mark.Offset}})
+		}
+	}
+	for _, m := range a.moves {
+		add(m.asked, "%s is moved: %+v", m.group, m)
+	}
+	for _, s := range a.standings {
+		add(s.seen.to, "%s stands at %v with %v", s.group, s.positions, s.members)
+	}
+	for _, e := range a.journal {
+		add(e.at(), "decision: %v", &e)
+	}
+	slices.SortStableFunc(events, func(x, y event) int { return cmp.Compare(x.at, y.at) })
+	var text []byte
+	for _, e := range events {
+		text = fmt.Appendln(text, clock(e.at), e.text)
+	}
+	if err := os.WriteFile(filepath.Join(a.dir, "timeline.txt"), text, 0o600); err != nil {
+		a.t.Error(err)
+	}
+}

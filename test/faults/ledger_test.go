@@ -1,0 +1,206 @@
+//go:build java
+
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+var (
+	scenarioNames = flag.String("scenarios", "", `TestLedger's scenarios, with commas between them, or "all"`)
+	faultNames    = flag.String("faults", "", `TestLedger's faults, with commas between them, or "all" or "none"`)
+	settling      = flag.Duration("settle", ledgerPatience, "how long TestLedger waits for what is missing, once nothing more comes")
+)
+
+// The stock clients.
+const (
+	golang = driver.Go
+	java49 = "4.9.8"
+	java55 = "5.5.0"
+)
+
+var clients = []string{golang, java49, java55}
+
+// ledgerPatience outlasts a run of the clients' own timers: a lost pull, a route refresh, a lock's lapse and a rebalance.
+const ledgerPatience = 150 * time.Second
+
+// TestLedger has stock clients work through faults, on one node and on three, and checks their books. See docs/testing.md.
+func TestLedger(t *testing.T) {
+	t.Parallel()
+	chosen := choose(t, *scenarioNames, scenarios, func(s scenario) (string, bool) { return s.name, !s.optional })
+	harms := choose(t, *faultNames, ledgerFaults(), func(f ledgerFault) (string, bool) { return f.name, f.routine })
+	for round, began := *seed, time.Now(); round == *seed || time.Since(began) < *duration && !t.Failed(); round++ {
+		t.Run(fmt.Sprint("seed ", round), func(t *testing.T) {
+			t.Logf("to repeat: go test ./faults -tags java -run TestLedger -seed %d -scenarios %q -faults %q", round, *scenarioNames, *faultNames)
+			drivers, dir := launchDrivers(t), t.ArtifactDir()
+			var both sync.WaitGroup
+			for nodes, name := range map[int]string{1: "one", 3: "three"} {
+				both.Go(func() {
+					t.Run(name, func(t *testing.T) { newLedger(t, round, nodes, drivers, filepath.Join(dir, name)).run(chosen, harms) })
+				})
+			}
+			both.Wait()
+		})
+	}
+}
+
+// choose picks by a flag's value. Without one, it picks those that describe calls usual.
+func choose[T any](t *testing.T, names string, all []T, describe func(T) (name string, usual bool)) (chosen []T) {
+	switch names {
+	case "":
+		return keep(all, func(item T) bool { _, usual := describe(item); return usual })
+	case "all":
+		return all
+	case "none":
+		return nil
+	}
+	var known []string
+	for _, item := range all {
+		name, _ := describe(item)
+		known = append(known, name)
+	}
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.Index(known, name)
+		if i < 0 {
+			t.Fatalf("there is no %q; choose from %q", name, known)
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen
+}
+
+// launchDrivers starts a process for each client. Go's is only for producers: each of its consumers gets its own.
+func launchDrivers(t *testing.T) map[string]*driver.Process {
+	drivers, nowhere := map[string]*driver.Process{}, harness.Must(harness.FreeAddress())(t)
+	for _, client := range clients {
+		drivers[client] = harness.Must(driver.Launch(client, filepath.Join(t.ArtifactDir(), client), nowhere))(t)
+		t.Cleanup(drivers[client].Kill)
+	}
+	return drivers
+}
+
+// ledger is a rig whose load is stock clients.
+type ledger struct {
+	*rig
+	three      *replicated // nil on one node
+	seed       uint64
+	dir        string // for what helps to understand a failure
+	brokers    []*harness.Broker
+	nameServer string
+	address    string // of the broker, as routes give it
+	drivers    map[string]*driver.Process
+	producers  map[string]string // by client, the name of one that all scenarios share
+
+	pluginsPaused atomic.Bool
+	calm          chan struct{} // closed after the last fault
+	apps          []*app        // all are there before the first fault
+	events        []event       // under mu
+}
+
+// event is a line of the timeline.
+type event struct {
+	at   int64
+	text string
+}
+
+func now() int64 { return time.Now().UnixMilli() }
+
+var lastClient atomic.Int64
+
+func clientName(client string) string {
+	return fmt.Sprint(strings.ReplaceAll(client, ".", ""), "-", lastClient.Add(1))
+}
+
+// Checks and retries come sooner than by default, so that a fault of seconds outlasts them as one of minutes would.
+const shortDelays = "[messages]\ndelay_levels = \"1s 2s 3s 4s 5s\"\n"
+
+var shortChecks = fmt.Sprintf("first_check = \"2s\"\ncheck_interval = \"400ms\"\nmax_checks = %d\n", maxChecks)
+
+func newLedger(t *testing.T, seed uint64, nodes int, drivers map[string]*driver.Process, dir string) *ledger {
+	l := &ledger{seed: seed, dir: dir, drivers: drivers, producers: map[string]string{}, calm: make(chan struct{})}
+	if nodes == 1 {
+		l.rig = newRig(t, t.TempDir(), longRetention)
+	} else {
+		l.rig = newClients(t, 0, longRetention)
+	}
+	l.random, l.patience, l.checks, l.more = rand.New(rand.NewPCG(seed, uint64(nodes))), ledgerPatience, shortChecks, shortDelays
+	if nodes == 1 {
+		l.configure(always)
+		l.must(l.broker.Start())
+		l.brokers, l.nameServer, l.address = []*harness.Broker{l.broker}, l.broker.NameServer, l.broker.Address
+	} else {
+		l.three = startReplicated(l.rig, layout{fsync: always, balanced: true})
+		l.nameServer, l.address = l.nodes[0].Advertise, l.nodes[0].Advertise
+		for _, n := range l.nodes {
+			l.brokers = append(l.brokers, n.Broker)
+		}
+	}
+	l.must(os.Mkdir(dir, 0o700))
+	t.Cleanup(func() {
+		for i, b := range l.brokers {
+			log := harness.Must(os.ReadFile(filepath.Join(b.Dir, "broker.log")))(t)
+			l.must(os.WriteFile(filepath.Join(dir, fmt.Sprintf("n%d.log", i)), log, 0o600))
+		}
+	})
+	for _, client := range clients {
+		name := clientName(client)
+		harness.Must(drivers[client].Call(driver.Request{Op: "start", Name: name, Client: &driver.Client{
+			Kind: driver.Producer, NameServer: l.nameServer, Group: name, Stock: true,
+		}}))(t)
+		l.producers[client] = name
+	}
+	return l
+}
+
+// run gives each scenario a subtest, and does the faults while they all work.
+func (l *ledger) run(chosen []scenario, harms []ledgerFault) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer close(l.calm)
+	for _, s := range chosen {
+		ready := make(chan struct{}) // one at a time, or the clients would starve each other past their own timeouts
+		done := sync.OnceFunc(func() { close(ready) })
+		running.Go(func() {
+			defer done()
+			l.t.Run(s.name, func(t *testing.T) { l.newApp(t, s.name).play(s, done) })
+		})
+		<-ready
+	}
+	harms = keep(harms, func(f ledgerFault) bool { return l.three != nil || !f.needsThree })
+	l.random.Shuffle(len(harms), func(i, j int) { harms[i], harms[j] = harms[j], harms[i] })
+	l.recover()
+	for _, f := range harms {
+		l.tell("fault: " + f.name)
+		f.do(l)
+		if l.three != nil {
+			l.three.mend()
+		}
+		l.tell("mended")
+		l.recover()
+	}
+}
+
+// recover waits until sends are taken, and then lets the scenarios get on for a while.
+func (l *ledger) recover() {
+	l.awaitAcks(10)
+	time.Sleep(4 * time.Second)
+	l.sleepUpTo(4 * time.Second)
+}
+
+func (l *ledger) tell(text string) {
+	l.t.Log(clock(now()), text)
+	l.note(func() { l.events = append(l.events, event{now(), text}) })
+}

@@ -1,0 +1,89 @@
+//go:build java
+
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+
+	"github.com/tidemarkmq/tidemark/internal/pause"
+	"github.com/tidemarkmq/tidemark/test/harness"
+	"github.com/tidemarkmq/tidemark/test/interop/driver"
+)
+
+// banker is a transactional producer.
+type banker struct{ client, name string }
+
+// replaceBanker starts a transactional producer. The one before stays to answer checks, and the one before that stops.
+func (a *app) replaceBanker(client string) {
+	b := banker{client, ""}
+	harness.Await(a.t, ledgerPatience, func() error {
+		b.name = clientName(client)
+		return a.launch(client, b.name, driver.Client{Kind: driver.Transactional, Group: a.topic})
+	})
+	a.note(func() { a.bankers = append(a.bankers, b) })
+	if old := len(a.bankers) - 3; old >= 0 {
+		a.halt(a.bankers[old].client, a.bankers[old].name)
+	}
+}
+
+func (a *app) produce(ctx context.Context, random *rand.Rand) {
+	for ; ctx.Err() == nil; pause.For(ctx, a.pace) {
+		l := &letter{tag: oneOf(random, tags...), n: random.IntN(numbers)}
+		a.compose(l, random)
+		a.send(l, random)
+	}
+}
+
+// burst sends up to n letters with a tag, as fast as they are taken.
+func (a *app) burst(n int, tag string) {
+	random := rand.New(rand.NewPCG(a.random.Uint64(), 0))
+	for range n {
+		l := &letter{tag: tag}
+		if a.send(l, random); !l.acked {
+			return
+		}
+	}
+}
+
+// send writes a letter down, has any client send it, and writes down the answer.
+func (a *app) send(l *letter, random *rand.Rand) {
+	client := oneOf(random, clients...)
+	process, request := a.l.drivers[client], driver.Request{Op: "send", Name: a.l.producers[client], Mode: "sync"}
+	if client != golang && random.IntN(2) == 0 { // the Go client panics when an asynchronous send fails
+		request.Mode = "async"
+	}
+	m := driver.Message{Topic: a.topic, Queue: -1, Tag: l.tag, Properties: map[string]string{"n": strconv.Itoa(l.n), driver.Fail: strconv.Itoa(l.fails)}}
+	// Only a send to a named queue is made just once, and so leaves no second timer that its recall would miss.
+	recall := l.due != 0 && client == java55 && random.IntN(2) == 0
+	if l.due != 0 {
+		m.Properties["TIMER_DELIVER_MS"] = fmt.Sprint(l.due)
+	}
+	a.note(func() {
+		if queue := random.IntN(2 * a.queues); queue < a.queues || recall {
+			m.Queue, request.Mode = queue%a.queues, "sync"
+		}
+		if l.verdict != "" {
+			name := a.bankers[len(a.bankers)-1].name
+			process, request.Name, request.Mode = a.processes[name].Process, name, oneOf(random, l.verdict, "unknown")
+			m.Properties[driver.Verdict] = l.verdict
+		}
+		m.Body, l.sent.from = strconv.Itoa(len(a.letters)), now()
+		a.letters = append(a.letters, l)
+	})
+	request.Messages = []driver.Message{m}
+	reply, err := process.Call(request)
+	if err != nil {
+		a.l.note(func() { a.l.lastError = err })
+		return
+	}
+	a.l.acks.Add(1)
+	receipt := reply.Messages[0]
+	a.note(func() { l.acked, l.sent.to, l.receipt = true, now(), place{receipt.Queue, receipt.Offset} })
+	if recall && receipt.RecallHandle != "" {
+		_, err := process.Call(driver.Request{Op: "recall", Name: request.Name, Topic: a.topic, Value: receipt.RecallHandle})
+		a.note(func() { l.recalled, l.doubtful = err == nil, err != nil })
+	}
+}

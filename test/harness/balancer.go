@@ -1,0 +1,47 @@
+package harness
+
+import (
+	"io"
+	"net"
+	"sync"
+)
+
+// Balance listens at address, and gives each connection to the next node that accepts it. It knows nothing of leaders.
+// It ends connections with a reset, as the nodes do, and so as a balancer that forwards packets would.
+// Call stop once the clients or the nodes have gone.
+func (s *Set) Balance(address string) (stop func(), err error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	var running sync.WaitGroup
+	pump := func(from, to net.Conn) {
+		_, _ = io.Copy(to, from) // however it ends, both learn of it
+		from.Close()
+		to.Close()
+	}
+	carry := func(near net.Conn, turn int) {
+		defer near.Close()
+		_ = near.(*net.TCPConn).SetLinger(0) // fails only if closed
+		for i := range s.Nodes {
+			if far, err := net.Dial("tcp", s.Nodes[(turn+i)%len(s.Nodes)].Address); err == nil {
+				running.Go(func() { pump(far, near) })
+				pump(near, far)
+				return
+			}
+		}
+	}
+	running.Go(func() {
+		for turn := 0; ; turn++ {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			running.Go(func() { carry(near, turn) })
+		}
+	})
+	return func() {
+		listener.Close()
+		running.Wait()
+	}, nil
+}
