@@ -219,7 +219,7 @@ func (r *reading) mayStartPast(s spot, l *letter) bool {
 	case s.topic != r.topic || first.from == "first":
 		return false
 	case first.from == "timestamp":
-		return l.sent.from <= first.timestamp*1000
+		return l.sent.from <= first.timestamp*second
 	default:
 		return l.sent.from <= r.joined(first.filter, s.head())
 	}

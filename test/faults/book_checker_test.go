@@ -13,8 +13,6 @@ import (
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
-const second = 1000
-
 // draft is a book in the making, with one queue and one group.
 type draft struct {
 	book
@@ -174,6 +172,8 @@ func TestBookCheckerFindsEachFault(t *testing.T) {
 			d.decide(decision.Reset, 25*second, 6, 3)
 			d.hand(d.join("a", 30*second), 31*second, 2)
 		}},
+		{"", func(d *draft) { d.join("n > -1", 19*second); d.hand(d.join("n > -1", 30*second), 31*second, 2) }},
+		{"duplicate", func(d *draft) { d.join("*", 19*second); d.hand(d.join("*", 30*second), 31*second, 2) }},
 		{"commit dropped", func(d *draft) { d.show(22*second, 4, d.old) }},
 
 		// One orderly member works on a queue at a time.

@@ -9,9 +9,9 @@ import (
 
 const (
 	// askSlack is longer than a client waits for an offset. The Go client tells of a query only once it is answered.
-	askSlack = 5000
+	askSlack = 5 * second
 	// lockGap is how long before the broker lets a lock lapse a client stops relying on it.
-	lockGap = 5000
+	lockGap = 5 * second
 )
 
 // asked returns when the member last asked for its offset on the turn's queue, or 0.
@@ -65,7 +65,7 @@ func (r *reading) checkRepeats(v *balance) {
 			}
 			v.repeated++
 			for _, first := range slices.Backward(earlier) {
-				if s, ok := r.committed(first, again.informed()); ok && !r.rewound(first.spot, first.at, again.at) {
+				if s, ok := r.committed(first, again.informed()); ok && !r.rewound(first.spot, first.at, again.at) && !r.shared(first, again.by.filter, s) {
 					v.fail("duplicate: %s of %s (%q) handled %v at %s, the broker showed that committed at %s, and %s (%q) was given it at %s",
 						first.by.name, r.name, first.by.filter, first.spot, clock(first.at), clock(s.seen.to), again.by.name, again.by.filter, clock(again.at))
 					break
@@ -73,6 +73,14 @@ func (r *reading) checkRepeats(v *balance) {
 			}
 		}
 	}
+}
+
+// shared reports whether a team with the filter f, which overlaps the turn's only in part, ran before that was committed.
+// Both teams then get the message, each in its own time.
+func (r *reading) shared(t turn, f filter, committed standing) bool {
+	return !f.covers(t.by.filter) && !t.by.filter.covers(f) && slices.ContainsFunc(r.members, func(m *member) bool {
+		return m.filter == f && m.started < committed.seen.to && (m.stopped == 0 || m.stopped > r.letters[t.letter].sent.from)
+	})
 }
 
 // committed finds proof, from before a time, that a turn was committed: its member sent that, and then the broker showed it.

@@ -23,6 +23,8 @@ type book struct {
 	journal []entry
 }
 
+const second = 1000
+
 type span struct{ from, to int64 }
 
 // spot is a place in any topic.
@@ -39,6 +41,7 @@ type letter struct {
 	n       int    // the property that SQL filters look at
 	fails   int    // how often listeners refuse it
 	due     int64  // of a timer: not before then
+	level   int    // of a timer that names a delay level, in place of a time
 	verdict string // of a transaction: "commit" or "rollback"
 
 	sent     span
@@ -116,6 +119,11 @@ func (f filter) lanes() (parts []filter) {
 		parts = append(parts, filter(part))
 	}
 	return parts
+}
+
+// covers reports whether f has all of other's lanes. Like the broker, it does not look into SQL.
+func (f filter) covers(other filter) bool {
+	return f == "*" || !slices.ContainsFunc(other.lanes(), func(lane filter) bool { return !slices.Contains(f.lanes(), lane) })
 }
 
 func (f filter) overlaps(other filter) bool {

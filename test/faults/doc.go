@@ -2,6 +2,9 @@
 // history of what its clients were told. docs/durability.md has the commands
 // for one process, and docs/replication.md those for three.
 //
+// There are two loads. The project's own client is fast, and tries the storage: its record is a history.
+// Stock clients show what applications see: their record is a book, and docs/testing.md tells of that ledger.
+//
 // The tests under the tag long take minutes, and some need root and loop devices.
 // The seed fixes the load and the faults, but not how they interleave.
 package faults

@@ -29,12 +29,12 @@ var scenarios = []scenario{
 	{name: "dead letters", begin: deadLetters},
 	{name: "timers", begin: timers},
 	{name: "transactions", begin: transactions},
-	{name: "growth", begin: growth},
+	{name: "growth", begin: growth, optional: true},
 	{name: "resets", begin: resetsAndUndos},
-	{name: "edits", begin: edits},
-	{name: "orderly edits", begin: orderlyEdits},
-	{name: "mixed", begin: mixed},
-	{name: "starts", begin: firstStarts},
+	{name: "edits", begin: edits, optional: true},
+	{name: "orderly edits", begin: orderlyEdits, optional: true},
+	{name: "mixed", begin: mixed, optional: true},
+	{name: "starts", begin: firstStarts, optional: true},
 }
 
 // withDefaults also makes the group's name the topic's own.
@@ -121,7 +121,12 @@ func deadLetters(a *app) func() {
 }
 
 func timers(a *app) func() {
-	a.compose = func(l *letter, random *rand.Rand) { l.due = now() + 500 + random.Int64N(15000) }
+	a.compose = func(l *letter, random *rand.Rand) {
+		if l.due = now() + 500 + random.Int64N(15000); random.IntN(3) == 0 {
+			l.level = 1 + random.IntN(5)
+			l.due = now() + int64(l.level)*second // see shortDelays
+		}
+	}
 	a.join(member{client: a.anyClient()})
 	return rest
 }

@@ -58,7 +58,9 @@ func (a *app) send(l *letter, random *rand.Rand) {
 	m := driver.Message{Topic: a.topic, Queue: -1, Tag: l.tag, Properties: map[string]string{"n": strconv.Itoa(l.n), driver.Fail: strconv.Itoa(l.fails)}}
 	// Only a send to a named queue is made just once, and so leaves no second timer that its recall would miss.
 	recall := l.due != 0 && client == java55 && random.IntN(2) == 0
-	if l.due != 0 {
+	if l.level != 0 {
+		m.Properties["DELAY"] = fmt.Sprint(l.level)
+	} else if l.due != 0 {
 		m.Properties["TIMER_DELIVER_MS"] = fmt.Sprint(l.due)
 	}
 	a.note(func() {

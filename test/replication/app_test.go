@@ -2,7 +2,6 @@ package replication
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -45,15 +44,11 @@ type receipt struct {
 
 func (s *scene) startApp(name string) *app {
 	a := &app{scene: s, client: name, topic: "t-" + strings.ReplaceAll(name, ".", "")}
-	home, kinds := s.TempDir(), []driver.Kind{driver.Push}
-	cmd := harness.Must(driver.GoCommand(home))(s)
+	kinds := []driver.Kind{driver.Push}
 	if name != golang {
-		classPath := harness.Must(harness.ClientClassPath(name))(s)
-		classPath = harness.Must(harness.Compile(filepath.Join(home, "classes"), classPath, "../interop/testdata/Lines.java", "../interop/testdata/Driver.java"))(s)
-		cmd = harness.Java(home, classPath, "-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Drocketmq.namesrv.addr="+s.nameServer, "interop.Driver")
 		kinds = append(kinds, driver.Orderly, driver.Lite)
 	}
-	a.Process = harness.Must(driver.Start(cmd, filepath.Join(home, "stderr.log")))(s)
+	a.Process = harness.Must(driver.Launch(name, s.TempDir(), s.nameServer))(s)
 	var sending sync.WaitGroup
 	s.Cleanup(func() {
 		a.Kill()
