@@ -64,9 +64,9 @@ func (d *draft) hand(m *member, at int64, letters ...int) {
 func (d *draft) miss() { d.old.heard = slices.Delete(d.old.heard, 1, 2) }
 
 func (d *draft) decide(kind decision.Kind, at, from, to int64) *entry {
-	e := entry{Decision: decision.Decision{
+	e := entry{
 		Kind: kind, Operation: "op", Time: time.UnixMilli(at), Group: "g", Topic: "t", Queue: new(0), Result: decision.Moved, From: &from, To: &to,
-	}}
+	}
 	if from < to {
 		e.Skipped = &decision.Range{From: from, To: to}
 	}
@@ -174,6 +174,12 @@ func TestBookCheckerFindsEachFault(t *testing.T) {
 		}},
 		{"", func(d *draft) { d.join("n > -1", 19*second); d.hand(d.join("n > -1", 30*second), 31*second, 2) }},
 		{"duplicate", func(d *draft) { d.join("*", 19*second); d.hand(d.join("*", 30*second), 31*second, 2) }},
+		{"duplicate", func(d *draft) {
+			m := d.join("a", 19*second)
+			d.show(23*second, 6, d.old, m)
+			d.standings[2].standby = []string{m.name}
+			d.hand(m, 31*second, 2)
+		}},
 		{"commit dropped", func(d *draft) { d.show(22*second, 4, d.old) }},
 
 		// One orderly member works on a queue at a time.

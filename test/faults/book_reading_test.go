@@ -25,7 +25,16 @@ func (t turn) asked() (at int64) {
 }
 
 // informed returns a time before which the member had not taken up the queue. What held by then, it must have been told.
-func (t turn) informed() int64 { return max(t.by.started, t.asked()-askSlack) }
+func (r *reading) informed(t turn) int64 {
+	at := max(t.by.started, t.asked()-askSlack)
+	first := r.turns[slices.IndexFunc(r.turns, func(other turn) bool { return other.by == t.by })].at
+	for _, s := range r.standings {
+		if t.spot.topic == r.topic && slices.Contains(s.standby, t.by.name) && s.seen.to < first {
+			at = max(at, s.seen.from) // it has stood by from its start, and so has nothing in hand
+		}
+	}
+	return at
+}
 
 // rewound reports whether the group was put back to s or before it, between two times.
 func (r *reading) rewound(s spot, from, to int64) bool {
@@ -38,7 +47,7 @@ func (r *reading) checkSkips(v *balance) {
 	for _, e := range keep(r.journal, func(e entry) bool { return e.Skipped != nil }) {
 		wrong := keep(r.turns, func(t turn) bool {
 			return t.took && e.skips(t.spot, r.letters[t.letter], t.by.filter) && !r.rewound(t.spot, e.at(), t.at) &&
-				(e.Kind != decision.Reset || r.answered(e) < t.informed())
+				(e.Kind != decision.Reset || r.answered(e) < r.informed(t))
 		})
 		if len(wrong) > 0 {
 			t := wrong[0]
@@ -65,7 +74,7 @@ func (r *reading) checkRepeats(v *balance) {
 			}
 			v.repeated++
 			for _, first := range slices.Backward(earlier) {
-				if s, ok := r.committed(first, again.informed()); ok && !r.rewound(first.spot, first.at, again.at) && !r.shared(first, again.by.filter, s) {
+				if s, ok := r.committed(first, r.informed(again)); ok && !r.rewound(first.spot, first.at, again.at) && !r.shared(first, again.by.filter, s) {
 					v.fail("duplicate: %s of %s (%q) handled %v at %s, the broker showed that committed at %s, and %s (%q) was given it at %s",
 						first.by.name, r.name, first.by.filter, first.spot, clock(first.at), clock(s.seen.to), again.by.name, again.by.filter, clock(again.at))
 					break

@@ -147,16 +147,13 @@ type standing struct {
 	group     string
 	seen      span
 	members   []string
+	standby   []string       // those of them that are given nothing
 	positions map[spot]int64 // by queue: the spots' offsets are 0
 }
 
 func (s spot) head() spot { return spot{s.topic, place{queue: s.queue}} }
 
-// entry is a decision.
-type entry struct {
-	decision.Decision
-	SkippedLanes map[string]decision.Range `json:"skipped_lanes"`
-}
+type entry decision.Decision
 
 func (e *entry) at() int64 { return e.Time.UnixMilli() }
 

@@ -20,8 +20,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
-	"github.com/tidemarkmq/tidemark/test/harness"
-	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
 const readWrite = remoting.PermRead | remoting.PermWrite
@@ -47,12 +45,6 @@ type app struct {
 	processes map[string]*tap // of members and transactional producers, by name
 	bankers   []banker        // the last one sends
 	audited   map[spot]int64  // by queue, where the next audit begins
-}
-
-// tap is a client's process, and how much of what that has told is in the book.
-type tap struct {
-	*driver.Process
-	read int
 }
 
 func (l *ledger) newApp(t *testing.T, name string) *app {
@@ -164,109 +156,6 @@ func (a *app) groups() (names []string) {
 		}
 	})
 	return names
-}
-
-// running returns a group's members, or everyone's, the oldest first.
-func (a *app) running(group string) []*member {
-	return keep(a.members, func(m *member) bool { return m.stopped == 0 && (group == "" || m.group == group) })
-}
-
-// launch starts a client. The Go client keeps state in globals, so each has a process of its own.
-func (a *app) launch(release, name string, c driver.Client) error {
-	process := a.l.drivers[release]
-	if release == golang {
-		process = harness.Must(driver.Launch(golang, filepath.Join(a.dir, name), ""))(a.t)
-		a.t.Cleanup(process.Kill)
-	}
-	a.note(func() { a.processes[name] = &tap{process, len(process.Told())} })
-	c.NameServer, c.Stock = a.l.nameServer, true
-	_, err := process.Call(driver.Request{Op: "start", Name: name, Client: &c})
-	return err
-}
-
-// halt shuts a client down. It is gone afterwards, whatever it says: the Go client may panic on its way out.
-func (a *app) halt(release, name string) {
-	process := a.processes[name]
-	_, _ = process.Call(driver.Request{Op: "stop", Name: name})
-	if release == golang {
-		process.Kill()
-	}
-}
-
-// join starts a member like the given one: by default a push consumer of everything, from the first offset.
-// A start may fail during a fault, and is then made again, as a supervisor would.
-func (a *app) join(like member) (m *member) {
-	a.t.Helper()
-	harness.Await(a.t, ledgerPatience, func() error {
-		m = new(like.withDefaults(a.topic))
-		m.name, m.started, m.stopped, m.heard, m.marks = clientName(m.client), now(), 0, nil, nil
-		subscription := driver.Subscription{Topic: a.topic, Tags: string(m.filter)}
-		if m.filter.isSQL() {
-			subscription = driver.Subscription{Topic: a.topic, SQL: string(m.filter)}
-		}
-		a.note(func() { a.members = append(a.members, m) })
-		err := a.launch(m.client, m.name, driver.Client{
-			Kind: m.kind, Group: m.group, Subscriptions: []driver.Subscription{subscription}, From: m.from, Timestamp: m.timestamp,
-			Broadcast: m.broadcast, Slow: m.slow, MaxRetries: m.maxRetries, Marks: true,
-		})
-		if err != nil {
-			a.stop(m)
-			time.Sleep(time.Second)
-		}
-		return err
-	})
-	if !m.broadcast {
-		_ = a.look(m.group) // the sooner it is seen, the more it is owed; else the watcher will see it
-	}
-	return m
-}
-
-func (a *app) stop(m *member) {
-	a.halt(m.client, m.name)
-	a.note(func() { m.stopped = now() })
-}
-
-// revive replaces members that may have fallen to their own defects. The Go client has races that end its process.
-// Java 5's lite pull consumer, once it has seen a route with no readable queue, keeps its queues and never pulls again.
-func (a *app) revive() {
-	for _, m := range a.running("") {
-		if a.processes[m.name].Ended() || m.client == java55 && m.kind == driver.Lite && m.started < a.reopened.Load() {
-			a.t.Logf("%s is replaced", m.name)
-			a.stop(m)
-			a.join(*m)
-		}
-	}
-}
-
-// replace deploys a member's next release, which has that filter: beside the old one, after it, or after its crash.
-func (a *app) replace(old *member, f filter) {
-	next, way, gap := *old, a.random.IntN(4), a.upTo(4*time.Second)
-	next.filter = f
-	if way < 2 {
-		a.join(next)
-		time.Sleep(gap)
-		a.stop(old)
-		return
-	}
-	if way == 3 && old.client == golang {
-		a.processes[old.name].Kill()
-	}
-	a.stop(old)
-	time.Sleep(gap)
-	a.join(next)
-}
-
-// roll replaces a member with its like.
-func (a *app) roll() {
-	m := oneOf(a.random, a.running("")...)
-	a.replace(m, m.filter)
-}
-
-// edit replaces each member of a group with one that has another filter.
-func (a *app) edit(group string, f filter) {
-	for _, m := range a.running(group) {
-		a.replace(m, f)
-	}
 }
 
 // admin is the admin API of any node.

@@ -3,10 +3,8 @@
 package faults
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
@@ -35,15 +33,6 @@ var scenarios = []scenario{
 	{name: "orderly edits", begin: orderlyEdits, optional: true},
 	{name: "mixed", begin: mixed, optional: true},
 	{name: "starts", begin: firstStarts, optional: true},
-}
-
-// withDefaults also makes the group's name the topic's own.
-func (m member) withDefaults(topic string) member {
-	if !strings.HasPrefix(m.group, topic+"-") {
-		m.group = topic + "-" + cmp.Or(m.group, "group")
-	}
-	m.kind, m.filter, m.from = cmp.Or(m.kind, driver.Push), cmp.Or(m.filter, "*"), cmp.Or(m.from, "first")
-	return m
 }
 
 func (a *app) anyClient() string { return oneOf(a.random, clients...) }

@@ -39,7 +39,10 @@ func (a *app) look(group string) error {
 			return err
 		}
 		for _, m := range shown.Clients {
-			s.members = append(s.members, strings.Split(m.Client.ID, "@")[1]) // after the address
+			name := strings.Split(m.Client.ID, "@")[1] // after the address
+			if s.members = append(s.members, name); slices.Contains(m.Standby, a.topic) {
+				s.standby = append(s.standby, name)
+			}
 		}
 		for _, t := range shown.Positions {
 			for _, q := range keep(t.Queues, func(q adminapi.Position) bool { return q.Started }) {
@@ -118,11 +121,13 @@ func (a *app) balance() (v *balance) {
 		a.journal = nil
 		for _, group := range a.groups() {
 			all = append(all, spot{topic: message.RetryPrefix + group}, spot{topic: message.DeadLetterPrefix + group})
-			entries, err := readDecisions[entry](a.l.anyNode(), group)
+			decisions, err := readDecisions(a.l.anyNode(), group)
 			if err != nil {
 				return err
 			}
-			a.journal = append(a.journal, entries...)
+			for _, d := range decisions {
+				a.journal = append(a.journal, entry(d))
+			}
 		}
 		for _, queue := range all {
 			if err := a.audit(ctx, conn, queue); err != nil {
@@ -209,7 +214,7 @@ func (a *app) report() {
 		add(m.asked, "%s is moved: %+v", m.group, m)
 	}
 	for _, s := range a.standings {
-		add(s.seen.to, "%s stands at %v with %v", s.group, s.positions, s.members)
+		add(s.seen.to, "%s stands at %v with %v, of which %v stand by", s.group, s.positions, s.members, s.standby)
 	}
 	for _, e := range a.journal {
 		add(e.at(), "decision: %v", &e)

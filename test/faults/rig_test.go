@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -268,18 +269,15 @@ func keep[T any](all []T, want func(T) bool) (kept []T) {
 }
 
 func (r *rig) readJournal() (err error) {
-	r.decisions, err = readDecisions[decision.Decision](r.broker, "")
+	r.decisions, err = readDecisions(r.broker, "")
 	return err
 }
 
 // readDecisions returns all of a group's, or everyone's, newest first.
-func readDecisions[T any](b *harness.Broker, group string) (all []T, err error) {
+func readDecisions(b *harness.Broker, group string) (all []decision.Decision, err error) {
 	for before := ""; ; {
 		body, err := b.Get("/api/v1/decisions?limit=1000&group=" + group + "&before=" + before)
-		var page struct {
-			Decisions []T
-			Next      string
-		}
+		var page adminapi.Decisions
 		if err := cmp.Or(err, json.Unmarshal(body, &page)); err != nil {
 			return nil, err
 		}
