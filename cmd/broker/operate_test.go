@@ -25,7 +25,7 @@ func TestExplainGroupsQueuesByReason(t *testing.T) {
 	s.says("send orders old --count 8")
 	s.says("consume orders --group billing --timeout 200ms")
 	reason := decoded[adminapi.Group](s, "explain billing").Positions[1].Queues[0].Origin.Reason
-	out := s.says("explain billing", "billing is stopped", "queues 0-3: started at 2, by maxoffset", "The last wanted orders")
+	out := s.says("explain billing", "billing is stopped", "queues 0-3: started at 2, skipping 8 messages, by maxoffset", "The last wanted orders")
 	if strings.Count(out, reason) != 1 || strings.Contains(out, "%RETRY%") {
 		t.Errorf("want the reason %q once, and no empty retry topic", reason)
 	}

@@ -50,6 +50,10 @@ func (p *inProcess) ResolveStart(ctx context.Context, _ string, f pluginapi.Star
 	return answer(ctx, p, defaultPolicy.ResolveStart, f)
 }
 
+func (p *inProcess) StartFilter(ctx context.Context, _ string, f pluginapi.FilterFacts) ([]pluginapi.Start, error) {
+	return answer(ctx, p, defaultPolicy.StartFilter, f)
+}
+
 func (p *inProcess) Recover(ctx context.Context, _ string, f pluginapi.RecoverFacts) (pluginapi.Recovery, error) {
 	return answer(ctx, p, defaultPolicy.Recover, f)
 }

@@ -42,6 +42,7 @@ var (
 type Policies interface {
 	For(group string) (name string)
 	ResolveStart(ctx context.Context, name string, f pluginapi.StartFacts) ([]pluginapi.Start, error)
+	StartFilter(ctx context.Context, name string, f pluginapi.FilterFacts) ([]pluginapi.Start, error)
 	Recover(ctx context.Context, name string, f pluginapi.RecoverFacts) (pluginapi.Recovery, error)
 	Merge(ctx context.Context, name string, f pluginapi.MergeFacts) (pluginapi.Plan, error)
 }

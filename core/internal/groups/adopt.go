@@ -1,9 +1,9 @@
 package groups
 
 import (
-	"slices"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -29,13 +29,13 @@ type Filter struct {
 func (g *Group) Readers(keep func(topic string) bool) []Reader {
 	var list []Reader
 	for name, t := range g.topics {
-		if t.anchor == nil || t.retry || !keep(name) {
+		if t.Anchor() == nil || t.Retry() || !keep(name) {
 			continue
 		}
-		r := Reader{Group: g.name, Topic: name, Since: t.anchor.Time, Varied: g.varied, Kind: g.client.Kind, From: g.client.From}
-		for _, l := range t.lanes {
-			// A lane that is not live is a stopped team's, which misses nothing when it comes back.
-			if !l.Implicit && (l.Live || !l.Since.IsZero()) {
+		r := Reader{Group: g.name, Topic: name, Since: t.Anchor().Time, Varied: g.varied, Kind: g.client.Kind, From: g.client.From}
+		for _, l := range t.Lanes() {
+			// A dormant lane is a stopped team's, which misses nothing when it comes back.
+			if !l.Implicit && !l.Unused() {
 				r.Filters = append(r.Filters, Filter{l.Tag, l.SQL})
 			}
 		}
@@ -52,49 +52,38 @@ func (g *Group) Adopt(r Reader, ends []int64, why string) error {
 	if t == nil && len(g.topics) >= MaxTopics {
 		return ErrLimit
 	}
-	if t != nil && t.anchor == nil && ends != nil {
+	if t != nil && t.Anchor() == nil && ends != nil {
 		return nil // an operator deleted its offsets here
 	}
-	if t = g.topic(r.Topic); t.anchor == nil {
-		t.anchor = &anchor{Time: r.Since, Ends: ends, Why: why}
+	if t = g.topic(r.Topic); t.Anchor() == nil {
+		a := &position.Anchor{Time: r.Since, Ends: ends, Why: why}
 		if now := g.world.Now(); r.Since.IsZero() || r.Since.After(now) {
-			t.anchor.Time = now
+			a.Time = now
 		}
 		if ends != nil {
-			t.anchor.TopicID, _ = g.world.Topic(r.Topic)
+			a.TopicID, _ = g.world.Topic(r.Topic)
 		}
-		g.saveTopic(t)
+		t.SetAnchor(a)
 	}
-	if r.Varied && !g.varied {
-		g.varied = true
-		g.saveGroup()
+	if r.Varied {
+		g.vary()
 	}
 	if g.client.Kind == "" {
 		g.client = pluginapi.Client{Kind: r.Kind, From: r.From}
 	}
-	if slices.ContainsFunc(t.queues, func(q *queue) bool { return q != nil && q.decided() }) {
+	if t.HasStarted() {
 		return nil // it has been read here, so its lanes have a history of their own
 	}
-	fresh := t.missing(r.lanes())
-	if len(t.lanes)+len(fresh) > maxLanes {
+	var keys []position.Key
+	for _, f := range r.Filters {
+		keys = append(keys, position.Key{Tag: f.Tag, SQL: f.SQL})
+	}
+	if keys = t.Missing(keys); len(t.Lanes())+len(keys) > maxLanes {
 		return ErrLimit
 	}
-	if len(fresh) > 0 {
-		g.addLanes(t, fresh, "")
+	if len(keys) > 0 {
+		t.Adopt(keys)
 		g.arrange()
 	}
 	return nil
-}
-
-// lanes gives a live lane for each distinct filter of r that compiles.
-func (r Reader) lanes() []lane {
-	var lanes []lane
-	seen := map[Filter]bool{}
-	for _, f := range r.Filters {
-		l := lane{laneKey: laneKey{Tag: f.Tag, SQL: f.SQL}, Live: true}
-		if !seen[f] && l.compile() == nil {
-			lanes, seen[f] = append(lanes, l), true
-		}
-	}
-	return lanes
 }

@@ -1,29 +1,10 @@
-// Package groups holds the rules by which a consumer group's positions move.
-//
-// A Group is a deterministic state machine. It does no I/O, starts no goroutine
-// and is not safe for concurrent use. Requests go in through its methods, and
-// whatever must then happen outside (a question for the policy, records and
-// decisions to store, clients to tell) comes out through Ready. Package consume
-// drives it.
-//
-// The parts, from the outside in:
-//
-//   - A conn is a client's connection. One that has sent a heartbeat is a member.
-//   - A team is members that share out queues among themselves. A group whose
-//     members agree has one.
-//   - A lane is a tag, a SQL92 expression, or "all the rest" of a topic.
-//   - A queue keeps one offset per lane: these are the group's positions.
-//   - A holder is what one connection has been told about one queue.
-//
-// One invariant carries the promise that nothing is skipped in silence: a lane's
-// offset passes a message only if the message was served to a reader of that
-// lane, or a decision names the range.
 package groups
 
 import (
 	"errors"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -51,27 +32,20 @@ var (
 	ErrMoved      = errors.New("the position is not the expected one")
 )
 
-// World is all that the rules can see outside the group.
-type World interface {
-	Now() time.Time
-	// Topic gives a topic's id, which differs each time it is made anew, and how
-	// many queues it has. A topic that does not exist has none.
-	Topic(name string) (id int64, queues int)
-	Queue(topic string, id int) Extent
-	// Doubt says why a group that is new to a topic here may have subscribed to it
-	// earlier elsewhere, if it may. Such a group reads the whole topic.
-	Doubt(group, topic string) string
-}
-
-// Extent tells the offsets that a queue keeps: from lo up to, but not including, hi.
-type Extent interface {
-	Range() (lo, hi int64)
-}
+// What callers need of package position.
+type (
+	World     = position.World
+	Extent    = position.Extent
+	Record    = position.Record
+	Selector  = position.Selector
+	MoveFacts = position.MoveFacts
+)
 
 // Group is one consumer group.
 type Group struct {
 	name  string
 	world World
+	book  *position.Book
 
 	conns   map[ConnID]*conn
 	members int            // connections in a clustering membership
@@ -81,14 +55,17 @@ type Group struct {
 
 	teams   []*team // oldest first; a sole team outlives its members
 	merging merging
+	placing int    // FilterCalls in flight
 	version uint64 // rises whenever a holder's reading may have changed
 
 	topics map[string]*topic
-	locks  map[lockKey]lock
+	locks  map[QueueRef][]*lock
+	// lockers has when each orderly team last asked for a lock, by its key. It outlasts a team whose members reconnect.
+	lockers map[string]time.Time
 
 	// client is the last member's, and stands in for a connection that has sent no heartbeat.
 	client pluginapi.Client
-	// varied is true once two members, at any time, have wanted different things.
+	// varied is true once two members or pulls, at any time, have wanted different things.
 	// From then on nothing can be assumed of a connection before its heartbeat.
 	varied bool
 	// broadcast lists the topics of broadcasting members. It is true if all their
@@ -110,7 +87,9 @@ func New(name string, world World) *Group {
 		kinds:     map[string]int{},
 		ids:       map[string]int{},
 		topics:    map[string]*topic{},
-		locks:     map[lockKey]lock{},
+		locks:     map[QueueRef][]*lock{},
+		lockers:   map[string]time.Time{},
+		book:      position.NewBook(name, world),
 		broadcast: map[string]bool{},
 		version:   1,
 	}
@@ -118,7 +97,7 @@ func New(name string, world World) *Group {
 
 // Busy reports whether Tick has anything to do.
 func (g *Group) Busy() bool {
-	return g.out.dirty() || len(g.away) > 0 || !g.wakeAt.IsZero() || g.out.teamChanged
+	return g.dirty() || len(g.away) > 0 || !g.wakeAt.IsZero() || g.out.teamChanged
 }
 
 // Tick does the work that is put off so that it can be shared: it stores routine
@@ -129,6 +108,7 @@ func (g *Group) Tick() {
 		g.wakeAt = time.Time{}
 		g.out.wake = true
 		g.askMerge()
+		g.askFilters()
 	}
 	g.bringBack(now)
 	g.tellTeams()
@@ -145,7 +125,7 @@ const commitInterval = 200 * time.Millisecond
 func (g *Group) Sweep() {
 	now := g.world.Now()
 	g.expireMembers(now)
-	g.expireLocks(now)
+	g.sweepLocks(now)
 }
 
 // Idle reports whether the group has neither a connection nor anything stored, and can be dropped.
@@ -160,7 +140,7 @@ func (g *Group) Known() bool {
 		return true
 	}
 	for _, t := range g.topics {
-		if t.anchor != nil {
+		if t.Anchor() != nil {
 			return true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 )
 
 // A team that another displaces first finishes what it was served, so that the
@@ -17,40 +18,29 @@ const (
 	handOverPace  = 500 * time.Millisecond
 )
 
-// holder is one connection's dealings with one queue. Commits name no client, so this is what they are judged by.
+const unknown = -1
+
+// holder is one connection's dealings with one queue.
 type holder struct {
 	conn  *conn
 	queue *queue
 
 	reading *reading
-	filter  *filter.Filter // of its pulls, if they carry one
+	filter  *filter.Filter // of its last pull, if that and not its team says what it wants
 	version uint64         // the group's when reading was chosen
 
-	asked  bool // it has been given an offset
-	pulled bool // it has been answered a pull
-	// It has had everything that it wants from from up to next, where it should pull next.
-	from, next int64
-	committed  int64
-	deferred   int64 // a commit made before its heartbeat, or unknown
-	seeking    bool  // it reads again what the group has passed
-
-	// lost means that its idea of the offset predates a fence, or is a
-	// placeholder. Its commits do not count until it pulls at its position.
-	lost     bool
-	epoch    uint32 // rises when it gets lost, and when it is found
-	absences int    // since it got lost
-	floor    int64  // where it was last found; lower commits are leftovers
-
-	handsOverUntil time.Time
-	choices        int // times it was told to choose its own start
+	trail
+	commits
+	bearings
 	badPull        badPull
-	badCommit      badCommit
+	handsOverUntil time.Time
 }
 
 func (g *Group) holder(c *conn, q *queue) *holder {
 	h := c.holders[q]
 	if h == nil {
-		h = &holder{conn: c, queue: q, deferred: unknown, lost: q.fence != nil || q.undecided.held}
+		h = &holder{conn: c, queue: q, trail: trail{told: unknown, last: unknown, next: unknown}, commits: commits{deferred: unknown}}
+		h.lost = q.Fence() != nil || q.Open().Held
 		c.holders[q] = h
 		q.holders = append(q.holders, h)
 	}
@@ -60,44 +50,59 @@ func (g *Group) holder(c *conn, q *queue) *holder {
 	return h
 }
 
-func (h *holder) position() int64 {
-	lowest, _ := h.reading.span(h.queue)
-	return lowest
-}
+func (h *holder) position() int64 { return h.queue.From(&h.reading.Reader) }
 
 // holds reports whether the queue is, as far as the broker can tell, still h's.
 func (h *holder) holds() bool { return h.pulled && !h.conn.left }
 
+// blind reports whether h has shown no filter, in a group where that leaves open which lanes are its own.
+func (g *Group) blind(h *holder) bool { return g.varied && h.reading.filter == nil }
+
+// unplaced reports whether it is not yet known which lanes h reads, or from where.
+func (g *Group) unplaced(h *holder) bool {
+	return h.conn.clustering() && h.conn.team == nil || g.blind(h) || h.reading.waits()
+}
+
 func (g *Group) rebind(c *conn) {
 	for _, h := range slices.SortedFunc(maps.Values(c.holders), func(a, b *holder) int {
-		return cmp.Or(cmp.Compare(a.queue.topic.name, b.queue.topic.name), a.queue.id-b.queue.id)
+		return cmp.Or(cmp.Compare(a.queue.topic.Name(), b.queue.topic.Name()), a.queue.ID()-b.queue.ID())
 	}) {
 		g.bind(h)
 	}
 }
 
+// readingOf gives the reading that is now h's own, or nil if there is none.
+func (g *Group) readingOf(h *holder) *reading {
+	t := h.queue.topic
+	if tm := g.teamOf(h.conn); tm != nil {
+		if r := tm.readings[t.Name()]; r != nil && (h.filter == nil || sameFilter(h.filter, r.filter)) {
+			return r
+		}
+	}
+	pulled := h.conn.pulled[t]
+	for _, p := range pulled {
+		if sameFilter(h.filter, p.filter) || h.filter == nil && len(pulled) == 1 {
+			return p.reading
+		}
+	}
+	return nil
+}
+
 // bind gives h the reading that is now its own.
 func (g *Group) bind(h *holder) {
-	c, q, old := h.conn, h.queue, h.reading
+	q, old, r := h.queue, h.reading, g.readingOf(h)
 	h.version = g.version
-	var r *reading
-	if t := g.teamOf(c); t != nil {
-		r = t.readings[q.topic.name]
-	}
-	if r != nil && c.wants == nil && h.filter != nil && !sameFilter(h.filter, r.filter) {
-		r, old = nil, nil // its pulls show that it is not like the team after all
-	}
 	if r == nil {
 		// One that has left its team, or the topic, may still commit what it was served there.
-		if old == nil || old.team == nil || h.filter != nil && !h.pulled {
-			h.reading = g.looseReading(c, q.topic, h.filter)
-		} else if c.refused != "" {
+		if old == nil || old.filter == nil || !h.pulled && old.team != nil && h.conn.wants == nil && !h.conn.left {
+			h.reading = &reading{Reader: q.topic.ReaderOf(func(*position.Lane) bool { return !g.varied })}
+		} else if h.conn.refused != "" {
 			g.startHandOver(h, old)
 		}
 		return
 	}
 	h.reading = r
-	if old == nil || r == old || !q.decided() {
+	if old == nil || r == old || !q.Started() {
 		return
 	}
 	if r.standby {
@@ -106,7 +111,7 @@ func (g *Group) bind(h *holder) {
 		g.handedOver(h)
 	}
 	if (h.asked || h.pulled) && h.missed(old) {
-		g.raiseFence(q, "")
+		q.RaiseFence("")
 		g.lose(h)
 	}
 	if h.deferred != unknown {
@@ -116,17 +121,15 @@ func (g *Group) bind(h *holder) {
 
 // missed reports whether h, while it read as old, went past messages that are now its own.
 func (h *holder) missed(old *reading) bool {
-	q := h.queue
-	had := map[laneKey]bool{}
 	// On shared retry lanes it passed over what another team had failed, and that team may be gone.
-	if !q.topic.retry || !old.shared {
-		for _, l := range old.lanes {
-			had[l.laneKey] = true
+	passedOver := h.queue.topic.Retry() && old.shared
+	had := old.Keys()
+	for l := range h.reading.Lanes {
+		if offset, _ := h.queue.Lane(l); offset < h.next && (passedOver || !had[l.Key] && !had[position.Key{Source: l.Source}]) {
+			return true
 		}
 	}
-	return slices.ContainsFunc(h.reading.lanes, func(l *lane) bool {
-		return !had[l.laneKey] && !had[laneKey{Source: l.Source}] && q.offsets[l.index] < h.next
-	})
+	return false
 }
 
 func (g *Group) startHandOver(h *holder, old *reading) {

@@ -60,7 +60,7 @@ func TestLaneLimit(t *testing.T) {
 	r.must(r.Heartbeat(p, beat("a", "T", "0-0")))
 
 	// Retention passes the tags that nobody wants any more, and so makes room.
-	r.pass(2 * abandonedAfter)
+	r.pass(2 * time.Hour)
 	r.topics["T"][0].lo = 90
 	r.Expire()
 	r.join(beat("a", "T", "one-more"))

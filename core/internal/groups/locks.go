@@ -1,102 +1,149 @@
 package groups
 
-import "time"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
 
-// lockLife is just over the 30 seconds for which Java trusts a lock. Clients renew theirs every 20.
-const lockLife = 35 * time.Second
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
+)
 
-// QueueRef names a queue.
-type QueueRef struct {
-	Topic string `json:"topic"`
-	Queue int    `json:"queue"`
-}
+const (
+	// lockLife is just over the 30 seconds for which Java trusts a lock. Clients renew theirs every 20.
+	lockLife = 35 * time.Second
+	// turnLength is how long a team keeps a queue while another waits for it.
+	turnLength = time.Minute
+)
 
-// lockKey includes the team, as each team shares out all the queues of its topics.
-type lockKey struct {
-	Team string `json:"team"`
-	QueueRef
-}
-
+// lock is an orderly consumer's hold on a queue. No two clients hold one queue
+// if they are in one team, or if one message can match the filters of both.
 type lock struct {
-	client string
-	until  time.Time
+	team, client string
+	filter       *filter.Filter // nil if it is not known
+	conn         ConnID
+	since, until time.Time
+	// claim marks no lock, but the place in line of a team that another keeps waiting. It is not stored.
+	claim bool
+	// ending is true if its holder is served nothing more, and loses it once it has committed all that it has.
+	ending bool
 }
 
-// Lock takes or renews, for an orderly consumer, those of queues that no other client holds.
+// excludes reports whether two locks of a queue cannot be held at once. Retries have no order to keep between teams.
+func (g *Group) excludes(ref QueueRef, a, b *lock) bool {
+	return a.team == b.team || ref.Topic != g.retryTopic() && mayOverlap(a.filter, b.filter)
+}
+
+// Lock takes or renews, for an orderly consumer, those of queues that it may have.
 func (g *Group) Lock(p *Caller, clientID string, queues []QueueRef) (granted []QueueRef) {
-	c := g.conn(p)
+	c, now := g.conn(p), g.world.Now()
 	c.consumer = true
-	key := lockKey{}
-	if t := g.teamOf(c); t != nil {
-		key.Team = t.wants.key
-	} else if c.clustering() {
-		return nil
-	} else if g.stranger(c) {
+	tm := g.teamOf(c)
+	if tm == nil && g.stranger(c) {
 		g.prompt(c)
+	}
+	if len(queues) == 0 || tm == nil && (c.clustering() || g.stranger(c)) {
 		return nil
 	}
-	now, used := g.world.Now(), -1 // used is counted only if an owner changes
-	for _, key.QueueRef = range queues {
-		held := g.locks[key]
-		if _, count := g.world.Topic(key.Topic); key.Queue < 0 || key.Queue >= count ||
-			held.client != clientID && now.Before(held.until) {
-			continue
+	if c.orderly = true; tm != nil {
+		g.noteLocker(tm, now)
+	}
+	room := maxText - g.lockText()
+	for _, ref := range queues {
+		want := &lock{client: clientID, conn: c.id, since: now, until: now.Add(lockLife)}
+		if tm != nil {
+			want.team, want.filter = tm.wants.key, tm.wants.filters[ref.Topic]
 		}
-		if held.client != clientID {
-			if used < 0 {
-				used = g.lockText()
-			}
-			if used += key.size(clientID); used > maxText {
-				continue
-			}
+		if g.checkQueue(ref.Topic, ref.Queue) == nil && g.lock(ref, want, &room) {
+			granted = append(granted, ref)
 		}
-		// Owners are stored, so that a restart gives no queue to a second client.
-		g.out.locks = g.out.locks || held.client != clientID
-		g.locks[key] = lock{client: clientID, until: now.Add(lockLife)}
-		granted = append(granted, key.QueueRef)
 	}
 	return granted
 }
 
-func (k lockKey) size(client string) int { return len(k.Topic) + len(client) + textOverhead }
+// lock grants want, or puts its team in line. A new entry takes some of room.
+func (g *Group) lock(ref QueueRef, want *lock, room *int) bool {
+	var own, inLine *lock
+	var byTeam, byRival bool // what stands in its way
+	for _, l := range g.locks[ref] {
+		switch {
+		case !l.claim && l.client == want.client:
+			own = l
+		case l.claim && l.team == want.team:
+			inLine = l
+		case !want.since.Before(l.until) || !g.excludes(ref, l, want):
+		case l.claim: // locks come first in the list, and claims by age
+			byRival = byRival || own == nil && inLine == nil
+		default:
+			byTeam, byRival = byTeam || l.team == want.team, byRival || l.team != want.team
+		}
+	}
+	switch {
+	case byTeam, own == nil && g.standsBy(want.team, ref.Topic):
+		return false
+	case byRival && inLine != nil:
+		inLine.until = want.until
+		return false
+	case !byRival && own != nil:
+		g.out.locks = g.out.locks || own.team != want.team
+		own.team, own.filter, own.conn, own.until = want.team, want.filter, want.conn, want.until
+		return true
+	}
+	if *room -= want.size(ref); *room < 0 {
+		return false
+	}
+	if want.claim = byRival; want.claim {
+		g.locks[ref] = append(g.locks[ref], want)
+		return false
+	}
+	// Owners are stored, so that a restart gives no queue to a second client.
+	g.out.locks, g.out.wake = true, g.out.wake || inLine != nil
+	g.locks[ref] = slices.Insert(slices.DeleteFunc(g.locks[ref], func(l *lock) bool { return l == inLine }), 0, want)
+	return true
+}
+
+func (l *lock) size(ref QueueRef) int { return len(ref.Topic) + len(l.client) + textOverhead }
 
 func (g *Group) lockText() (bytes int) {
-	for key, l := range g.locks {
-		bytes += key.size(l.client)
+	for ref, locks := range g.locks {
+		for _, l := range locks {
+			bytes += l.size(ref)
+		}
 	}
 	return bytes
 }
 
-// Unlock frees those of queues that the client holds, in whichever team.
+// Unlock frees those of queues that the client holds.
 func (g *Group) Unlock(clientID string, queues []QueueRef) {
-	named := make(map[QueueRef]bool, len(queues))
 	for _, ref := range queues {
-		named[ref] = true
+		g.freeLocks(ref, func(l *lock) bool { return !l.claim && l.client == clientID })
 	}
-	g.freeLocks(func(key lockKey, l lock) bool { return l.client == clientID && named[key.QueueRef] })
-}
-
-func (g *Group) expireLocks(now time.Time) {
-	g.freeLocks(func(_ lockKey, l lock) bool { return !now.Before(l.until) })
 }
 
 // freeLocks tells the teams too, as a member that was refused a lock would not ask again for 20 seconds.
-func (g *Group) freeLocks(free func(lockKey, lock) bool) {
-	for key, l := range g.locks {
-		if free(key, l) {
-			delete(g.locks, key)
-			g.out.locks = true
-			if t := g.team(key.Team); t != nil {
-				g.tell(t)
-			}
+func (g *Group) freeLocks(ref QueueRef, free func(*lock) bool) {
+	if !slices.ContainsFunc(g.locks[ref], free) {
+		return
+	}
+	for _, l := range g.locks[ref] {
+		if t := g.team(l.team); t != nil && (l.claim || free(l)) {
+			g.tell(t)
 		}
 	}
+	if g.locks[ref] = slices.DeleteFunc(g.locks[ref], free); len(g.locks[ref]) == 0 {
+		delete(g.locks, ref)
+	}
+	g.out.locks, g.out.wake = true, true
+}
+
+func (g *Group) lockedQueues() []QueueRef {
+	return slices.SortedFunc(maps.Keys(g.locks), func(a, b QueueRef) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), a.Queue-b.Queue) })
 }
 
 // HoldsLock reports whether a team has a queue locked: whether it consumes in order. An empty name stands for any team.
 func (g *Group) HoldsLock(team string) bool {
-	for key := range g.locks {
-		if team == "" || key.Team == team {
+	for _, locks := range g.locks {
+		if slices.ContainsFunc(locks, func(l *lock) bool { return team == "" || l.team == team }) {
 			return true
 		}
 	}

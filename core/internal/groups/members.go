@@ -13,21 +13,6 @@ import (
 // memberTimeout is how long a membership lasts without a heartbeat, as in Apache RocketMQ.
 const memberTimeout = 120 * time.Second
 
-// ConnID names a connection for as long as the broker runs.
-type ConnID uint64
-
-// Caller is the connection that a request came on.
-type Caller struct {
-	Conn     ConnID
-	Addr     string
-	Language string
-	Version  int
-
-	// These matter when a commit turns out to be an operator's reset.
-	Asker   string // who asks, for the record; if empty, the client's id or address
-	NoReset error  // why they may not; nil if they may
-}
-
 // Heartbeat is what a member says of itself.
 type Heartbeat struct {
 	ClientID  string
@@ -35,57 +20,11 @@ type Heartbeat struct {
 	From      pluginapi.From
 	Broadcast bool
 	Wants     *Wants
+	// Age is how long ago a pull consumer subscribed, if it says.
+	Age time.Duration
+	// Unstated is true if Wants has "*" only for want of a filter: the member's pulls will tell.
+	Unstated bool
 }
-
-type conn struct {
-	id     ConnID
-	addr   string
-	client pluginapi.Client
-
-	wants     *Wants // nil unless it is a member
-	broadcast bool
-	joined    uint64
-	seen      time.Time
-	team      *team  // nil while it is refused, or waits for a plan
-	refused   string // why
-
-	consumer bool // it has joined, left, asked for an offset or pulled, so it is no operator's tool
-	left     bool // it has unregistered
-	holders  map[*queue]*holder
-	absence  absence
-}
-
-func (c *conn) name() string { return cmp.Or(c.client.ID, c.addr) }
-
-// ClientName gives p's client id, or its address if it has given none.
-func (g *Group) ClientName(p *Caller) string { return g.conn(p).name() }
-
-// seeks reports whether the application, not the client library, picks its offsets.
-func (c *conn) seeks() bool { return c.client.Kind == pluginapi.PullConsumer }
-
-func (g *Group) conn(p *Caller) *conn {
-	c := g.conns[p.Conn]
-	if c == nil {
-		c = &conn{id: p.Conn, addr: p.Addr, holders: map[*queue]*holder{}}
-		c.client = pluginapi.Client{Language: p.Language, Version: p.Version}
-		g.conns[p.Conn] = c
-	}
-	return c
-}
-
-// connsWhere lists the connections that pass keep, in the order that they joined.
-func (g *Group) connsWhere(keep func(*conn) bool) []*conn {
-	var list []*conn
-	for _, c := range g.conns {
-		if keep(c) {
-			list = append(list, c)
-		}
-	}
-	slices.SortFunc(list, func(a, b *conn) int { return cmp.Or(cmp.Compare(a.joined, b.joined), cmp.Compare(a.id, b.id)) })
-	return list
-}
-
-func (c *conn) clustering() bool { return c.wants != nil && !c.broadcast }
 
 // Heartbeat admits a member, or renews it. Its cost does not depend on the
 // group's size unless the members disagree.
@@ -104,7 +43,9 @@ func (g *Group) Heartbeat(p *Caller, hb Heartbeat) error {
 	if same {
 		return nil
 	}
-	c.wants, c.broadcast, c.left = hb.Wants, hb.Broadcast, false
+	c.wants, c.broadcast, c.unstated, c.left = hb.Wants, hb.Broadcast, hb.Unstated, false
+	c.since = c.seen.Add(-max(hb.Age, c.headStart()))
+	g.dropPulled(c, func(t *topic) bool { return c.broadcast || !c.unstated && c.wants.filters[t.Name()] != nil })
 	if c.broadcast {
 		g.noteBroadcast(c.wants)
 	} else {
@@ -150,11 +91,10 @@ func (g *Group) admit(c *conn, hb Heartbeat) error {
 func (g *Group) enrol(c *conn) {
 	key := c.wants.key
 	if g.kinds[key] == 0 {
-		if !g.varied && (len(g.kinds) > 0 || len(g.teams) > 0 && g.teams[0].wants.key != key) {
-			g.varied = true
-			g.saveGroup()
+		if len(g.kinds) > 0 || len(g.teams) > 0 && g.teams[0].wants.key != key {
+			g.vary()
 		}
-		g.subscribe(c.wants, c.name())
+		g.subscribe(c)
 	}
 	if g.client.Kind != c.client.Kind || g.client.From != c.client.From {
 		g.client = pluginapi.Client{Kind: c.client.Kind, From: c.client.From}
@@ -167,6 +107,13 @@ func (g *Group) enrol(c *conn) {
 	g.ids[c.client.ID]++
 	if t := g.team(key); t != nil {
 		g.place(c, t)
+	}
+}
+
+func (g *Group) vary() {
+	if !g.varied {
+		g.varied = true
+		g.saveGroup()
 	}
 }
 
@@ -200,7 +147,7 @@ func (g *Group) noteBroadcast(w *Wants) {
 // Settled reports whether p's last heartbeat has had its full effect.
 func (g *Group) Settled(p *Caller) bool {
 	c := g.conns[p.Conn]
-	return g.Durable() && (c == nil || !c.clustering() || !g.merging.inFlight)
+	return g.Durable() && (c == nil || !c.clustering() || !g.merging.inFlight && g.placing == 0)
 }
 
 // Unregister ends a membership. The connection may go on to other things.
@@ -220,7 +167,12 @@ func (g *Group) Disconnect(id ConnID) {
 	g.leave(c)
 	for q, h := range c.holders {
 		q.holders = slices.DeleteFunc(q.holders, func(other *holder) bool { return other == h })
+		if h.pulled && c.seeks() && !slices.ContainsFunc(q.holders, func(other *holder) bool { return other.pulled }) {
+			q.Rest()
+		}
 	}
+	clear(c.holders)
+	g.dropPulled(c, func(*topic) bool { return true })
 	g.away = slices.DeleteFunc(g.away, func(other *conn) bool { return other == c })
 	delete(g.conns, id)
 }
@@ -263,11 +215,11 @@ func (g *Group) MemberList(p *Caller) []string {
 		}
 		return slices.Sorted(maps.Keys(ids))
 	case c.team != nil:
-		return c.team.list()
+		return c.team.listFor(c)
 	case c.wants != nil || g.stranger(c) && g.members > 0:
 		return []string{nobody}
 	case len(g.teams) > 0:
-		return g.teams[0].list()
+		return g.teams[0].listFor(nil)
 	}
 	return nil
 }

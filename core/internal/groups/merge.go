@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -49,7 +50,7 @@ func (g *Group) replan() {
 	wants := members[0].wants
 	sole := g.team(wants.key)
 	if disputed || sole == nil && len(g.teams) > 0 {
-		g.record(decision.Decision{
+		g.book.Record(decision.Decision{
 			Kind: decision.Merge, Policy: decision.ByCore, Result: decision.Planned,
 			Reason: fmt.Sprintf("the members agree, and read as one team: %s", wants),
 		}, map[string]any{"subscriptions": wants.subscriptions()})
@@ -82,7 +83,9 @@ func (g *Group) setTeams(teams []*team) {
 	}
 	g.teams = teams
 	for _, t := range teams {
-		g.subscribe(t.wants, "")
+		for _, name := range t.wants.topics {
+			g.anchored(name, 0)
+		}
 	}
 	g.arrange()
 }
@@ -171,9 +174,9 @@ func (g *Group) enact(call *MergeCall, policy string, plan pluginapi.Plan) error
 			return ErrTooFast
 		}
 		g.merging.gist = gist
-		g.record(decision.Decision{
+		g.book.Record(decision.Decision{
 			Kind: decision.Merge, Policy: policy, Result: decision.Planned,
-			Reason: plan.Reason, Warning: plan.Warning, Plan: marshal(plan),
+			Reason: plan.Reason, Warning: plan.Warning, Plan: position.Marshal(plan),
 		}, call.Facts)
 	}
 	g.merging.plan = &plan

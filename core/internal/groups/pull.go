@@ -1,10 +1,10 @@
 package groups
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -12,16 +12,18 @@ import (
 type Pull struct {
 	Topic  string
 	Queue  int
-	Offset int64
+	Offset int64          // the rules may move it
 	Commit int64          // the commit that it carries; negative for none
 	Filter *filter.Filter // its own; nil to use the heartbeat's
 	Lite   bool           // it comes from a lite pull consumer
+	// Probed is true if its connection has asked where a queue begins, as a lite pull consumer does before each seek.
+	Probed bool
 
 	holder     *holder
+	number     uint32 // among its holder's
 	epoch      uint32
 	wants      *Wants // its connection's when it came
-	steered    bool   // it came before the start was decided
-	seek       bool   // it is a pull consumer's seek, whatever else that consumer pulls while it is held
+	seek       bool   // see trail
 	waitedAway bool
 	reads      bool // its last Grant was a Read of the holder's lanes
 }
@@ -64,7 +66,7 @@ func (g *Group) Pull(caller *Caller, p *Pull) (Grant, error) {
 	if c.broadcast || q == nil && !g.needsPosition(p) {
 		return g.pullUntracked(c, p), nil
 	}
-	if q == nil || q.topic.anchor == nil {
+	if q == nil || q.topic.Anchor() == nil {
 		if !first { // it was held when the group's offsets were deleted, and must not bring the group back
 			return Grant{Action: Void}, nil
 		}
@@ -72,25 +74,44 @@ func (g *Group) Pull(caller *Caller, p *Pull) (Grant, error) {
 			return g.pullUntracked(c, p), nil
 		}
 		var err error
-		if q, err = g.locate(p.Topic, p.Queue); err != nil {
+		if q, err = g.locate(p.Topic, p.Queue, c.headStart()); err != nil {
 			return Grant{}, err
 		}
 	}
 	c.consumer = true
 	h := g.holder(c, q)
-	if first {
-		p.holder, p.epoch, p.wants = h, h.epoch, c.wants
-		if h.filter != p.Filter {
-			h.filter = p.Filter
-			g.bind(h)
-		}
-		g.arrive(h, p)
-	} else if p.holder != h || p.epoch != h.epoch && !h.lost && p.Offset != h.next || p.outdated(c) {
+	own := g.ownFilter(c, q.topic, p)
+	if !first && (p.holder != h || p.outdated(c) || p.number != h.pulls && h.filter != nil && !sameFilter(own, h.filter) ||
+		p.epoch != h.epoch && !h.lost && p.Offset != h.next) {
 		return Grant{Action: Void}, nil
 	}
+	if err := g.readWith(h, own, p.Lite); err != nil {
+		return Grant{}, err
+	}
+	if first {
+		g.arrive(h, p)
+	}
+	p.seek = p.seek && p.epoch == h.epoch // a move that came after a seek overrules it
 	grant := g.pull(h, p)
 	p.epoch = h.epoch
 	return grant, nil
+}
+
+// readWith gives h the reading of its pull's own filter, or its team's if that is nil.
+func (g *Group) readWith(h *holder, own *filter.Filter, lite bool) error {
+	if h.filter != own {
+		h.filter = own
+		g.bind(h)
+	}
+	c := h.conn
+	if own == nil || c.clustering() && c.team == nil || sameFilter(own, h.reading.filter) && g.readingOf(h) != nil {
+		return nil
+	}
+	if err := g.wantPulled(c, h.queue.topic, own, lite); err != nil {
+		return err
+	}
+	g.rebind(c)
+	return nil
 }
 
 // outdated reports whether c has changed its filter while p waited. The client
@@ -112,7 +133,7 @@ func (c *conn) infer(p *Pull) {
 
 // needsPosition is false for the pulls of tools and broadcasting members, which leave no trace.
 func (g *Group) needsPosition(p *Pull) bool {
-	if t := g.topics[p.Topic]; t != nil && t.anchor != nil {
+	if t := g.topics[p.Topic]; t != nil && t.Anchor() != nil {
 		return true
 	}
 	_, broadcast := g.broadcast[p.Topic]
@@ -135,60 +156,36 @@ func (g *Group) pullUntracked(c *conn, p *Pull) Grant {
 	if p.Offset > hi || p.Offset < lo && !broadcast {
 		return Grant{Action: Moved, Offset: min(max(p.Offset, lo), hi)}
 	}
-	return Grant{Action: Read, Offset: max(p.Offset, lo), End: hi, Selector: Selector{filter: f}, Broadcast: c.broadcast}
+	return Grant{Action: Read, Offset: max(p.Offset, lo), End: hi, Selector: position.Filtered(f), Broadcast: c.broadcast}
 }
 
 // arrive does what a pull means only once, however often it is woken.
 func (g *Group) arrive(h *holder, p *Pull) {
-	q, c := h.queue, h.conn
-	lo, hi := q.extent.Range()
-	if q.decided() && !h.lost && p.Offset >= lo && p.Offset <= hi && !g.unplaced(h) {
-		known := h.asked || h.pulled
-		if c.seeks() {
-			_, highest := h.reading.span(q)
-			h.seeking = p.Offset < highest && (h.seeking || !g.varied || !known || p.Offset < h.next)
+	q := h.queue
+	lo, hi := q.Range()
+	counts := q.Started() && !h.lost && p.Offset >= lo && p.Offset <= hi && !g.unplaced(h)
+	if counts {
+		g.vouch(h, p.Offset)
+	}
+	if p.seek = h.seeks(p); p.seek && !h.seeking && q.Started() {
+		// Its next backward commit is news, and is not one that others have overtaken.
+		h.committed, h.badCommit.episodes[backward] = max(h.committed, h.position()), time.Time{}
+	}
+	h.pulls++
+	h.last, h.told, h.seeking = p.Offset, unknown, p.seek
+	p.holder, p.number, p.epoch, p.wants = h, h.pulls, h.epoch, h.conn.wants
+	if counts {
+		if h.next, h.pulled = p.Offset, true; h.conn.seeks() {
 			h.floor = min(h.floor, p.Offset)
-			p.seek = h.seeking
 		}
-		if !known || p.Offset != h.next {
-			h.from, h.next = p.Offset, p.Offset
-			if !c.seeks() {
-				h.takeItsWord(p.Offset)
-			}
-		}
-		h.pulled = true
 	}
 	if p.Commit >= 0 {
 		g.commit(h, p.Commit)
 	}
 }
 
-// takeItsWord fills in what a restart has lost: a push consumer never seeks, so it was served up to where it pulls.
-func (h *holder) takeItsWord(offset int64) {
-	q := h.queue
-	for _, l := range h.reading.lanes {
-		if l.index != dropped && q.served[l.index] == unknown {
-			q.served[l.index] = max(offset, q.offsets[l.index])
-		}
-	}
-}
-
-// ahead reports whether offset is past messages of h's lanes that nobody has been served.
-func (h *holder) ahead(offset int64) bool {
-	q := h.queue
-	return slices.ContainsFunc(h.reading.lanes, func(l *lane) bool {
-		return l.index != dropped && q.served[l.index] != unknown && offset > max(q.served[l.index], q.offsets[l.index])
-	})
-}
-
-// unplaced reports whether it is not yet known which lanes h reads.
-func (g *Group) unplaced(h *holder) bool {
-	c := h.conn
-	return c.clustering() && c.team == nil || g.stranger(c) && h.filter == nil && h.reading.team == nil
-}
-
 func (g *Group) pull(h *holder, p *Pull) Grant {
-	c, q := h.conn, h.queue
+	c, q, r := h.conn, h.queue, h.reading
 	hold := Grant{Action: Hold, Offset: p.Offset, Deciding: true}
 	switch {
 	case c.refused != "":
@@ -196,30 +193,25 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	case g.stranger(c) && p.Filter == nil:
 		g.prompt(c)
 		return hold
-	case g.unplaced(h):
+	case c.clustering() && c.team == nil:
 		return hold
-	}
-	f, ok := g.filterFor(h, p)
-	if !ok {
+	case g.readingOf(h) == nil:
 		return Grant{Action: NoSubscription}
 	}
-	lo, hi := q.extent.Range()
-	if !q.decided() {
+	lo, hi := q.Range()
+	if !q.Started() {
 		if h.keepsOwnOffsets() && p.Offset >= lo && p.Offset <= hi {
-			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: Selector{filter: f}}
+			return Grant{Action: Read, Offset: p.Offset, End: hi, Selector: position.Filtered(r.filter)}
 		}
 		return g.awaitStart(h, p)
 	}
-	g.expire(q)
-	if q.needs > g.out.stored {
+	if q.Expire(""); !q.Durable() || r.waits() {
 		return hold
 	}
-	q.undecided.fresh = false
-	if p.steered {
-		p.steered, h.lost = false, h.lost || p.Offset != h.position()
-	}
-	if g.varied && !h.lost && !c.seeks() && p.Offset <= hi && h.ahead(p.Offset) {
-		g.lose(h) // it got there with another filter
+	q.opening.fresh = false
+	if g.varied && !h.lost && !p.seek && p.Offset <= hi && !q.Reached(&r.Reader, p.Offset) {
+		q.RaiseFence("") // it got there with another filter, or by what a crash has forgotten
+		g.lose(h)
 	}
 	if h.lost {
 		if grant, found := g.steer(h, p); !found {
@@ -228,6 +220,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	}
 	from := p.Offset
 	if from < lo || from > hi {
+		var ok bool
 		if from, ok = g.correct(h, p, lo, hi); !ok {
 			return hold
 		}
@@ -235,9 +228,9 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 			return Grant{Action: Moved, Offset: from}
 		}
 	}
-	if h.reading.standby {
+	if r.standby || g.awaitsTurn(h) {
 		hold.Offset, hold.Deciding = max(from, h.position()), false
-		if !h.handsOverUntil.IsZero() {
+		if h.committed < h.next && (!h.handsOverUntil.IsZero() || g.lockOf(h) != nil) {
 			hold.Patience = handOverPace
 		}
 		return hold
@@ -245,27 +238,17 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	if g.awaitsHandOver(q) {
 		return hold
 	}
-	if p.seek && !g.varied && from < h.position() { // where members differ, the position also moves without h
-		h.seeking, h.floor = true, min(h.floor, from)
-	}
-	if !h.seeking {
+	// Where all have always read alike, nothing needs keeping from a pull consumer.
+	replay := p.seek || c.seeks() && !g.varied
+	if !replay {
 		from = max(from, h.position())
 	}
 	p.reads = true
-	return Grant{Action: Read, Offset: from, End: hi, Selector: g.selector(h, f, from, hi)}
-}
-
-// filterFor gives the filter that applies to p, if there is any.
-func (g *Group) filterFor(h *holder, p *Pull) (*filter.Filter, bool) {
-	r := h.reading
-	if r.team == nil || g.teamOf(h.conn) != r.team {
-		return p.Filter, p.Filter != nil
+	selector := position.Filtered(r.filter)
+	if from < hi {
+		selector = q.Select(&r.Reader, position.Selection{Filter: r.filter, From: from, Replay: replay, Rivals: g.rivals(q.topic, r)})
 	}
-	// Go's pull consumer calls every expression a tag list, so its heartbeat knows better.
-	if p.Filter != nil && r.filter.SQL() == "" && (h.conn.seeks() || h.conn.wants == nil) {
-		return p.Filter, true
-	}
-	return r.filter, true
+	return Grant{Action: Read, Offset: from, End: hi, Selector: selector}
 }
 
 // Served notes that p is being answered with next, having been given all that it
@@ -276,32 +259,21 @@ func (g *Group) Served(p *Pull, from, next int64) bool {
 	if h == nil {
 		return true
 	}
-	q := h.queue
+	q, r := h.queue, &h.reading.Reader
 	if h.epoch != p.epoch || p.reads && h.version != g.version {
 		return false
 	}
-	if h.lost || !q.decided() || g.unplaced(h) || next < 0 {
+	if h.lost || !q.Started() || g.unplaced(h) || next < 0 {
 		return true
 	}
-	if !h.pulled || next < h.from {
-		h.from = from
+	if p.number == h.pulls || !h.conn.seeks() {
+		h.next, h.pulled = next, true
+		h.seeking = p.seek && (!p.reads || next < q.Horizon(r))
 	}
-	h.next, h.pulled = next, true
-	if !p.reads {
-		return true
-	}
-	if position := q.position(); from <= position && position < next {
-		q.servedAt = g.world.Now()
-	}
-	for _, l := range h.reading.lanes {
-		if i := l.index; i != dropped {
-			if reached := max(q.served[i], h.reading.at(q, l)); from <= reached {
-				q.served[i] = max(reached, next)
-			}
+	if p.reads {
+		if q.Served(r, from, next); g.varied && next > from {
+			q.Save() // there a client's word is not taken after a restart, as it may have read with another filter
 		}
-	}
-	if g.varied && next > from {
-		g.save(q)
 	}
 	return true
 }

@@ -1,5 +1,7 @@
 package groups
 
+import "github.com/tidemarkmq/tidemark/pluginapi"
+
 // Answer is the form of the reply to a query for an offset.
 type Answer int
 
@@ -12,78 +14,89 @@ const (
 	Placeholder               // the offset means nothing, and the client's pulls will be steered
 )
 
-// goChoices is how often a Go client is told to choose. Version 2.1.1 never does, and just asks again.
-const goChoices = 2
+// mostChoices is how often a client that may never choose is told to, before it is given the fallback.
+const mostChoices = 2
 
 // Query says where p should start reading a queue. If last is true the caller
 // cannot wait any longer, and the answer is never NotYet.
 func (g *Group) Query(p *Caller, topic string, id int, last bool) (int64, Answer, error) {
-	q, err := g.locate(topic, id)
+	c := g.conn(p)
+	q, err := g.locate(topic, id, c.headStart())
 	if err != nil {
 		return 0, NotYet, err
 	}
-	c := g.conn(p)
 	c.consumer = true
 	h := g.holder(c, q)
-	if !q.decided() {
-		if g.mayChoose(h) {
-			if h.choices++; h.choices == 1 {
-				q.undecided.choosers++
-			}
-			h.asked, h.lost = true, h.lost && h.pulled && c.seeks()
-			return 0, Choose, nil
-		}
-		g.askStart(h)
-		if last || q.undecided.waiting || q.topic.asking.slow {
-			return g.placeholder(h)
-		}
+	if !q.Started() {
+		return 0, g.queryOpen(h, last), nil
+	}
+	q.Expire("")
+	placing := h.reading.waits() && !q.topic.placing.slow
+	if !q.Durable() && last {
+		return 0, g.placeholder(h), nil
+	} else if !q.Durable() || (q.judging > 0 || placing) && !last {
 		return 0, NotYet, nil
 	}
-	g.expire(q)
-	if stored := q.needs <= g.out.stored; !stored && last {
-		return g.placeholder(h)
-	} else if !stored || q.judging > 0 && !last {
-		return 0, NotYet, nil
-	}
+	q.topic.placing.slow = q.topic.placing.slow || placing
 
 	offset, answer := h.position(), Resumed
 	if g.unplaced(h) {
-		offset = q.unreadFrom() // whichever lanes turn out to be its own, its pulls can be steered forward
+		offset = q.Lowest() // whichever lanes turn out to be its own, its pulls can be steered forward
 	}
-	if q.undecided.fresh {
-		q.undecided.fresh, answer = false, Offset
+	if q.opening.fresh {
+		q.opening.fresh, answer = false, Offset
 	}
 	// A pull consumer asks at any time. For anyone else it is the start of a new turn at the queue.
 	if !c.seeks() || !h.pulled {
-		h.from, h.next, h.committed, h.seeking = offset, offset, offset, false
+		h.next, h.committed, h.seeking = offset, offset, false
 		h.lost = h.lost && (h.pulled || c.wants != nil && !c.seeks())
 	}
-	h.asked = true
+	h.asked, h.told = true, offset
 	return offset, answer, nil
 }
 
-func (g *Group) mayChoose(h *holder) bool {
-	u := &h.queue.undecided
-	if !u.choice.fits(g.clientOf(h.conn), g.world.Now()) || u.proposed {
-		return false
+// queryOpen answers a query about a queue that has no start.
+func (g *Group) queryOpen(h *holder, last bool) Answer {
+	q, client := h.queue, g.clientOf(h.conn)
+	o, able := &q.opening, !h.conn.habits.MayNeverChoose || h.choices < mostChoices
+	if !able {
+		q.propose(h, unknown)
+	} else if !o.proposed && o.leave.fits(client, q, g.world.Now()) {
+		o.leave = leave{} // the next to ask may get another answer
+		return g.letChoose(h)
 	}
-	if h.conn.client.Language == "GO" && h.choices >= goChoices {
-		u.proposed, u.proposal = true, unknown
-		return false
+	g.askStart(h)
+	starting := &q.topic.starting
+	if !last && !q.Open().Waiting && !starting.slow {
+		return NotYet
 	}
-	return true
+	starting.slow = starting.slow || starting.inFlight
+	// A client never asks again, so this is the one chance to learn what it is set to. Its pull is held until the policy has answered.
+	stated := q.topic.Retry() || client.Kind == pluginapi.PushConsumer && client.From == pluginapi.FromLast
+	if able && !stated && !q.Open().Waiting {
+		return g.letChoose(h)
+	}
+	return g.placeholder(h)
 }
 
-func (g *Group) placeholder(h *holder) (int64, Answer, error) {
-	q := h.queue
-	h.asked, h.lost, h.from, h.next = true, true, 0, 0
-	h.epoch++
-	if !q.decided() {
-		q.topic.asking.slow = q.topic.asking.inFlight || q.topic.asking.slow
-		if !q.undecided.held {
-			q.undecided.held = true
-			g.saveNow(q)
-		}
+func (g *Group) letChoose(h *holder) Answer {
+	if h.choices++; h.choices == 1 {
+		h.queue.opening.choosers++
 	}
-	return 0, Placeholder, nil
+	h.queue.LetChoose()
+	if !h.pulled || !h.conn.seeks() {
+		h.trail = trail{choices: h.choices, told: unknown, last: unknown, next: unknown}
+		h.lost = false
+	}
+	h.asked = true
+	return Choose
+}
+
+func (g *Group) placeholder(h *holder) Answer {
+	h.asked, h.lost, h.told, h.next = true, true, 0, 0
+	h.epoch++
+	if q := h.queue; !q.Started() {
+		q.Hold()
+	}
+	return Placeholder
 }

@@ -1,22 +1,48 @@
 package groups
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 )
 
-// reading is how a team, or a connection outside any team, reads one topic.
+// reading is how a team, or pulls that carry a filter of their own, read one topic.
 type reading struct {
-	team    *team // nil outside any team
-	filter  *filter.Filter
-	lanes   []*lane
-	standby bool // it is given nothing, as another team reads all of its lanes
-	shared  bool // another team reads one of its lanes too
+	position.Reader
+	team    *team          // nil outside any team
+	filter  *filter.Filter // nil for a connection that has not shown one yet
+	standby bool           // it is given nothing, as another team reads all of its lanes
+	shared  bool           // it was made while another party read one of its lanes too
+	pending []*position.Lane
 }
 
-// arrange works out, after any change of teams or lanes, what each team reads.
+// orderlyParty is all the teams that lock queues. They take turns, so each goes on where the last has stopped.
+const orderlyParty = "orderly"
+
+// waits reports whether the policy has yet to say where one of the lanes that r names starts.
+func (r *reading) waits() bool {
+	return slices.ContainsFunc(r.pending, func(l *position.Lane) bool { return !l.Pending.IsZero() && l.Exists() })
+}
+
+// keysOf names the lanes that w wants of a topic. A retry keeps the topic
+// and tag that it first had, so it is read by whoever reads those.
+func (g *Group) keysOf(w *Wants, name string) (keys []position.Key) {
+	if name != g.retryTopic() {
+		return position.Keys("", w.filters[name])
+	}
+	for _, source := range w.topics {
+		if source != name {
+			keys = append(keys, position.Keys(source, w.filters[source])...)
+		}
+	}
+	if keys == nil {
+		return position.Keys("", nil)
+	}
+	return keys
+}
+
+// arrange works out, after any change of teams, filters or lanes, what each reads.
 func (g *Group) arrange() {
 	before := make(map[*team]map[string]*reading, len(g.teams))
 	for _, tm := range g.teams {
@@ -26,7 +52,7 @@ func (g *Group) arrange() {
 	// The retry topic comes last, as it follows who reads the others.
 	for _, retry := range []bool{false, true} {
 		for _, t := range topics {
-			if t.retry == retry {
+			if t.Retry() == retry && t.Anchor() != nil {
 				g.arrangeTopic(t, before)
 			}
 		}
@@ -36,149 +62,113 @@ func (g *Group) arrange() {
 	for _, c := range g.connsWhere(func(c *conn) bool { return len(c.holders) > 0 }) {
 		g.rebind(c)
 	}
+	g.askFilters()
 }
 
 func (g *Group) arrangeTopic(t *topic, before map[*team]map[string]*reading) {
+	name := t.Name()
 	var readings []*reading
+	var keys [][]position.Key
 	for _, tm := range g.teams {
-		if f := tm.wants.filters[t.name]; f != nil {
-			r := &reading{team: tm, filter: f, lanes: t.covered(g.lanesOf(tm.wants, t.name))}
-			r.standby = slices.Contains(tm.standby, t.name)
-			readings = append(readings, r)
+		if f := tm.wants.filters[name]; f != nil && tm.reads(t, f) {
+			readings = append(readings, &reading{team: tm, filter: f, standby: slices.Contains(tm.standby, name)})
+			keys = append(keys, g.keysOf(tm.wants, name))
 		}
 	}
-	g.markLive(t, readings)
-	if t.retry {
-		for _, r := range readings {
-			r.followSources()
-		}
-	} else {
-		liftStandby(readings)
+	teams := len(readings)
+	for _, p := range t.pulled {
+		readings, keys = append(readings, &reading{filter: p.filter}), append(keys, position.Keys("", p.filter))
 	}
+	g.addLanes(t, slices.Concat(keys...), g.world.Now())
 
-	changed := false
-	for _, l := range t.lanes {
-		old := l.readers
-		l.readers = nil
-		for _, r := range readings {
-			if !r.standby && r.has(l) {
-				l.readers = append(l.readers, r)
+	readers := make([]*position.Reader, len(readings))
+	for i, r := range readings {
+		r.Reader, readers[i] = t.Reader(keys[i]), &r.Reader
+		for l := range r.Lanes {
+			if !l.Pending.IsZero() && (l.All() || !r.filter.All()) {
+				r.pending = append(r.pending, l)
 			}
 		}
-		for _, r := range l.readers {
-			r.shared = r.shared || len(l.readers) > 1
-		}
-		changed = changed || !slices.EqualFunc(old, l.readers, func(a, b *reading) bool { return a.team == b.team })
-	}
-	if changed {
-		for q := range t.known {
-			q.cursors = nil
+		if r.Loose = r.team == nil; r.Len() < len(t.Lanes()) && !t.Retry() {
+			g.vary()
 		}
 	}
-	for _, r := range readings {
-		// An unchanged reading keeps its identity, so that its holders have nothing to check.
-		if old := before[r.team][t.name]; old != nil && !changed && old.standby == r.standby && slices.Equal(old.lanes, r.lanes) {
-			r = old
+	g.noteReturn(t, t.Want(readers, len(g.teams) > 0))
+	g.divide(t, readings[:teams])
+	changed := t.Arrange(readers)
+
+	// An unchanged reading keeps its identity, so that its holders have nothing to check.
+	keep := func(old, r *reading) *reading {
+		if r.shared = r.Shared(); old != nil && !changed && old.standby == r.standby && old.Equal(&r.Reader) {
+			return old
 		}
-		r.team.readings[t.name] = r
+		return r
 	}
+	for i, r := range readings {
+		if i >= teams {
+			readings[i] = keep(t.pulled[i-teams].reading, r)
+			t.pulled[i-teams].reading = readings[i]
+			continue
+		}
+		old := before[r.team][name]
+		readings[i] = keep(old, r)
+		if r.team.readings[name] = readings[i]; old != nil && old.standby && !r.standby && g.orderly(r.team) {
+			g.tell(r.team) // it was refused the locks that it may now have
+		}
+	}
+	t.readings = readings
 }
 
-// covered gives t's lanes that a reader of wanted takes in: "all the rest" takes in every lane of its source.
-func (t *topic) covered(wanted []lane) []*lane {
-	keys := make(map[laneKey]bool, len(wanted))
-	for _, l := range wanted {
-		keys[l.laneKey] = true
-	}
-	var lanes []*lane
-	for _, l := range t.lanes {
-		if keys[l.laneKey] || keys[laneKey{Source: l.Source}] {
-			lanes = append(lanes, l)
+// divide settles which of the teams' readings stand by, and the party of each that does not.
+func (g *Group) divide(t *topic, readings []*reading) {
+	// The widest come first, since one that need not stand by may cover the others.
+	for _, r := range slices.SortedStableFunc(slices.Values(readings), func(a, b *reading) int { return b.Len() - a.Len() }) {
+		if t.Retry() {
+			r.followSources(t)
+		} else if r.standby {
+			r.standby = covered(r, readings)
 		}
-	}
-	return lanes
-}
-
-// has relies on a current reading's lanes being in their topic's order.
-func (r *reading) has(l *lane) bool {
-	_, found := slices.BinarySearchFunc(r.lanes, l.index, func(have *lane, index int) int { return have.index - index })
-	return found
-}
-
-func (g *Group) markLive(t *topic, readings []*reading) {
-	if len(readings) == 0 {
-		return
-	}
-	for _, l := range t.lanes {
-		if live := slices.ContainsFunc(readings, func(r *reading) bool { return r.has(l) }); live != l.Live {
-			if l.Live = live; !live {
-				l.Since = g.world.Now()
-			}
-			g.saveTopic(t)
+		switch {
+		case r.standby:
+		case g.orderly(r.team) && !t.Retry():
+			r.Party = orderlyParty
+		default:
+			r.Party = r.team.wants.key
 		}
 	}
 }
 
-// liftStandby lets a team read after all if nobody else reads one of its lanes.
-func liftStandby(readings []*reading) {
-	for _, r := range readings {
-		r.standby = r.standby && !slices.ContainsFunc(r.lanes, func(l *lane) bool {
-			return !slices.ContainsFunc(readings, func(other *reading) bool { return !other.standby && other.has(l) })
-		})
+// covered reports whether each of r's lanes has a team that reads it. If not, r need not stand by, whatever the plan says.
+func covered(r *reading, readings []*reading) bool {
+	for l := range r.Lanes {
+		if !slices.ContainsFunc(readings, func(other *reading) bool { return !other.standby && other.Has(l) }) {
+			return false
+		}
 	}
+	return true
 }
 
 // followSources leaves a team only the retries of the topics that it reads.
-func (r *reading) followSources() {
-	read := slices.DeleteFunc(slices.Clone(r.lanes), func(l *lane) bool {
+func (r *reading) followSources(t *topic) {
+	read := t.ReaderOf(func(l *position.Lane) bool {
 		source := r.team.readings[l.Source]
-		return source != nil && source.standby
+		return r.Has(l) && (source == nil || !source.standby)
 	})
-	if r.standby = len(read) == 0; !r.standby {
-		r.lanes = read
+	if r.standby = read.Len() == 0; !r.standby {
+		r.Reader = read
 	}
 }
 
-// looseReading is for a connection that has no subscription to t by heartbeat: a
-// pull consumer that assigns itself queues, a tool, or one that has just reconnected.
-// f is the filter of its pulls, if it has pulled with one.
-func (g *Group) looseReading(c *conn, t *topic, f *filter.Filter) *reading {
-	r := &reading{}
-	// Until its heartbeat, it must not move the members' lanes that its filter leaves out.
-	unheard := c.wants == nil && slices.ContainsFunc(t.lanes, func(l *lane) bool { return !l.Implicit })
-	if f != nil && (g.varied || unheard) {
-		if r.lanes = t.covered(filterLanes("", f)); len(r.lanes) > 0 || unheard {
-			return r
+// rivals gives the other teams that read retries, by the name that theirs carry.
+func (g *Group) rivals(t *topic, r *reading) map[string]*position.Reader {
+	if !t.Retry() || r.team == nil || len(g.teams) < 2 {
+		return nil
+	}
+	rivals := map[string]*position.Reader{}
+	for _, other := range t.readings {
+		if other.team != nil && other.team != r.team && !other.standby {
+			rivals[other.team.wants.key] = &other.Reader
 		}
 	}
-	for _, l := range t.lanes {
-		manned := slices.ContainsFunc(l.readers, func(r *reading) bool { return len(r.team.members) > 0 })
-		if (l.Live || len(t.lanes) == 1) && (!g.varied || !manned) {
-			r.lanes = append(r.lanes, l)
-		}
-	}
-	return r
-}
-
-// at gives the offset from which r reads lane l of q.
-func (r *reading) at(q *queue, l *lane) int64 {
-	if len(l.readers) > 1 && !r.standby {
-		return max(q.offsets[l.index], q.cursors[r.team])
-	}
-	return q.offsets[l.index]
-}
-
-// span gives the lowest and highest of r's positions on q, or the group's if r has no lanes.
-func (r *reading) span(q *queue) (lowest, highest int64) {
-	lowest, highest = math.MaxInt64, unknown
-	for _, l := range r.lanes {
-		if l.index != dropped {
-			at := r.at(q, l)
-			lowest, highest = min(lowest, at), max(highest, at)
-		}
-	}
-	if highest == unknown {
-		return q.position(), q.position()
-	}
-	return lowest, highest
+	return rivals
 }

@@ -1,121 +1,70 @@
 package groups
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
-// Record is a piece of the group's stored state. A nil Value deletes it. Keys
-// are relative to the group, and a topic's sorts before its queues'.
-type Record struct {
-	Key   string
-	Value []byte
-}
-
 const (
-	groupKey    = "group"
-	locksKey    = "locks"
-	topicPrefix = "topic/"
+	groupKey = "group"
+	locksKey = "locks"
 )
-
-func topicKey(name string) string { return topicPrefix + name }
-func queueKey(q *queue) string    { return topicKey(q.topic.name) + "/" + strconv.Itoa(q.id) }
 
 type groupRecord struct {
 	// Teams has each team's subscriptions. Members are not stored: they are connections.
 	Teams     [][]pluginapi.Subscription `json:"teams,omitempty"`
 	Client    pluginapi.Client           `json:"client"`
+	Orderly   []string                   `json:"orderly,omitempty"` // the teams that lock queues
 	Varied    bool                       `json:"varied,omitempty"`
 	Broadcast map[string]bool            `json:"broadcast,omitempty"`
 }
 
-type topicRecord struct {
-	Anchor  *anchor   `json:"anchor,omitempty"`
-	Deleted time.Time `json:"deleted,omitzero"`
-	Lanes   []*lane   `json:"lanes,omitempty"`
-}
-
-type queueRecord struct {
-	Offsets []int64 `json:"offsets,omitempty"` // in the order of the topic's lanes
-	// Served is kept only where members have differed. There a client's word for
-	// how far it had read cannot be taken, as it may have read with another filter.
-	Served    []int64 `json:"served,omitempty"`
-	Start     int64   `json:"start,omitempty"`
-	StartedAt int64   `json:"started_at,omitempty"` // Unix milliseconds
-	MovedAt   int64   `json:"moved_at,omitempty"`
-	Fence     *fence  `json:"fence,omitempty"`
-	Held      bool    `json:"held,omitempty"`
-	Waiting   bool    `json:"waiting,omitempty"`
-	Lost      int64   `json:"lost,omitempty"`
-}
-
 type lockRecord struct {
-	lockKey
+	Team string `json:"team"`
+	QueueRef
 	Client string `json:"client"`
-}
-
-// takeRecords gives all that has changed, so a topic's lanes and its queues' offsets are always stored together.
-func (g *Group) takeRecords() []Record {
-	o := &g.out
-	records := o.deleted
-	if o.group {
-		records = append(records, g.groupRecord())
-	}
-	if o.locks {
-		records = append(records, g.locksRecord())
-	}
-	for _, t := range o.topics {
-		if t.dirty = false; g.topics[t.name] == t {
-			records = append(records, Record{topicKey(t.name), marshal(topicRecord{t.anchor, t.deleted, t.lanes})})
-		}
-	}
-	for _, q := range o.queues {
-		if q.dirty = false; g.topics[q.topic.name] != q.topic {
-			continue
-		}
-		r := queueRecord{Offsets: q.offsets, Fence: q.fence, Held: q.undecided.held, Waiting: q.undecided.waiting, Lost: q.undecided.lost}
-		if q.decided() {
-			r.Start, r.StartedAt, r.MovedAt = q.start, q.startedAt.UnixMilli(), q.movedAt.UnixMilli()
-		}
-		if g.varied {
-			r.Served = q.served
-		}
-		records = append(records, Record{queueKey(q), marshal(r)})
-	}
-	o.group, o.locks, o.deleted, o.topics, o.queues = false, false, nil, o.topics[:0], o.queues[:0]
-	return records
+	// Tags are its filter's, since the team may be gone. Only the first lock of a team on a topic has them.
+	Tags []string `json:"tags,omitempty"`
 }
 
 func (g *Group) groupRecord() Record {
 	if len(g.teams) == 0 && len(g.broadcast) == 0 && g.members == 0 && !g.varied {
 		return Record{Key: groupKey}
 	}
-	r := groupRecord{Client: g.client, Varied: g.varied, Broadcast: g.broadcast}
+	r := groupRecord{Client: g.client, Orderly: slices.Sorted(maps.Keys(g.lockers)), Varied: g.varied, Broadcast: g.broadcast}
 	for _, t := range g.teams {
 		r.Teams = append(r.Teams, t.wants.subscriptions())
 	}
-	return Record{groupKey, marshal(r)}
+	return Record{Key: groupKey, Value: position.Marshal(r)}
 }
 
 func (g *Group) locksRecord() Record {
-	if len(g.locks) == 0 {
+	var list []lockRecord
+	named := map[[2]string]bool{}
+	for _, ref := range g.lockedQueues() {
+		for _, l := range g.locks[ref] {
+			if l.claim {
+				continue
+			}
+			r := lockRecord{Team: l.team, QueueRef: ref, Client: l.client}
+			if key := [2]string{l.team, ref.Topic}; !named[key] {
+				named[key], r.Tags = true, l.filter.Tags()
+			}
+			list = append(list, r)
+		}
+	}
+	if list == nil {
 		return Record{Key: locksKey}
 	}
-	var list []lockRecord
-	for key, l := range g.locks {
-		list = append(list, lockRecord{key, l.client})
-	}
-	slices.SortFunc(list, func(a, b lockRecord) int {
-		return cmp.Or(cmp.Compare(a.Team, b.Team), cmp.Compare(a.Topic, b.Topic), a.Queue-b.Queue)
-	})
-	return Record{locksKey, marshal(list)}
+	return Record{Key: locksKey, Value: position.Marshal(list)}
 }
 
 // Load returns the group that records describe. They must be in the order of their keys.
@@ -128,8 +77,8 @@ func Load(name string, world World, records []Record) (*Group, error) {
 	}
 	if len(g.teams) > 1 {
 		// Teams pass over one another's retries, and which of them will come back is not known.
-		if q := g.find(g.retryTopic(), 0); q != nil && q.decided() {
-			g.raiseFence(q, "")
+		if q := g.find(g.retryTopic(), 0); q != nil && q.Started() {
+			q.RaiseFence("")
 		}
 	}
 	g.arrange()
@@ -141,23 +90,12 @@ func (g *Group) load(r Record) error {
 	case groupKey:
 		return g.loadGroup(r.Value)
 	case locksKey:
-		var list []lockRecord
-		err := json.Unmarshal(r.Value, &list)
-		for _, l := range list {
-			g.locks[l.lockKey] = lock{client: l.Client, until: g.world.Now().Add(lockLife)}
-		}
-		return err
+		return g.loadLocks(r.Value)
 	}
-	name, number, isQueue := strings.Cut(strings.TrimPrefix(r.Key, topicPrefix), "/")
-	t := g.topic(name)
-	if !isQueue {
-		return t.load(r.Value)
+	if name, ok := position.TopicOf(r); ok {
+		return g.topic(name).Load(r)
 	}
-	id, err := strconv.ParseUint(number, 10, 16)
-	if err != nil {
-		return err
-	}
-	return g.queue(t, int(id)).load(r.Value)
+	return errors.New("it is of no known kind")
 }
 
 func (g *Group) loadGroup(value []byte) error {
@@ -173,38 +111,26 @@ func (g *Group) loadGroup(value []byte) error {
 		}
 		g.teams = append(g.teams, newTeam(w))
 	}
+	for _, key := range r.Orderly {
+		g.lockers[key] = g.world.Now()
+	}
 	return nil
 }
 
-func (t *topic) load(value []byte) error {
-	var r topicRecord
-	if err := json.Unmarshal(value, &r); err != nil {
+func (g *Group) loadLocks(value []byte) error {
+	var list []lockRecord
+	if err := json.Unmarshal(value, &list); err != nil {
 		return err
 	}
-	t.anchor, t.deleted, t.lanes = r.Anchor, r.Deleted, r.Lanes
-	for i, l := range t.lanes {
-		l.index = i
-		if err := l.compile(); err != nil {
-			return err
+	now, filters := g.world.Now(), map[[2]string]*filter.Filter{}
+	for _, r := range list {
+		key := [2]string{r.Team, r.Topic}
+		if t := g.team(r.Team); t != nil {
+			filters[key] = t.wants.filters[r.Topic]
+		} else if r.Tags != nil {
+			filters[key], _ = filter.Tags(strings.Join(r.Tags, "||")) // without one, it excludes every other lock
 		}
+		g.locks[r.QueueRef] = append(g.locks[r.QueueRef], &lock{team: r.Team, client: r.Client, filter: filters[key], since: now, until: now.Add(lockLife)})
 	}
-	return nil
-}
-
-func (q *queue) load(value []byte) error {
-	var r queueRecord
-	if err := json.Unmarshal(value, &r); err != nil {
-		return err
-	}
-	q.fence, q.undecided = r.Fence, undecided{held: r.Held, waiting: r.Waiting, lost: r.Lost}
-	if r.Offsets == nil {
-		return nil
-	}
-	if len(r.Offsets) != len(q.topic.lanes) || q.topic.anchor == nil {
-		return fmt.Errorf("it has %d offsets, and its topic has %d lanes", len(r.Offsets), len(q.topic.lanes))
-	}
-	q.offsets, q.served = r.Offsets, slices.Repeat([]int64{unknown}, len(r.Offsets))
-	copy(q.served, r.Served)
-	q.start, q.startedAt, q.movedAt = r.Start, time.UnixMilli(r.StartedAt), time.UnixMilli(r.MovedAt)
 	return nil
 }

@@ -25,7 +25,6 @@ const (
 	belowMin
 	outside
 	backward
-	backwardAfterSeek
 	fenced
 	faults
 )
@@ -64,10 +63,10 @@ type badCommit struct {
 func (g *Group) recoverFacts(h *holder, request pluginapi.Request, offset int64) pluginapi.RecoverFacts {
 	q := h.queue
 	facts := pluginapi.RecoverFacts{
-		Now: g.world.Now(), Group: g.name, Topic: q.topic.name, Queue: q.id, Client: g.clientOf(h.conn),
+		Now: g.world.Now(), Group: g.name, Topic: q.topic.Name(), Queue: q.ID(), Client: g.clientOf(h.conn),
 		Request: request, Offset: offset, Holds: h.holds(), Stored: h.position(),
 	}
-	facts.Min, facts.Max = q.extent.Range()
+	facts.Min, facts.Max = q.Range()
 	if h.pulled {
 		facts.Served = new(h.next)
 	}
@@ -75,7 +74,7 @@ func (g *Group) recoverFacts(h *holder, request pluginapi.Request, offset int64)
 }
 
 func (g *Group) askRecover(h *holder, request pluginapi.Request, offset int64) *RecoverCall {
-	call := &RecoverCall{Facts: g.recoverFacts(h, request, offset), holder: h, epoch: h.epoch, moves: h.queue.moves}
+	call := &RecoverCall{Facts: g.recoverFacts(h, request, offset), holder: h, epoch: h.epoch, moves: h.queue.Moves()}
 	g.out.calls = append(g.out.calls, call)
 	return call
 }
@@ -105,8 +104,8 @@ func (g *Group) correct(h *holder, p *Pull, lo, hi int64) (int64, bool) {
 		case v.facts.Max:
 			offset = hi
 		}
-		h.from, h.next, h.seeking = offset, offset, offset < h.position()
-		h.floor = min(h.floor, offset)
+		p.seek = offset < h.position() || h.conn.seeks() && offset > h.position()
+		h.next, h.seeking, h.floor = offset, p.seek, min(h.floor, offset)
 		return offset, true
 	}
 	if b.call == nil {
@@ -123,10 +122,8 @@ func (g *Group) correct(h *holder, p *Pull, lo, hi int64) (int64, bool) {
 func (g *Group) judge(h *holder, offset int64) {
 	b, now := &h.badCommit, g.world.Now()
 	f := backward
-	if _, hi := h.queue.extent.Range(); offset > hi {
+	if _, hi := h.queue.Range(); offset > hi {
 		f = outside
-	} else if h.seeking {
-		f = backwardAfterSeek
 	}
 	if now.Before(b.restAt) || b.repeats(f, now) {
 		return
@@ -139,7 +136,7 @@ func (g *Group) judge(h *holder, offset int64) {
 func (g *Group) Recovered(call *RecoverCall, policy string, answer pluginapi.Recovery, failure error) {
 	h := call.holder
 	g.out.wake = true
-	current := h.epoch == call.epoch && h.queue.moves == call.moves && h.queue.decided()
+	current := h.epoch == call.epoch && h.queue.Moves() == call.moves && h.queue.Started()
 	ok := failure == nil && current && g.afford()
 	restAt := g.world.Now().Add(retryDelay)
 	d := decision.Decision{Client: h.conn.name(), Policy: policy, Result: decision.Moved, Reason: answer.Reason, Warning: answer.Warning}
@@ -177,52 +174,35 @@ func (g *Group) settlePull(call *RecoverCall, answer pluginapi.Recovery, d decis
 	h, facts := call.holder, call.Facts
 	h.badPull.verdicts[pullFault(facts.Offset, facts.Min)] = &verdict{facts: facts, offset: answer.Offset}
 	d.Kind, d.From, d.To = decision.Correct, new(facts.Offset), new(answer.Offset)
-	if g.varied && !h.conn.seeks() && h.ahead(answer.Offset) {
-		d.Skipped = h.jump(answer.Offset)
+	// Where members differ, a push consumer that is ahead of what was served would be sent back from there.
+	if !g.varied || h.conn.seeks() || !h.queue.Waive(&h.reading.Reader, answer.Offset, d, policySays(d), facts) {
+		h.queue.Record(d, facts)
 	}
-	g.recordOn(h.queue, d, facts)
 }
 
-// settleCommit keeps or ignores the commit, and completes and records d.
+func policySays(d decision.Decision) func(decision.Range) string {
+	return func(decision.Range) string { return d.Reason }
+}
+
+// settleCommit keeps or ignores the commit, whichever way it goes, and completes and records d.
 func (g *Group) settleCommit(call *RecoverCall, answer pluginapi.Recovery, d decision.Decision) {
 	h, facts := call.holder, call.Facts
-	d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(h.position())
-	if answer.Kind == pluginapi.KeepCommit {
-		g.keep(h, facts.Clamp(facts.Offset), &d)
-	} else {
-		d.Result = decision.Ignored
+	q, r, offset := h.queue, &h.reading.Reader, facts.Clamp(facts.Offset)
+	d.Kind, d.From, d.To = decision.Commit, new(h.position()), new(offset)
+	switch {
+	case answer.Kind != pluginapi.KeepCommit:
+		d.Result, d.To = decision.Ignored, d.From
+		q.Record(d, facts)
+	case offset < *d.From:
+		q.Rewind(r, offset, d, facts)
+		h.committed, h.seeking = offset, false
+	default:
+		if !q.Waive(r, offset, d, policySays(d), facts) {
+			q.Record(d, facts)
+		}
+		g.advance(h, offset)
 	}
 	if *d.From == *d.To { // nothing moved, so the same commit again is no news
 		h.badCommit.repeats(h.badCommit.fault, g.world.Now())
 	}
-	g.recordOn(h.queue, d, facts)
-}
-
-// jump counts all below offset as served, so that h is not sent back from there, and returns what that passes.
-func (h *holder) jump(offset int64) *decision.Range {
-	passed := &decision.Range{From: h.position(), To: offset}
-	for _, l := range h.reading.lanes {
-		if l.index != dropped {
-			h.queue.served[l.index] = max(h.queue.served[l.index], offset)
-		}
-	}
-	return passed
-}
-
-// keep stores a commit that the policy has allowed, whichever way it goes.
-func (g *Group) keep(h *holder, offset int64, d *decision.Decision) {
-	q := h.queue
-	if gap := h.gap(offset); gap.From < gap.To {
-		d.Skipped = &gap
-	}
-	*d.To, h.committed, h.seeking = offset, offset, false
-	for _, l := range h.reading.lanes {
-		if i := l.index; i != dropped {
-			q.offsets[i], q.served[i] = offset, max(q.served[i], offset)
-			if h.pulled && h.from <= offset {
-				q.served[i] = max(q.served[i], h.next)
-			}
-		}
-	}
-	q.cursors, q.movedAt = nil, g.world.Now()
 }

@@ -65,19 +65,19 @@ func TestAFirstCommitRecordsWhatItPasses(t *testing.T) {
 	p := r.join(beat("a", "T", "*"))
 	r.topics["T"][0].hi = 120
 	r.commit(p, 110)
-	if d := r.decisions[0]; d.Kind != decision.Start || d.Skipped == nil || *d.Skipped != (decision.Range{From: 100, To: 110}) {
+	if d := r.decisions[0]; d.Kind != decision.Start || d.Skipped == nil || *d.Skipped != (decision.Range{From: 0, To: 110}) {
 		t.Errorf("got %+v", d)
 	}
 }
 
 func TestDamagedRecordsAreRefused(t *testing.T) {
-	topic := Record{"topic/T", []byte(`{"anchor":{},"lanes":[{}]}`)}
+	topic := Record{Key: "topic/T", Value: []byte(`{"anchor":{},"lanes":[{}]}`)}
 	for name, records := range map[string][]Record{
-		"cut short":        {{"group", []byte(`{"teams":[[`)}},
-		"a bad filter":     {{"topic/T", []byte(`{"lanes":[{"sql":"a >"}]}`)}},
-		"too many offsets": {topic, {"topic/T/0", []byte(`{"offsets":[1,2]}`)}},
-		"no topic":         {{"topic/T/0", []byte(`{"offsets":[1]}`)}},
-		"no queue number":  {topic, {"topic/T/x", []byte(`{}`)}},
+		"cut short":        {{Key: "group", Value: []byte(`{"teams":[[`)}},
+		"a bad filter":     {{Key: "topic/T", Value: []byte(`{"lanes":[{"sql":"a >"}]}`)}},
+		"too many offsets": {topic, {Key: "topic/T/0", Value: []byte(`{"offsets":[1,2]}`)}},
+		"no topic":         {{Key: "topic/T/0", Value: []byte(`{"offsets":[1]}`)}},
+		"no queue number":  {topic, {Key: "topic/T/x", Value: []byte(`{}`)}},
 	} {
 		if _, err := Load("g", newRig(t), records); err == nil {
 			t.Errorf("%s: it was loaded", name)

@@ -2,7 +2,10 @@ package groups
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
@@ -11,43 +14,10 @@ type Target struct {
 	Topic  string
 	Queue  int
 	Offset int64
-	// Lanes, if set, gives other offsets for some lanes, as MoveFacts does. It is how a move is undone exactly.
+	// Lanes, if set, gives other offsets for some lanes, as MoveFacts does. One that the topic no longer has comes back.
 	Lanes map[string]int64
 	// Expect, if set, makes the whole reset fail unless the group is still there.
 	Expect *int64
-}
-
-// MoveFacts are the facts of a reset, an expiry or a repair.
-type MoveFacts struct {
-	Min int64 `json:"min"`
-	Max int64 `json:"max"`
-	// Lanes has the offset that each tag or filter had before, if they differed.
-	Lanes map[string]int64 `json:"lanes,omitempty"`
-	// LanesTo has the offset that each had after a reset, if they differed.
-	LanesTo map[string]int64 `json:"lanes_to,omitempty"`
-	// Forgot names the lane that was forgotten, if it was not the whole topic.
-	Forgot string `json:"forgot,omitempty"`
-}
-
-func (q *queue) moveFacts() MoveFacts {
-	var facts MoveFacts
-	facts.Min, facts.Max = q.extent.Range()
-	facts.Lanes = q.laneOffsets()
-	return facts
-}
-
-// laneOffsets gives each lane's offset by name, or nil if they are all the same.
-func (q *queue) laneOffsets() map[string]int64 {
-	for _, offset := range q.offsets {
-		if offset != q.offsets[0] {
-			named := make(map[string]int64, len(q.offsets))
-			for i, l := range q.topic.lanes {
-				named[l.String()] = q.offsets[i]
-			}
-			return named
-		}
-	}
-	return nil
 }
 
 // Reset moves the group to all of targets, or to none. by says who asked, and reason why.
@@ -57,36 +27,20 @@ func (g *Group) Reset(targets []Target, by, reason string) error {
 			return err
 		}
 	}
+	restored := map[string][]*position.Lane{}
 	for _, t := range targets {
-		q, err := g.locate(t.Topic, t.Queue)
+		q, err := g.locate(t.Topic, t.Queue, 0)
 		if err != nil {
 			return err
 		}
-		d := decision.Decision{
-			Kind: decision.Reset, Client: by, Policy: decision.ByOperator, Result: decision.Moved, To: new(t.Offset), Reason: reason,
+		if lanes := q.topic.Restore(t.Lanes); len(lanes) > 0 {
+			restored[t.Topic] = append(restored[t.Topic], lanes...)
+			g.arrange()
 		}
-		facts := q.moveFacts()
-		from := q.unreadFrom()
-		if q.decided() {
-			d.From = new(q.position())
-		}
-		if from < t.Offset {
-			d.Skipped = &decision.Range{From: from, To: t.Offset}
-		}
-		g.setPosition(q, t.Offset)
-		g.restoreLanes(q.topic, t.Lanes)
-		for i, l := range q.topic.lanes {
-			if offset, ok := t.Lanes[l.String()]; ok {
-				q.offsets[i] = min(max(offset, facts.Min), facts.Max)
-				q.served[i] = q.offsets[i]
-			}
-		}
-		for _, h := range q.holders {
-			g.bind(h)
-		}
-		facts.LanesTo = q.laneOffsets()
-		g.fenceOff(q, "a reset")
-		g.recordOn(q, d, facts)
+		q.Reset(t.Offset, t.Lanes, restored[t.Topic], decision.Decision{Kind: decision.Reset, Client: by, Policy: decision.ByOperator, Result: decision.Moved, Reason: reason})
+		q.opening = opening{}
+		g.version++
+		g.loseAll(q)
 	}
 	return nil
 }
@@ -110,10 +64,19 @@ func (g *Group) resetByCommit(c *conn, by, topic string, id int, offset int64) e
 		lo, _ := g.world.Queue(topic, id).Range()
 		offset = max(offset, lo)
 	}
-	if q := g.find(topic, id); q != nil && q.decided() && q.position() == offset && q.laneOffsets() == nil {
-		return nil
-	}
 	target := Target{Topic: topic, Queue: id, Offset: offset}
+	if q := g.find(topic, id); q != nil && q.Started() && offset <= q.Position() {
+		// A rewind moves nothing forward.
+		target.Lanes = q.Apart()
+		ahead := offset < q.Position()
+		maps.DeleteFunc(target.Lanes, func(_ string, at int64) bool {
+			ahead = ahead || at > offset
+			return at >= offset
+		})
+		if !ahead {
+			return nil
+		}
+	}
 	if err := g.checkTarget(target); err != nil {
 		return err
 	}
@@ -127,28 +90,17 @@ func (g *Group) resetByCommit(c *conn, by, topic string, id int, offset int64) e
 // running start again as a new group would.
 func (g *Group) Delete(by string) {
 	for _, t := range g.sortedTopics() {
-		for q := range t.known {
-			if q.decided() {
-				facts := q.moveFacts()
-				d := decision.Decision{
-					Kind: decision.Reset, Client: by, Policy: decision.ByOperator, Result: decision.Deleted,
-					From: new(q.position()), Reason: "the group's offsets were deleted",
-				}
-				if from := q.unreadFrom(); from < facts.Max {
-					d.Skipped = &decision.Range{From: from, To: facts.Max}
-				}
-				g.recordOn(q, d, facts)
-			}
-			q.offsets, q.served, q.cursors, q.fence = nil, nil, nil, nil
-			q.undecided = undecided{held: true}
-			g.saveNow(q)
-			for _, h := range q.holders {
-				g.lose(h)
+		t.Delete(deletion(by, "the group's offsets were deleted"), false)
+		for _, q := range t.queues {
+			if q != nil {
+				q.opening = opening{}
 			}
 		}
-		g.dropLanes(t, func(*lane) bool { return true })
-		t.anchor, t.deleted = nil, g.world.Now()
-		g.saveTopic(t)
+		for h := range t.holders {
+			g.lose(h)
+			delete(h.conn.pulled, t)
+		}
+		t.pulled, t.readings = nil, nil
 	}
 	if g.members == 0 {
 		g.teams, g.varied = nil, false
@@ -156,7 +108,44 @@ func (g *Group) Delete(by string) {
 		g.saveGroup()
 	}
 	for _, c := range g.connsWhere(func(c *conn) bool { return c.clustering() && c.refused == "" }) {
-		g.subscribe(c.wants, c.name())
+		c.since = c.seen
+		for _, name := range c.wants.topics {
+			g.anchored(name, 0)
+		}
+		g.subscribe(c)
 	}
 	g.setTeams(g.teams)
+}
+
+func deletion(by, reason string) decision.Decision {
+	return decision.Decision{Kind: decision.Reset, Client: by, Policy: decision.ByOperator, Result: decision.Deleted, Reason: reason}
+}
+
+// Forget gives up the positions of a lane that nobody wants, or of a whole topic if lane is empty.
+func (g *Group) Forget(topic, lane, by, reason string) error {
+	t := g.topics[topic]
+	if t == nil || t.Anchor() == nil {
+		return fmt.Errorf("%w: group %s has none on %s", ErrNoLane, g.name, topic)
+	}
+	asked := g.asked(t)
+	wanted := func(l *position.Lane) bool {
+		return asked.Has(l) || slices.ContainsFunc(t.readings, func(r *reading) bool { return r.Has(l) })
+	}
+	at := slices.IndexFunc(t.Lanes(), func(l *position.Lane) bool { return l.String() == lane })
+	whole := lane == "" || len(t.Lanes()) == 1
+	switch subscribed := slices.ContainsFunc(g.teams, func(tm *team) bool { return tm.wants.filters[topic] != nil }); {
+	case lane != "" && at < 0:
+		return fmt.Errorf("%w: group %s has none for %.200s of %s", ErrNoLane, g.name, lane, topic)
+	case whole && (subscribed || slices.ContainsFunc(t.Lanes(), wanted)):
+		return fmt.Errorf("%w: group %s still reads %s", ErrWanted, g.name, topic)
+	case whole:
+		t.Delete(deletion(by, reason), true)
+		g.dropTopic(t)
+	case wanted(t.Lanes()[at]):
+		return fmt.Errorf("%w: group %s still reads %.200s of %s", ErrWanted, g.name, lane, topic)
+	default:
+		t.Forget(t.Lanes()[at], deletion(by, reason))
+	}
+	g.arrange()
+	return nil
 }

@@ -69,6 +69,12 @@ func (r *rig) drain() {
 			case *StartCall:
 				starts, err := r.policy.ResolveStart(r.tb.Context(), call.Facts)
 				r.Started(call, "p", starts, err)
+			case *FilterCall:
+				starts, err := r.policy.StartFilter(r.tb.Context(), call.Facts)
+				r.FilterStarted(call, "p", starts, err)
+			case *CountCall:
+				r.calls--
+				r.Counted(call, call.Queues[0].To-call.Queues[0].From, false)
 			case *RecoverCall:
 				answer, err := r.policy.Recover(r.tb.Context(), call.Facts)
 				r.Recovered(call, "p", answer, err)
@@ -92,7 +98,7 @@ func (r *rig) restart() {
 	r.drain()
 	var records []Record
 	for _, key := range slices.Sorted(maps.Keys(r.disk)) {
-		records = append(records, Record{key, r.disk[key]})
+		records = append(records, Record{Key: key, Value: r.disk[key]})
 	}
 	var err error
 	r.Group, err = Load("g", r, records)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -12,45 +13,50 @@ import (
 // StartCall asks the policy where the group starts. The caller adds each queue's
 // store times and BytesSince to the facts, and answers with Started.
 type StartCall struct {
-	Facts  pluginapi.StartFacts
+	Facts pluginapi.StartFacts
+	// Late is true if each queue's Anchor was taken after Facts.Anchor. The caller lowers it to the first offset stored from then on.
+	Late   bool
 	topic  *topic
-	anchor *anchor
+	anchor *position.Anchor
 	client string
 }
 
-// asking is the state of a topic's StartCall. There is at most one at a time.
-type asking struct {
-	inFlight bool
-	slow     bool // the policy failed or dawdled, so queries do not wait for it
-	restAt   time.Time
-}
-
-// undecided is the state of a queue that has no start yet.
-type undecided struct {
-	// held is true if some client may be pulling at an offset that means nothing:
-	// a placeholder, or a position that has been deleted. It is stored.
-	held     bool
-	waiting  bool   // for an operator; stored
-	lost     int64  // the offset below which its loss is on record; stored
-	choice   choice // the policy's last answer, if that was "the client chooses"
-	choosers int    // connections that have been told so; only one of them can have its way
-	// proposed is true once a client has chosen proposal, or has failed to (unknown).
+// opening is what is under way on a queue that has no start yet.
+type opening struct {
+	leave    leave // the policy's last answer, if that was "the client chooses" and no client has been told
+	choosers int   // connections that have been told to choose; only one of them can have its way
+	// proposed is true once proposer has chosen proposal, or has failed to (nil).
 	proposed bool
-	proposal int64
+	proposal *pluginapi.Choice
 	proposer *holder
 	// fresh is true from the decision until somebody has been told of it.
 	fresh bool
 }
 
-// choice is the policy's leave for a kind of client to pick its own start.
-type choice struct {
+// leave is the policy's leave for a kind of client to pick its own start.
+type leave struct {
 	kind  pluginapi.ClientKind
 	from  pluginapi.From
+	empty bool // the queue was
 	until time.Time
 }
 
-func (c choice) fits(client pluginapi.Client, now time.Time) bool {
-	return now.Before(c.until) && c.kind == client.Kind && c.from == client.From
+func (l leave) fits(client pluginapi.Client, q *queue, now time.Time) bool {
+	lo, hi := q.Range()
+	return now.Before(l.until) && l.kind == client.Kind && l.from == client.From && l.empty == (lo == hi)
+}
+
+// propose notes where h would start, which may be unknown, and reports whether that is now the proposal.
+func (q *queue) propose(h *holder, offset int64) bool {
+	o := &q.opening
+	if o.proposal != nil {
+		return false
+	}
+	if o.proposed, o.proposer = true, h; offset >= 0 {
+		end := q.Open().Choosing
+		o.proposal = &pluginapi.Choice{Offset: offset, End: end != nil && offset >= *end}
+	}
+	return o.proposal != nil
 }
 
 // clientOf describes c to the policy. Before its heartbeat, it is taken to be like the group's last member.
@@ -65,51 +71,40 @@ func (g *Group) clientOf(c *conn) pluginapi.Client {
 // askStart puts all of the topic's open queues to the policy, unless that is under way.
 func (g *Group) askStart(h *holder) {
 	t, now := h.queue.topic, g.world.Now()
-	if t.asking.inFlight || h.queue.undecided.waiting {
+	if t.starting.inFlight || h.queue.Open().Waiting {
 		return
 	}
-	if now.Before(t.asking.restAt) {
-		g.wakeBy(t.asking.restAt)
+	if now.Before(t.starting.restAt) {
+		g.wakeBy(t.starting.restAt)
 		return
 	}
-	facts := pluginapi.StartFacts{
-		Now: now, Group: g.name, Topic: t.name, Retry: t.retry, Client: g.clientOf(h.conn), Anchor: t.anchor.Time,
-	}
-	topicID, count := g.world.Topic(t.name)
+	a := t.Anchor()
+	facts := pluginapi.StartFacts{Now: now, Group: g.name, Topic: t.Name(), Retry: t.Retry(), Client: g.clientOf(h.conn), Anchor: a.Time}
+	topicID, count := g.world.Topic(t.Name())
 	for id := range count {
-		q := g.queue(t, id)
-		if u := &q.undecided; q.decided() {
-			facts.Siblings = append(facts.Siblings, pluginapi.Position{Queue: id, Offset: q.position()})
-		} else if !u.waiting && (u.proposed || !u.choice.fits(facts.Client, now)) {
-			facts.Queues = append(facts.Queues, t.anchor.facts(topicID, id, q.extent))
+		q := t.queue(id)
+		if o := &q.opening; q.Started() {
+			facts.Siblings = append(facts.Siblings, pluginapi.Position{Queue: id, Offset: q.Position()})
+		} else if !q.Open().Waiting && (o.proposed || !o.leave.fits(facts.Client, q, now)) {
+			f := a.Facts(topicID, id, q)
+			if o.proposal != nil {
+				f.Choice = new(*o.proposal)
+			}
+			facts.Queues = append(facts.Queues, f)
 		}
 	}
 	if len(facts.Queues) > 0 {
-		t.asking.inFlight = true
-		g.out.calls = append(g.out.calls, &StartCall{Facts: facts, topic: t, anchor: t.anchor, client: h.conn.name()})
+		t.starting.inFlight = true
+		g.out.calls = append(g.out.calls, &StartCall{Facts: facts, Late: a.Late, topic: t, anchor: a, client: h.conn.name()})
 	}
 }
 
-func (a *anchor) facts(topicID int64, id int, extent Extent) pluginapi.Queue {
-	f := pluginapi.Queue{ID: id, Newer: topicID != a.TopicID || id >= len(a.Ends)}
-	if f.Min, f.Max = extent.Range(); !f.Newer {
-		f.Anchor = min(a.Ends[id], f.Max)
-	}
-	return f
-}
-
-// anchoredAt gives where q ended when the group first subscribed, or 0 if it is newer than that.
-func (g *Group) anchoredAt(q *queue) int64 {
-	topicID, _ := g.world.Topic(q.topic.name)
-	return q.topic.anchor.facts(topicID, q.id, q.extent).Anchor
-}
-
-// StartFacts gives what the policy would be asked if the group had no position
+// StartPreview gives what the policy would be asked if the group had no position
 // on a topic, and changes nothing. An empty client stands for the group's own.
-func (g *Group) StartFacts(name string, client pluginapi.Client) pluginapi.StartFacts {
-	a := g.newAnchor(name)
-	if t := g.topics[name]; t != nil && t.anchor != nil {
-		a = t.anchor
+func (g *Group) StartPreview(name string, client pluginapi.Client) *StartCall {
+	a := g.book.NewAnchor(name, g.world.Now())
+	if t := g.topics[name]; t != nil && t.Anchor() != nil {
+		a = t.Anchor()
 	}
 	client.Kind = cmp.Or(client.Kind, g.client.Kind, pluginapi.PushConsumer)
 	client.From = cmp.Or(client.From, g.client.From, pluginapi.FromLast)
@@ -118,102 +113,105 @@ func (g *Group) StartFacts(name string, client pluginapi.Client) pluginapi.Start
 	}
 	topicID, count := g.world.Topic(name)
 	for id := range count {
-		facts.Queues = append(facts.Queues, a.facts(topicID, id, g.world.Queue(name, id)))
+		facts.Queues = append(facts.Queues, a.Facts(topicID, id, g.world.Queue(name, id)))
 	}
-	return facts
+	return &StartCall{Facts: facts, Late: a.Late}
 }
 
 // Started takes the policy's checked answers to call, in the order of its queues,
 // or its failure. The caller has put the offset of each StartAtTime in Offset.
 func (g *Group) Started(call *StartCall, policy string, starts []pluginapi.Start, failure error) {
 	t, now := call.topic, g.world.Now()
-	t.asking = asking{}
+	t.starting = asking{}
 	g.out.wake = true
 	if failure != nil {
-		t.asking = asking{slow: true, restAt: now.Add(retryDelay)}
+		t.starting = asking{slow: true, restAt: now.Add(retryDelay)}
 		return
 	}
-	if g.topics[t.name] != t || t.anchor != call.anchor {
+	if g.topics[t.Name()] != t || t.Anchor() != call.anchor {
 		return // the group's offsets were deleted meanwhile
 	}
+	var late *holder // one whose choice came after the call was made
 	facts := call.Facts
 	for i, start := range starts {
 		known := call.Facts.Queues[i]
-		q := t.queues[known.ID]
-		if q.decided() {
+		q := t.queue(known.ID)
+		if q.Started() {
 			continue // an operator was quicker
 		}
 		d := decision.Decision{
-			Kind: decision.Start, Client: call.client, Policy: policy, Result: decision.Moved,
-			To: new(start.Offset), Reason: start.Reason, Warning: start.Warning,
+			Kind: decision.Start, Client: call.client, Policy: policy, Result: decision.Moved, Reason: start.Reason, Warning: start.Warning,
 		}
-		if t.anchor.Why != "" {
-			d.Reason += "; " + t.anchor.Why
+		if call.anchor.Why != "" {
+			d.Reason += "; " + call.anchor.Why
 		}
-		switch u := &q.undecided; {
-		case start.Kind == pluginapi.StartWait:
-			*u = undecided{waiting: true, held: u.held, lost: u.lost}
-			d.Result, d.To = decision.Waiting, nil
+		offset := start.Offset
+		switch o := &q.opening; {
 		case start.Kind != pluginapi.StartClientChoice:
-		case !u.proposed:
+		case !o.proposed:
 			// Nothing is decided until the client's first pull shows what it chose.
-			u.choice = choice{kind: facts.Client.Kind, from: facts.Client.From, until: now.Add(time.Minute)}
+			o.leave = leave{kind: facts.Client.Kind, from: facts.Client.From, empty: known.Min == known.Max, until: now.Add(time.Minute)}
 			continue
-		case u.proposal == unknown:
+		case o.proposal == nil:
 			d.Result = decision.Chosen
-			d.Reason += fmt.Sprintf("; the client made no choice, so the fallback applies: offset %d", start.Offset)
+			d.Reason += fmt.Sprintf("; the client made no choice, so the fallback applies: offset %d", offset)
+		case known.Choice == nil:
+			late = o.proposer
+			continue
 		default:
-			lo, hi := q.extent.Range()
-			d.Result, *d.To = decision.Chosen, min(max(u.proposal, lo), hi)
-			d.Reason += fmt.Sprintf("; the client chose offset %d", u.proposal)
+			lo, hi := q.Range()
+			d.Result, offset = decision.Chosen, min(max(o.proposal.Offset, lo), hi)
+			d.Reason += fmt.Sprintf("; the client chose offset %d", o.proposal.Offset)
 		}
-		if d.To != nil {
-			if *d.To > known.Anchor {
-				d.Skipped = &decision.Range{From: known.Anchor, To: *d.To}
-			}
-			g.begin(q, *d.To)
+		if facts.Queues = call.Facts.Queues[i : i+1]; start.Kind == pluginapi.StartWait {
+			q.opening = opening{}
+			q.Wait(d, facts)
+		} else {
+			g.begin(q, offset, d, facts)
 		}
-		facts.Queues = call.Facts.Queues[i : i+1]
-		g.recordOn(q, d, facts)
 		facts.Siblings = nil
+	}
+	if late != nil {
+		g.askStart(late)
 	}
 }
 
-// begin gives q its first position.
-func (g *Group) begin(q *queue, offset int64) {
-	u := q.undecided
-	g.setPosition(q, offset)
-	q.undecided.fresh = true
-	if u.choosers > 1 {
-		g.fenceOff(q, "")
-	} else if u.held {
-		g.raiseFence(q, "")
+// begin gives q its first position, and steers there whoever has, or may have, another in mind.
+func (g *Group) begin(q *queue, offset int64, d decision.Decision, facts any) {
+	o, open := q.opening, q.Open()
+	q.Start(offset, d, facts)
+	q.opening = opening{fresh: true}
+	g.version++ // the topic may have had no lane until now
+	overruled := open.Choosing != nil && (o.choosers != 1 || o.proposal == nil || o.proposal.Offset != offset)
+	if open.Held || overruled {
+		q.RaiseFence("")
+	}
+	for _, h := range q.holders {
+		g.bind(h)
+		// A pull at a negative offset is left to be corrected: that is a fault worth a record.
+		if !h.lost && !h.seeking && h.last != offset && (h.last >= 0 || h.choices > 0 && h.pulls == 0) {
+			g.lose(h)
+		}
+		if h.choices > 0 && h.pulls == 0 && h.conn.habits.MayNeverChoose {
+			g.out.notify = append(g.out.notify, h.conn.id) // or it would ask again only at its next rebalance
+		}
 	}
 }
 
 // keepsOwnOffsets reports whether h needs no start. One that has not asked may have
 // been told to choose on an earlier connection, so nobody must have been.
 func (h *holder) keepsOwnOffsets() bool {
-	u := &h.queue.undecided
-	return h.conn.seeks() && !h.asked && !h.lost && !u.waiting && u.choice.until.IsZero()
+	open := h.queue.Open()
+	return h.conn.seeks() && !h.asked && !h.lost && !open.Waiting && open.Choosing == nil
 }
 
-// awaitStart handles a pull of a queue that has no start: it is where the client
-// chose to begin, or it must wait to be told.
+// awaitStart holds a pull of a queue that has no start. It is where the client chose to begin, unless that was a placeholder.
 func (g *Group) awaitStart(h *holder, p *Pull) Grant {
-	u := &h.queue.undecided
-	if !u.proposed || u.proposal == unknown {
-		u.proposed, u.proposal = true, unknown
-		if p.Offset >= 0 && !h.lost {
-			u.proposal, u.proposer = p.Offset, h
-		}
-	}
-	// Whatever is decided, this pull is then steered to it, which needs no second
-	// decision. A negative offset gets one: that is a fault worth a record.
-	// A pull consumer's further pulls, while its own choice is being decided, are seeks.
-	if p.seek = h.conn.seeks() && u.proposer == h && u.proposal != p.Offset; p.Offset >= 0 && !p.seek {
-		p.steered = true
+	if h.lost {
+		h.queue.propose(h, unknown)
+	} else {
+		h.queue.propose(h, p.Offset)
 	}
 	g.askStart(h)
-	return Grant{Action: Hold, Offset: p.Offset, Deciding: !u.waiting}
+	return Grant{Action: Hold, Offset: p.Offset, Deciding: !h.queue.Open().Waiting}
 }

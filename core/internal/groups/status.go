@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/position"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -82,7 +84,7 @@ func (g *Group) Status() Status {
 		}
 		if c.team != nil {
 			for _, name := range c.team.wants.topics {
-				if r := c.team.readings[name]; r != nil && r.standby && !g.topics[name].retry {
+				if r := c.team.readings[name]; r != nil && r.standby && !g.topics[name].Retry() {
 					m.Standby = append(m.Standby, name)
 				}
 			}
@@ -90,7 +92,7 @@ func (g *Group) Status() Status {
 		s.Members = append(s.Members, m)
 	}
 	for _, t := range g.sortedTopics() {
-		if t.anchor != nil {
+		if t.Anchor() != nil {
 			s.Topics = append(s.Topics, g.topicStatus(t))
 		}
 	}
@@ -98,37 +100,62 @@ func (g *Group) Status() Status {
 }
 
 func (g *Group) topicStatus(t *topic) TopicStatus {
-	topicID, count := g.world.Topic(t.name)
-	s := TopicStatus{Name: t.name, Anchor: t.anchor.Time, Queues: make([]QueueStatus, count)}
-	s.Dormant = g.dormant(t)
+	topicID, count := g.world.Topic(t.Name())
+	s := TopicStatus{Name: t.Name(), Anchor: t.Anchor().Time, Dormant: t.Dormant(), Queues: make([]QueueStatus, count)}
 	for id := range count {
+		extent, q := g.world.Queue(t.Name(), id), t.Find(id)
 		qs := QueueStatus{ID: id}
-		qs.Min, qs.Max = g.world.Queue(t.name, id).Range()
-		q := g.find(t.name, id)
-		if q == nil || !q.decided() {
-			if topicID == t.anchor.TopicID && id < len(t.anchor.Ends) {
-				qs.Offset = t.anchor.Ends[id]
+		if qs.Min, qs.Max = extent.Range(); q == nil || !q.Started() {
+			qs.Offset = max(t.Anchor().Facts(topicID, id, extent).Anchor, qs.Min)
+			qs.Pulled, qs.Waiting = qs.Offset, q != nil && q.Open().Waiting
+			s.Queues[id] = qs
+			continue
+		}
+		qs.Started, qs.Offset, qs.Lanes, qs.Fenced = true, q.Position(), q.Apart(), q.Fence() != nil
+		qs.Pulled, qs.MovedAt, qs.ServedAt = qs.Max, q.MovedAt(), q.ServedAt()
+		for _, l := range t.Lanes() {
+			offset, served := q.Lane(l)
+			if qs.ByLane = append(qs.ByLane, LaneStatus{l.String(), l.Source, l.Tag, l.SQL, offset, !l.Live}); l.Live {
+				qs.Pulled = min(qs.Pulled, served)
 			}
-			qs.Offset = max(qs.Offset, qs.Min)
-			qs.Pulled, qs.Waiting = qs.Offset, q != nil && q.undecided.waiting
-		} else {
-			qs.Started, qs.Offset, qs.Lanes, qs.MovedAt, qs.Fenced = true, q.position(), q.laneOffsets(), q.movedAt, q.fence != nil
-			qs.Pulled, qs.ServedAt = qs.Max, q.servedAt
-			for i, l := range t.lanes {
-				qs.ByLane = append(qs.ByLane, LaneStatus{l.String(), l.Source, l.Tag, l.SQL, q.offsets[i], !l.Live || s.Dormant})
-				if l.Live {
-					qs.Pulled = min(qs.Pulled, max(q.served[i], q.offsets[i]))
-				}
-			}
+		}
+		if s.Dormant {
+			qs.Pulled = qs.Offset
 		}
 		s.Queues[id] = qs
 	}
 	return s
 }
 
+// Coverage is a lane that a message belongs to, on the message's queue.
+type Coverage struct {
+	Lane   string // as MoveFacts names it
+	Offset int64
+	Served int64
+	Live   bool // somebody wants it
+	// Former marks "*" where a tag or filter has the message too. It had the message only until that was first wanted.
+	Former bool
+}
+
+// Covering lists the lanes that a message belongs to, whether or not they are
+// still wanted. It reports false if the group has no start on the queue.
+func (g *Group) Covering(topic string, id int, p message.Properties) (covering []Coverage, started bool) {
+	q := g.find(topic, id)
+	if q == nil || !q.Started() {
+		return nil, false
+	}
+	lanes := q.topic.Covering(p)
+	named := slices.ContainsFunc(lanes, func(l *position.Lane) bool { return !l.All() })
+	for _, l := range lanes {
+		offset, served := q.Lane(l)
+		covering = append(covering, Coverage{Lane: l.String(), Offset: offset, Served: served, Live: l.Live, Former: l.All() && named})
+	}
+	return covering, true
+}
+
 // Uses reports whether the group has an anchor on a topic, or a member that subscribes to it.
 func (g *Group) Uses(topic string) bool {
-	if t := g.topics[topic]; t != nil && t.anchor != nil {
+	if t := g.topics[topic]; t != nil && t.Anchor() != nil {
 		return true
 	}
 	for _, c := range g.conns {
@@ -141,8 +168,8 @@ func (g *Group) Uses(topic string) bool {
 
 // Position gives the group's offset on a queue, and changes nothing.
 func (g *Group) Position(topic string, id int) (offset int64, ok bool) {
-	if q := g.find(topic, id); q != nil && q.decided() {
-		return q.position(), true
+	if q := g.find(topic, id); q != nil && q.Started() {
+		return q.Position(), true
 	}
 	return 0, false
 }

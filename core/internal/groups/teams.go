@@ -10,7 +10,7 @@ type team struct {
 	standby  []string // topics, as the plan gave them
 	members  map[ConnID]*conn
 	readings map[string]*reading // by topic
-	ids      []string            // the member list, or nil if it must be made again
+	lists    map[*conn][]string  // the member list that each is told, or nil if they must be made again
 	changed  bool                // the members have not been told yet
 }
 
@@ -45,16 +45,27 @@ func (g *Group) Team(p *Caller) string {
 	return ""
 }
 
-// list names each client id once: clients leave unread the share of one that stands twice.
-func (t *team) list() []string {
-	if t.ids == nil && len(t.members) > 0 {
-		for _, c := range t.members {
-			t.ids = append(t.ids, c.client.ID)
+// listFor gives the member list that c is told. Members that state no filter are told only of those
+// whose pulls have not shown another. A connection that is no member is told of the oldest's.
+func (t *team) listFor(c *conn) []string {
+	if t.lists == nil {
+		t.lists = map[*conn][]string{}
+		for _, alike := range splitByPulls(slices.SortedFunc(maps.Values(t.members), byJoining)) {
+			ids := make([]string, len(alike))
+			for i, m := range alike {
+				ids[i] = m.client.ID
+			}
+			slices.Sort(ids)
+			ids = slices.Compact(ids) // clients leave unread the share of an id that stands twice
+			for _, m := range alike {
+				t.lists[m] = ids
+			}
+			if t.lists[nil] == nil {
+				t.lists[nil] = ids
+			}
 		}
-		slices.Sort(t.ids)
-		t.ids = slices.Compact(t.ids)
 	}
-	return t.ids
+	return t.lists[c]
 }
 
 // place moves c to t, or to no team if t is nil.
@@ -64,18 +75,16 @@ func (g *Group) place(c *conn, t *team) {
 	}
 	if c.team != nil {
 		delete(c.team.members, c.id)
-		c.team.ids = nil
 		g.tell(c.team)
 	}
 	if c.team = t; t != nil {
 		t.members[c.id] = c
-		t.ids = nil
 		g.tell(t)
 	}
 }
 
 // tell has t's members rebalance at the next Tick, once for any number of changes.
-func (g *Group) tell(t *team) { t.changed, g.out.teamChanged = true, true }
+func (g *Group) tell(t *team) { t.lists, t.changed, g.out.teamChanged = nil, true, true }
 
 func (g *Group) tellTeams() {
 	if !g.out.teamChanged {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/position"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -36,7 +37,16 @@ func NewWants(filters map[string]*filter.Filter) *Wants {
 
 // sameFilter takes nil for no subscription.
 func sameFilter(a, b *filter.Filter) bool {
-	return a == b || a != nil && b != nil && a.SQL() == b.SQL() && slices.Equal(a.Tags(), b.Tags())
+	return a == b || a != nil && b != nil && a.SQL() == b.SQL() && a.String() == b.String()
+}
+
+// mayOverlap reports whether one message can match both filters. A nil one takes everything.
+func mayOverlap(a, b *filter.Filter) bool {
+	mine, theirs := a.Tags(), b.Tags()
+	return mine == nil || theirs == nil || slices.ContainsFunc(mine, func(tag string) bool {
+		_, found := slices.BinarySearch(theirs, tag)
+		return found
+	})
 }
 
 func parseWants(subscriptions []pluginapi.Subscription) (*Wants, error) {
@@ -75,19 +85,5 @@ func (w *Wants) String() string {
 	if len(parts) == 0 {
 		return "nothing"
 	}
-	return brief(parts)
-}
-
-// brief joins the first few of a list that a reason mentions.
-func brief(items []string) string {
-	const most = 8
-	shown := make([]string, min(len(items), most))
-	for i := range shown {
-		shown[i] = fmt.Sprintf("%.200s", items[i])
-	}
-	text := strings.Join(shown, ", ")
-	if len(items) > most {
-		text += fmt.Sprintf(" and %d more", len(items)-most)
-	}
-	return text
+	return position.Brief(parts)
 }

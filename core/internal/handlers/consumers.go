@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
@@ -35,7 +36,7 @@ func (h *Handlers) consumer(s *session, req *transport.Request) *consumerConn {
 		c := &consumerConn{conn: s.conn, session: s}
 		c.Session = h.Consumers.Open(c, groups.Caller{
 			Conn: groups.ConnID(s.conn.ID()), Addr: s.conn.RemoteAddr().String(),
-			Language: req.Language.String(), Version: int(req.Version),
+			Language: req.Language.String(), Version: int(req.Version), Habits: habitsOf(req.Language.String()),
 		})
 		s.conn.OnStop(c.Stop)
 		s.conn.OnClose(c.Close)
@@ -112,6 +113,7 @@ func readHeartbeat(clientID string, data remoting.ConsumerData) (groups.Heartbea
 	hb := groups.Heartbeat{ClientID: clientID, Kind: pluginapi.PushConsumer, From: pluginapi.FromLast, Broadcast: data.Model == remoting.Broadcasting}
 	if data.Type == remoting.PullConsumer {
 		hb.Kind = pluginapi.PullConsumer
+		readPullHabits(&hb, data.Subscriptions, time.Now())
 	}
 	switch data.From {
 	case remoting.FromFirst:

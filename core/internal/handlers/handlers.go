@@ -69,6 +69,7 @@ type session struct {
 	sent     traffic.Cursor
 	gate     access.Gate
 	isBroker bool // it has registered one
+	probed   bool // it has asked where a queue begins
 }
 
 // Open begins a connection's session. Pass it to transport.NewServer.

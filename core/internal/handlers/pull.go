@@ -21,7 +21,7 @@ func (h *Handlers) pull(s *session, req *transport.Request) error {
 		Group: r.Name("consumerGroup"),
 		Pull: groups.Pull{
 			Topic: r.Name("topic"), Queue: r.Int("queueId"), Offset: r.Int64("queueOffset"), Commit: -1,
-			Lite: req.Code == remoting.LitePullMessage || flags&remoting.PullLite != 0,
+			Lite: req.Code == remoting.LitePullMessage || flags&remoting.PullLite != 0, Probed: s.probed,
 		},
 		MaxMessages: r.Int("maxMsgNums"),
 		MaxBytes:    r.OptionalInt("maxMsgBytes", 0),

@@ -29,7 +29,8 @@ func (h *Handlers) namedQueue(r *remoting.Reader) (*store.Queue, error) {
 	}
 }
 
-func (h *Handlers) getMinOffset(_ *session, req *transport.Request) error {
+func (h *Handlers) getMinOffset(s *session, req *transport.Request) error {
+	s.probed = true
 	low, _, err := h.namedRange(req)
 	return replyOffset(req, low, err)
 }

@@ -69,7 +69,7 @@ func (b *broker) stop() {
 		b.retry(w, true)
 	}
 	for _, l := range slices.Clone(b.links) {
-		l.closeAtBroker()
+		b.after(l.latency, l.closeAtClient)
 	}
 	b.rules.Flush()
 	b.act()
@@ -80,7 +80,7 @@ func (b *broker) stop() {
 // crash keeps a part of the log's tail that was not synced, and nothing that was only in memory.
 func (b *broker) crash() {
 	b.logf("broker crashes")
-	b.broker = nil
+	b.broker, b.crashedAt = nil, b.now
 	b.sync(b.rand.IntN(len(b.log) + 1))
 	for _, l := range b.links {
 		b.after(l.latency, l.closeAtClient)
@@ -239,6 +239,9 @@ func (b *broker) ask(call groups.Call) {
 			if f := &call.Facts.Queues[i]; f.Min < f.Max {
 				messages := b.queue(call.Facts.Topic, f.ID).messages
 				f.Oldest, f.Newest = epoch.Add(messages[f.Min].storedAt), epoch.Add(messages[f.Max-1].storedAt)
+				if call.Late {
+					f.Anchor = min(f.Anchor, b.queue(call.Facts.Topic, f.ID).search(call.Facts.Anchor.Sub(epoch)))
+				}
 			}
 		}
 		starts := must(b.policy.ResolveStart(ctx, call.Facts))
@@ -256,6 +259,24 @@ func (b *broker) ask(call groups.Call) {
 			}
 			b.rules.Started(call, policyName, starts, failure)
 		}
+	case *groups.FilterCall:
+		name := call.Facts.Filter.Topic
+		for i, f := range call.Facts.Queues {
+			call.Backdate(i, b.queue(name, f.ID).search(call.Facts.Since.Sub(epoch)))
+		}
+		starts := must(b.policy.StartFilter(ctx, call.Facts))
+		if wrong {
+			starts[0].Offset = call.Facts.Queues[0].Max + 1
+		}
+		if failure = b.check(failure, policycheck.CheckFilterStarts(call.Facts, starts), wrong); failure != nil {
+			for i, f := range call.Facts.Queues {
+				starts[i] = f.At(f.Max, notAnAnswer)
+			}
+		}
+		answer = func() { b.rules.FilterStarted(call, policyName, starts, failure) }
+	case *groups.CountCall:
+		b.calls--
+		answer = func() { b.rules.Counted(call, 0, false) }
 	case *groups.RecoverCall:
 		recovery := must(b.policy.Recover(ctx, call.Facts))
 		if wrong {

@@ -15,17 +15,27 @@ const (
 	java5   kind = "java5"
 	goPush  kind = "go"
 	lite    kind = "lite" // Java's lite pull consumer, with automatic commits
+	// Two pull consumers whose heartbeats do not give their filter.
+	assigned  kind = "assigned"  // a lite one that takes all the queues, and names no topic
+	scheduled kind = "scheduled" // MQPullConsumerScheduleService, which says "*"
 )
+
+// polls reports whether the application fetches its messages.
+func (k kind) polls() bool { return k == lite || k.loose() }
+func (k kind) loose() bool { return k == assigned || k == scheduled }
 
 // client is a stock consumer, quirks included.
 type client struct {
 	*sim
-	name, id string
-	kind     kind
-	sub      *subscription
-	born     time.Duration
-	link     *link
-	gone     bool
+	name, id    string
+	kind        kind
+	sub         *subscription
+	born        time.Duration
+	link        *link
+	probedOn    *link
+	connections int
+	gone        bool
+	goneAt      time.Duration
 
 	routes  map[string]int
 	shares  []*share
@@ -59,7 +69,7 @@ type delivery struct {
 func (c *client) alive() bool { return !c.gone }
 
 func (c *client) claims() (pluginapi.ClientKind, pluginapi.From) {
-	if c.kind == lite {
+	if c.kind.polls() {
 		return pluginapi.PullConsumer, pluginapi.FromLast
 	}
 	return pluginapi.PushConsumer, c.from
@@ -69,8 +79,12 @@ func (c *client) start() {
 	c.logf("%s starts as %s, id %s: %s", c.name, c.kind, c.id, c.sub.wants)
 	c.born, c.routes, c.offsets = c.now, map[string]int{}, map[*queue]int64{}
 	c.refreshRoutes()
-	c.heartbeat()
-	c.rebalance()
+	if !c.kind.polls() { // a pull consumer's first heartbeat comes a second later
+		c.heartbeat()
+	}
+	if c.kind == assigned || !c.kind.polls() {
+		c.rebalance()
+	}
 	c.every(30*second, 30*second, c.alive, c.refreshRoutes)
 	c.every(second, 30*second, c.alive, c.heartbeat)
 	c.every(20*second, 20*second, c.alive, c.rebalance)
@@ -102,7 +116,7 @@ func (c *client) refreshRoutes() {
 }
 
 func (c *client) resubscribe() {
-	if c.kind == goPush {
+	if c.kind == goPush || c.kind.loose() {
 		return // it would tell the broker only half a minute later
 	}
 	sub := c.subscription(c.kind)
@@ -111,7 +125,6 @@ func (c *client) resubscribe() {
 	for _, sh := range c.shares {
 		if c.link == nil || sh.link != c.link || !c.link.up() {
 			sh.queue.droppedTo = max(sh.queue.droppedTo, sh.next)
-			sh.queue.seeks = sh.queue.seeks || c.kind == lite // its next pull looks like one, and is recorded as one
 		}
 	}
 	c.refreshRoutes()
@@ -134,7 +147,7 @@ func (c *client) shutDown(clean bool, unnoticed time.Duration) {
 	for _, sh := range c.shares {
 		sh.dropped = true
 	}
-	c.gone = true
+	c.gone, c.goneAt = true, c.now
 	c.clients = slices.DeleteFunc(c.clients, func(other *client) bool { return other == c })
 	c.hangUp(unnoticed)
 }
@@ -187,6 +200,10 @@ func (c *client) rebalance() {
 }
 
 func (c *client) rebalanceTopic(name string, done func()) {
+	if c.kind == assigned {
+		c.reassign(name, c.topics[name].queues[:c.routes[name]], done)
+		return
+	}
 	listed := func(ids []string) {
 		if len(ids) == 0 && c.kind != goPush { // Go drops its queues, and Java keeps them
 			done()
@@ -257,7 +274,7 @@ func (c *client) reassign(name string, mine []*queue, done func()) {
 				c.pull(sh)
 			}
 		}
-		if changed && c.kind != lite {
+		if changed && !c.kind.polls() {
 			c.heartbeat()
 		}
 		done()

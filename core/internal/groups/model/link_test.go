@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
@@ -32,10 +33,11 @@ func (c *client) call(timeout time.Duration, serve func(*request), failed func()
 		id := c.next()
 		c.link = &link{broker: c.broker, client: c, latency: pick(c.sim, ms, ms, 3*ms, 40*ms)}
 		c.link.caller = groups.Caller{Conn: groups.ConnID(id), Addr: fmt.Sprint(c.name, ":", id), Language: "JAVA"}
-		if c.kind == goPush {
-			c.link.caller.Language = "GO"
+		if c.link.caller.Habits.HeadStart = headStart; c.kind == goPush {
+			c.link.caller.Language, c.link.caller.Habits = "GO", groups.Habits{MayNeverChoose: true, AwaitsCommits: true, PullsByItself: true}
 		}
 		c.broker.links = append(c.broker.links, c.link)
+		c.connections++
 		c.logf("%s connects", c.name)
 	}
 	l := c.link
@@ -97,7 +99,7 @@ func (l *link) closeAtClient() {
 	l.closedAtClient, l.client.link = true, nil
 	for _, r := range l.open {
 		wait := max(r.deadline-l.now, 0)
-		if l.client.kind == java5 || l.client.kind == lite {
+		if l.client.kind == java5 || l.client.kind.polls() {
 			wait = 0
 		}
 		l.after(wait, r.fail)
@@ -119,12 +121,23 @@ func (c *client) heartbeat() {
 		l := r.link
 		hb := groups.Heartbeat{ClientID: c.id, Wants: sub.wants}
 		hb.Kind, hb.From = c.claims()
+		if c.kind.loose() {
+			said := map[string]*filter.Filter{}
+			for _, name := range sub.topics {
+				if c.kind == scheduled {
+					said[name] = must(filter.Tags("*"))
+				}
+			}
+			hb.Wants, hb.Unstated = groups.NewWants(said), c.kind == scheduled
+		}
 		l.logf("%s heartbeat: %s", c.name, sub.wants)
 		if err := l.rules.Heartbeat(&l.caller, hb); err != nil {
 			l.fail(refusedRequest, "heartbeat: %v", err)
 		}
 		l.act()
-		l.admit(l, sub)
+		if !c.kind.loose() {
+			l.admit(l, sub, "")
+		}
 	}, nil)
 }
 
@@ -193,13 +206,16 @@ func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer fun
 			if l.exists(q) {
 				grant = must(l.rules.Pull(&l.caller, p))
 				l.act()
+				if l.client.kind.loose() && grant.Action == groups.Read && l.rules.Uses(q.topic) {
+					l.admit(l, sub, q.topic)
+				}
 			}
 			result.next, result.serial = grant.Offset, l.next()
 			switch grant.Action {
 			case groups.Skip:
 				result.code = skipped
 			case groups.Moved:
-				if result.code = moved; p.Lite {
+				if result.code = moved; p.Filter != nil {
 					q.droppedTo = max(q.droppedTo, p.Offset)
 				}
 			case groups.Hold:

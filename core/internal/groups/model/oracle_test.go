@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/internal/decision"
@@ -23,6 +24,11 @@ const (
 	replayed       breach = "a new group was given old messages"
 	misdelivered   breach = "a member was given what it does not want, or another team's retry"
 	duplicated     breach = "a settled group got a duplicate"
+	repeated       breach = "the group was given again what it had committed"
+	falseRecord    breach = "a skip is on record that did not happen"
+	wrongStart     breach = "a first start passed over what the client was set to read"
+	wrongReset     breach = "a reset was not the one asked for"
+	sharedQueue    breach = "two orderly consumers were at work on one queue"
 	startedTwice   breach = "a start was decided twice"
 	startNotStored breach = "a start was answered before it was stored"
 	badRecord      breach = "a decision is missing or incomplete"
@@ -73,12 +79,22 @@ func (sub *subscription) terms() (terms []term) {
 
 // oracle keeps its own books. It learns from what clients do and from what reaches the disk, never from the rules' memory.
 type oracle struct {
-	admitted  []term // since the group's offsets were last deleted; only appended to
-	appeared  bool
-	lanes     map[string][]term
+	admitted []term // since the group's offsets were last deleted; only appended to
+	appeared bool
+	// lapsed is true once so long has passed that a new filter need not take over from "*".
+	lapsed    bool
+	crashedAt time.Duration
+	lanes     map[string][]storedLane
 	calls     int
 	decisions map[string]int // by kind and result
 	handlings int
+}
+
+type storedLane struct {
+	term
+	Live    bool
+	Since   time.Time
+	Pending time.Time
 }
 
 // account is the oracle's view of a queue.
@@ -105,16 +121,20 @@ type fate struct {
 	rewoundAt int    // deliveries before this do not count, as the group has been reset
 	excused   bool   // a decision names it, or the client dropped it
 	handlers  []*client
+	handledBy []*subscription // since the last reset
+	// committed is true once a lane of one of those has passed it on disk. beside has the lanes that were wanted with that one.
+	committed bool
+	beside    []term
 }
 
 func (m *msg) settled() bool {
 	return m.handledAt > m.rewoundAt || m.excused || m.reached && m.offset < m.queue.droppedTo
 }
 
-// owedTo reports whether a reader of t must be given m: the group wanted it in the same terms when it was stored.
-func (m *msg) owedTo(t term) bool {
+// owes reports whether a reader of t must be given m: the group wanted it in the same terms when it was stored.
+func (s *sim) owes(m *msg, t term) bool {
 	return t.matches(m) && slices.ContainsFunc(m.wantedBy, func(w term) bool {
-		return w.matches(m) && (w == t || w.all() || t.all())
+		return w.matches(m) && (w == t || w.all() && !s.lapsed || t.all())
 	})
 }
 
@@ -130,19 +150,24 @@ func (s *sim) markBacklog() {
 		} else if s.from == pluginapi.FromLast {
 			q.backlog = q.end()
 		}
+		if s.hasLite() && s.from == pluginapi.FromLast {
+			q.backlog = min(q.backlog, q.search(s.now-headStart))
+		} else if s.hasLite() && q.backlog > 0 {
+			q.backlog = q.search(s.now - lookback - headStart)
+		}
 	}
 }
 
 // admit counts a subscription as the group's from the point in the log at which
-// its heartbeat came. Where members can be refused, it must have been given a team.
-func (b *broker) admit(l *link, sub *subscription) {
+// its heartbeat came, or its pull of one topic. Where members can be refused, it must have been given a team.
+func (b *broker) admit(l *link, sub *subscription, only string) {
 	placed := !b.refusals() || slices.ContainsFunc(b.rules.Status().Members, func(m groups.Member) bool {
 		return m.Conn == l.caller.Conn && m.Team > 0
 	})
 	b.append(entry{then: func() {
 		sub.announced = true
 		for _, t := range sub.terms() {
-			if placed && !slices.Contains(b.admitted, t) {
+			if placed && (only == "" || t.Source == only) && !slices.Contains(b.admitted, t) {
 				b.admitted = append(b.admitted, t)
 			}
 		}
@@ -154,6 +179,7 @@ func (s *sim) stored(m *msg) {
 	if m.failedBy != nil {
 		m.wantedBy = slices.DeleteFunc(m.failedBy.terms(), func(t term) bool { return !slices.Contains(s.admitted, t) })
 	}
+	s.noteBeside(m)
 	s.logf("stored %s", m)
 }
 
@@ -171,7 +197,8 @@ func (b *broker) served(l *link, sub *subscription, messages []*msg) {
 		if !sub.announced && !sub.wanted(m) {
 			m.excused = true
 		}
-		if c.kind == lite {
+		b.checkRepeat(c, sub, m)
+		if c.kind.polls() {
 			continue
 		}
 		b.answered(q)
@@ -193,8 +220,10 @@ func (b *broker) served(l *link, sub *subscription, messages []*msg) {
 
 func (s *sim) handled(c *client, d *delivery) {
 	s.logf("%s handles %s", c.name, d.msg)
-	if d.sub.wanted(d.msg) {
-		d.handledAt = max(d.handledAt, d.serial)
+	if d.sub.wanted(d.msg) || d.queue.topic == retryTopic && c.sub.wanted(d.msg) {
+		if d.handledAt = max(d.handledAt, d.serial); d.serial > d.rewoundAt {
+			d.handledBy = append(d.handledBy, d.sub)
+		}
 	}
 	d.handlers = append(d.handlers, c)
 	s.handlings++
@@ -212,6 +241,9 @@ func (s *sim) audit(e entry) {
 		if strings.Contains(d.Reason, notAnAnswer) {
 			s.fail(badAnswer, "a failed call became the decision %+v", d)
 		}
+		for id := range d.Starts {
+			mayFall[s.queue(d.Topic, id)] = true
+		}
 		if d.Queue != nil {
 			q := s.queue(d.Topic, *d.Queue)
 			s.auditDecision(q, d, e.serial)
@@ -220,7 +252,7 @@ func (s *sim) audit(e entry) {
 	}
 	for _, r := range e.ready.Records {
 		var value struct {
-			Lanes   []term
+			Lanes   []storedLane
 			Offsets []int64
 		}
 		path := strings.Split(r.Key, "/")
@@ -232,6 +264,7 @@ func (s *sim) audit(e entry) {
 		}
 		if len(path) == 2 {
 			s.lanes[path[1]] = value.Lanes
+			s.noteWanted(path[1])
 			continue
 		}
 		q := s.queue(path[1], must(strconv.Atoi(path[2])))
@@ -246,32 +279,68 @@ func (s *sim) auditDecision(q *queue, d decision.Decision, serial int) {
 			s.fail(startedTwice, "%s: %s", q, d.Reason)
 		}
 		q.started = true
+		s.checkStart(q, d)
 	case d.Kind == decision.Correct:
 		q.corrected = true
 	case d.Kind == decision.Reset && d.To != nil:
 		q.started, q.reset = true, true
-		for _, m := range q.messages[max(*d.To, q.lo):] {
-			m.rewoundAt, m.reached = serial, false
+		var facts groups.MoveFacts
+		_ = json.Unmarshal(d.Facts, &facts)
+		from := *d.To
+		for _, offset := range facts.LanesTo {
+			from = min(from, offset)
+		}
+		for _, m := range q.messages[max(from, q.lo):] {
+			if m.committed, m.handledBy = false, nil; m.offset >= *d.To {
+				m.rewoundAt, m.reached = serial, false
+			}
 		}
 	case d.Kind == decision.Reset:
 		q.started = false
 	case d.Kind == decision.Expire && d.Result == decision.Deleted:
 		s.forgive() // a filter that nobody wants has been dropped
 	}
-	// The broker forgets in a restart what it served, and so suspects a pull consumer
-	// of a seek. Such a record excuses nothing unless there was one.
-	if d.Skipped == nil || d.Kind == decision.Commit && s.hasLite() && !q.seeks {
+	if d.Skipped == nil {
 		return
 	}
 	asked := d.Kind == decision.Reset || d.Result == decision.Deleted || d.Kind == decision.Commit && q.seeks ||
-		d.Kind == decision.Start && (s.hasLite() || s.from == pluginapi.FromTimestamp)
+		d.Kind == decision.Start && s.from == pluginapi.FromTimestamp
 	for _, m := range q.messages[d.Skipped.From:d.Skipped.To] {
-		owed := slices.ContainsFunc(m.wantedBy, m.owedTo)
+		if !s.names(d, m) {
+			continue
+		}
+		owed := slices.ContainsFunc(m.wantedBy, func(t term) bool { return s.owes(m, t) })
 		if owed && !m.settled() && !asked && m.offset >= q.lo {
 			s.fail(needlessSkip, "%s, by the decision %q", m, d.Reason)
 		}
+		if d.Kind == decision.Commit && (!q.seeks || len(m.handledBy) > 0 && !s.mixed && !s.has("deploy") && !s.has("crash")) {
+			s.fail(falseRecord, "%s, by the decision %q", m, d.Reason)
+		}
 		m.excused = true
 	}
+}
+
+// names reports whether a message within d's skipped range is one that d skips.
+func (s *sim) names(d decision.Decision, m *msg) bool {
+	for name, r := range d.SkippedLanes {
+		if r.From <= m.offset && m.offset < r.To && termNamed(name, d.Topic).matches(m) {
+			return true
+		}
+	}
+	return d.SkippedLanes == nil
+}
+
+func termNamed(name, topic string) term {
+	t := term{Source: topic}
+	if topic == retryTopic {
+		t.Source, name, _ = strings.Cut(name, ": ")
+	}
+	if tag, ok := strings.CutPrefix(name, "tag "); ok {
+		t.Tag = tag
+	} else if sql, ok := strings.CutPrefix(name, "sql "); ok {
+		t.SQL = sql
+	}
+	return t
 }
 
 func (s *sim) auditOffsets(q *queue, offsets []int64, mayFall bool) {
@@ -288,19 +357,24 @@ func (s *sim) auditOffsets(q *queue, offsets []int64, mayFall bool) {
 	s.logf("disk: %s %v at %v", q, lanes, offsets)
 	q.stored = map[term]int64{}
 	for i, lane := range lanes {
-		q.stored[lane] = offsets[i]
-		if offsets[i] < before[lane] && !mayFall {
-			s.fail(rewound, "%s %v falls from %d to %d", q, lane, before[lane], offsets[i])
+		q.stored[lane.term] = offsets[i]
+		if offsets[i] < before[lane.term] && !mayFall {
+			s.fail(rewound, "%s %v falls from %d to %d", q, lane.term, before[lane.term], offsets[i])
 		}
 	}
+	s.noteCommitted(q, before)
 	if q.topic == retryTopic {
 		return // a retry is checked when it is due, since teams pass over one another's
 	}
 	for i, lane := range lanes {
 		t := term{q.topic, lane.Tag, lane.SQL}
-		for _, m := range q.messages[min(before[lane], offsets[i]):offsets[i]] {
-			if !m.settled() && m.owedTo(t) && (!t.all() || !q.heldElsewhere(m)) {
-				s.fail(passedUnread, "%v moves from %d to %d, past %s", t, before[lane], offsets[i], m)
+		if !lane.Pending.IsZero() {
+			q.stored[lane.term] = min(before[lane.term], offsets[i]) // it has not started yet
+			continue
+		}
+		for _, m := range q.messages[min(before[lane.term], offsets[i]):offsets[i]] {
+			if !m.settled() && s.owes(m, t) && (!t.all() || !q.heldElsewhere(m)) {
+				s.fail(passedUnread, "%v moves from %d to %d, past %s", t, before[lane.term], offsets[i], m)
 			}
 		}
 	}
@@ -324,7 +398,7 @@ func (s *sim) forgive() {
 	}
 	for _, q := range s.queues {
 		for _, m := range q.messages {
-			m.wantedBy = nil
+			m.wantedBy, m.committed, m.handledBy = nil, false, nil
 		}
 	}
 }
@@ -356,7 +430,7 @@ func (s *sim) checkArrivals() {
 				continue // a seek is recorded with the commit that follows it, and there may have been none yet
 			}
 			for _, c := range readers {
-				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), m.owedTo) && !s.standsByForRetry(m, readers) {
+				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), func(t term) bool { return s.owes(m, t) }) && !s.standsByForRetry(m, readers) {
 					s.fail(neverArrived, "%s, which %s wants; the stored offsets are %v", m, c.name, q.stored)
 				}
 			}
@@ -368,7 +442,7 @@ func (s *sim) checkArrivals() {
 // reading. That takes no retries, so they wait until a push consumer reads the topic again.
 func (s *sim) standsByForRetry(m *msg, readers []*client) bool {
 	return m.queue.topic == retryTopic &&
-		slices.ContainsFunc(readers, func(c *client) bool { return c.kind == lite && c.sub.filters[m.source] != nil })
+		slices.ContainsFunc(readers, func(c *client) bool { return c.kind.polls() && c.sub.filters[m.source] != nil })
 }
 
 // checkOnce requires of a message sent to a settled group that it arrived once, or where filters overlap in part, once for each.
@@ -378,7 +452,7 @@ func (s *sim) checkOnce(m *msg) {
 			s.fail(misdelivered, "%s handled %s", c.name, m)
 		}
 		for _, other := range m.handlers[:i] {
-			if a, b := c.sub.on(m.source), other.sub.on(m.source); a.Covers(b) || b.Covers(a) {
+			if a, b := c.sub.on(m.source), other.sub.on(m.source); (a.Covers(b) || b.Covers(a)) && !c.kind.loose() && !other.kind.loose() {
 				s.fail(duplicated, "%s and %s both handled %s", other.name, c.name, m)
 			}
 		}

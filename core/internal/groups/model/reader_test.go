@@ -17,7 +17,7 @@ func (c *client) pull(sh *share) {
 	}
 	later := func() {
 		wait := 3 * second
-		if c.kind == lite {
+		if c.kind.polls() {
 			wait = second
 		}
 		c.after(wait, resume)
@@ -40,8 +40,9 @@ func (c *client) pull(sh *share) {
 		return
 	}
 	p := &groups.Pull{Topic: q.topic, Queue: q.id, Offset: sh.next, Commit: -1}
-	if c.kind == lite {
-		p.Filter, p.Lite = sub.filters[q.topic], true
+	if c.kind.polls() {
+		p.Filter, p.Lite = sub.filters[q.topic], c.kind != scheduled
+		p.Probed = c.link != nil && c.link == c.probedOn
 	} else if c.offsets[q] > 0 {
 		p.Commit = c.offsets[q]
 	}
@@ -69,7 +70,9 @@ func (c *client) pulled(sh *share, sub *subscription, result pullResult) {
 				c.take(sh, &delivery{m, result.serial, sub})
 			}
 		}
-	case c.kind == lite:
+	case c.kind == scheduled && result.code == moved:
+		c.offsets[q] = result.next
+	case c.kind.polls():
 	case result.code == moved:
 		sh.dropped = true
 		wait := 10 * second
@@ -98,7 +101,7 @@ func (c *client) pulled(sh *share, sub *subscription, result pullResult) {
 func (c *client) take(sh *share, d *delivery) {
 	sh.inHand = append(sh.inHand, d)
 	sh.highest = d.offset
-	if c.kind == orderly || c.kind == lite {
+	if c.kind == orderly || c.kind.polls() {
 		c.consumeInOrder(sh)
 	} else {
 		c.after(c.listenerTime(), func() { c.consume(sh, d) })
@@ -148,6 +151,7 @@ func (c *client) consumeInOrder(sh *share) {
 		if sh.busy = false; !sh.dropped && len(sh.inHand) > 0 && c.holdsLock(sh) {
 			d := sh.inHand[0]
 			sh.inHand = sh.inHand[1:]
+			c.checkAlone(sh)
 			c.handled(c, d)
 			c.offsets[sh.queue] = d.offset + 1
 		}
@@ -159,6 +163,8 @@ func (c *client) consumeInOrder(sh *share) {
 func (c *client) seek(sh *share, offset int64) {
 	c.logf("%s seeks %s to %d", c.name, sh.queue, offset)
 	sh.queue.sought(offset)
+	c.call(0, func(*request) {}, nil) // it asks for the queue's range
+	c.probedOn = c.link
 	sh.inHand, sh.next, c.offsets[sh.queue] = nil, offset, offset
 	sh.seeks++
 	c.pull(sh)

@@ -32,16 +32,17 @@ type scenario struct {
 	troubles       []string
 }
 
-const lookback = 20 * second
+const lookback, headStart = 20 * second, 3 * second
 
 var (
 	topicNames  = []string{"T", "U"}
+	allFilters  = []string{"*", "a", "b", "a || b", "b || c", "n > 3", "n < 6"}
 	tags        = []string{"a", "b", "c"}
 	expressions = map[string]*filter.Filter{"n > 3": must(filter.SQL("n > 3")), "n < 6": must(filter.SQL("n < 6"))}
 )
 
 func (sc scenario) has(trouble string) bool { return slices.Contains(sc.troubles, trouble) }
-func (sc scenario) hasLite() bool           { return slices.Contains(sc.kinds, lite) }
+func (sc scenario) hasLite() bool           { return slices.ContainsFunc(sc.kinds, kind.polls) }
 func (sc scenario) refusals() bool          { return sc.strict || sc.has("twin") || sc.has("half-open") }
 
 // troubles are what can happen in a run beside sends, joins and leaves. The broker is up when one begins.
@@ -56,7 +57,8 @@ var troubles = map[string]func(*sim){
 			c.resubscribe()
 		})
 	},
-	"stuck": func(s *sim) { s.withClient(func(c *client) { c.stuckUntil = s.now + s.between(5*second, 40*second) }) },
+	"deploy": (*sim).deploy,
+	"stuck":  func(s *sim) { s.withClient(func(c *client) { c.stuckUntil = s.now + s.between(5*second, 40*second) }) },
 	"seek": func(s *sim) {
 		s.withClient(func(c *client) {
 			if c.kind == lite && len(c.shares) > 0 {
@@ -129,20 +131,57 @@ func (s *sim) withClient(do func(*client)) {
 
 func (s *sim) within(q *queue) int64 { return q.lo + s.rand.Int64N(q.end()-q.lo+1) }
 
-func (s *sim) reset() {
-	name := pick(s, topicNames...)
-	var targets []groups.Target
-	for _, q := range s.topics[name].queues[:s.topics[name].count] {
-		if s.chance(0.7) {
-			targets = append(targets, groups.Target{Topic: name, Queue: q.id, Offset: s.within(q)})
-			s.logf("reset %s to %d", q, targets[len(targets)-1].Offset)
+// deploy gives the application another filter. Its members are replaced one by one, or all stop first, perhaps for hours.
+func (s *sim) deploy() {
+	s.filters = append([]string{pick(s, allFilters...)}, s.filters...)
+	s.logf("a deploy of %s begins", s.filters[0])
+	rolling, old := s.chance(0.5), slices.Clone(s.clients)
+	for _, c := range old {
+		if rolling {
+			s.join("")
+			s.runFor(s.between(0, 10*second))
+		}
+		c.shutDown(s.chance(0.8), 0)
+	}
+	if s.runFor(second); rolling {
+		return
+	}
+	if s.chance(0.2) {
+		s.logf("two hours pass")
+		s.now, s.lapsed = s.now+2*time.Hour, true
+		for i := range s.events {
+			s.events[i].at += 2 * time.Hour
 		}
 	}
+	s.join("")
+}
+
+// reset previews a move, which may be a rewind that leaves some lanes where they are, and applies exactly that.
+func (s *sim) reset() {
+	name, rewind := pick(s, topicNames...), s.chance(0.4)
+	var targets []groups.Target
+	for _, q := range s.topics[name].queues[:s.topics[name].count] {
+		if !s.chance(0.7) {
+			continue
+		}
+		t := groups.Target{Topic: name, Queue: q.id, Offset: s.within(q), Lanes: map[string]int64{}}
+		for _, status := range s.broker.rules.Status().Topics {
+			for i := 0; rewind && status.Name == name && i < len(status.Queues[q.id].ByLane); i++ {
+				if l := status.Queues[q.id].ByLane[i]; l.Offset < t.Offset {
+					t.Lanes[l.Name] = max(l.Offset, q.lo)
+				}
+			}
+		}
+		s.logf("reset %s to %d, and %v", q, t.Offset, t.Lanes)
+		targets = append(targets, t)
+	}
 	s.markBacklog()
+	s.broker.act()
 	if err := s.broker.rules.Reset(targets, "operator", "the operator said so"); err != nil {
 		s.fail(refusedRequest, "reset: %v", err)
 	}
 	s.broker.act()
+	s.broker.append(entry{then: func() { s.checkReset(targets) }}, false)
 }
 
 func (s *sim) subscription(k kind) *subscription {
@@ -157,7 +196,7 @@ func (s *sim) subscription(k kind) *subscription {
 			sub.filters[name] = must(filter.Tags(e))
 		}
 	}
-	if k != lite {
+	if !k.polls() {
 		sub.filters[retryTopic] = must(filter.Tags("*"))
 	}
 	sub.topics, sub.wants = slices.Sorted(maps.Keys(sub.filters)), groups.NewWants(sub.filters)
@@ -208,11 +247,13 @@ func some[T any](s *sim, p float64, from ...T) []T {
 func (s *sim) draw() {
 	s.kinds = append(some(s, 0.3, java4, orderly, java5, goPush), pick(s, java4, orderly, java5, goPush))
 	if s.chance(0.3) {
-		s.kinds = pick(s, []kind{lite}, []kind{lite}, append(s.kinds, lite))
+		s.kinds = pick(s, []kind{lite}, []kind{pick(s, lite, assigned, scheduled)}, append(s.kinds, lite),
+			append(s.kinds, pick(s, assigned, scheduled)))
+	} else if s.chance(0.2) {
+		s.kinds = []kind{orderly}
 	}
 	s.from = pick(s, pluginapi.FromLast, pluginapi.FromLast, pluginapi.FromFirst, pluginapi.FromTimestamp)
-	all := []string{"*", "a", "b", "a || b", "b || c", "n > 3", "n < 6"}
-	s.filters = append([]string{pick(s, all...)}, some(s, 0.4, all...)...)
+	s.filters = append([]string{pick(s, allFilters...)}, some(s, 0.4, allFilters...)...)
 	s.mixed, s.strict, s.byTime, s.goNeverChooses = s.chance(0.7), s.chance(0.08), s.chance(0.1), s.chance(0.3)
 	s.listenerLimit, s.prefetch = pick(s, 5*ms, 200*ms, second), pick(s, 4, 1000)
 	s.troubles = some(s, pick(s, 0.1, 0.25, 0.6), slices.Sorted(maps.Keys(troubles))...)
@@ -248,7 +289,7 @@ func (s *sim) disturb() {
 func run(seed uint64, trace io.Writer, adjust func(*sim)) (s *sim, v *violation) {
 	s = &sim{rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, disk: map[string][]byte{}}
 	s.topics = map[string]*topic{"T": {}, "U": {}, retryTopic: {}}
-	s.lanes, s.decisions = map[string][]term{}, map[string]int{}
+	s.lanes, s.decisions = map[string][]storedLane{}, map[string]int{}
 	defer func() {
 		if r := recover(); r != nil {
 			if v, _ = r.(*violation); v == nil {
@@ -275,6 +316,20 @@ func run(seed uint64, trace io.Writer, adjust func(*sim)) (s *sim, v *violation)
 	return s, nil
 }
 
+// turns is how long it takes until each orderly team has had every queue.
+func (s *sim) turns() time.Duration {
+	teams := map[string]bool{}
+	for _, c := range s.clients {
+		if c.kind == orderly {
+			teams[c.sub.wants.String()] = true
+		}
+	}
+	if len(teams) < 2 {
+		return 0
+	}
+	return time.Duration(len(teams)) * 90 * second
+}
+
 // settle lets the troubles end, requires everything that is owed, and then watches the group at rest.
 func (s *sim) settle() {
 	s.logf("the troubles end")
@@ -290,8 +345,8 @@ func (s *sim) settle() {
 		c.stuckUntil = 0
 	}
 	// A stuck listener, a lock, a pull that was cut off, a route and a rebalance can follow one another.
-	s.runFor(150 * second)
-	for before := -1; before != s.handlings; s.runFor(30 * second) {
+	s.runFor(150*second + s.turns())
+	for before := -1; before != s.handlings; s.runFor(30*second + s.turns()) {
 		before = s.handlings
 	}
 	s.checkArrivals()
@@ -305,7 +360,7 @@ func (s *sim) settle() {
 			probes = append(probes, s.send(q))
 		}
 	}
-	s.runFor(10 * second)
+	s.runFor(10*second + s.turns())
 	s.checkArrivals()
 	retries := s.queue(retryTopic, 0)
 	firstRetry := retries.end()
@@ -315,15 +370,10 @@ func (s *sim) settle() {
 	}
 	s.runFor(2 * second)
 	s.failing = false
-	s.runFor(30 * second)
+	s.runFor(30*second + s.turns())
 	s.checkArrivals()
 	for _, m := range append(probes, retries.messages[firstRetry:]...) {
 		s.checkOnce(m)
-	}
-	if s.hasLite() && (s.has("restart") || s.has("crash")) {
-		if n := s.decisions["commit moved"]; n > 0 {
-			decisions["commit moved"] = n // the first commit since then may be taken for a seek
-		}
 	}
 	if s.calls != calls || !maps.Equal(s.decisions, decisions) {
 		s.fail(restless, "%d calls; the decisions went from %v to %v", s.calls-calls, decisions, s.decisions)

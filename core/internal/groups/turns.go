@@ -1,0 +1,116 @@
+package groups
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// Orderly teams whose filters may overlap take turns at a queue. A turn ends when its team stands by, or
+// has kept another waiting for turnLength. The lock then passes once its holder has nothing left in hand.
+
+func (g *Group) orderly(t *team) bool { return !g.lockers[t.wants.key].IsZero() }
+
+func (g *Group) noteLocker(t *team, now time.Time) {
+	was := g.orderly(t)
+	if g.lockers[t.wants.key] = now; !was {
+		g.out.group = true
+		g.arrange()
+		// Until now it was taken to read beside the others, though it had read nothing.
+		for _, name := range t.wants.topics {
+			if r := t.readings[name]; r != nil && r.Party == orderlyParty {
+				g.topics[name].Yield(&r.Reader)
+			}
+		}
+	}
+}
+
+// expireLockers forgets the teams that have stopped asking for locks, unless the group stopped with them.
+func (g *Group) expireLockers(now time.Time) {
+	before := len(g.lockers)
+	maps.DeleteFunc(g.lockers, func(key string, at time.Time) bool {
+		t := g.team(key)
+		return now.Sub(at) > memberTimeout && (t == nil || len(t.members) > 0)
+	})
+	if len(g.lockers) < before {
+		g.out.group = true
+		g.arrange()
+	}
+}
+
+// standsBy reports whether a team is given nothing of a topic.
+func (g *Group) standsBy(team, topic string) bool {
+	t := g.team(team)
+	return t != nil && t.readings[topic] != nil && t.readings[topic].standby
+}
+
+func (g *Group) sweepLocks(now time.Time) {
+	g.expireLockers(now)
+	for ref, locks := range g.locks {
+		for _, l := range locks {
+			if ending := !l.claim && g.turnIsOver(ref, l, now); ending != l.ending {
+				l.ending, g.out.wake = ending, true
+				g.version++ // so that a pull that is being read is not answered
+			}
+		}
+		g.freeLocks(ref, func(l *lock) bool {
+			if t := g.team(l.team); l.claim && (t == nil || len(t.members) == 0 || g.standsBy(l.team, ref.Topic)) {
+				return true
+			}
+			return !now.Before(l.until) || l.ending && g.hasFinished(ref, l)
+		})
+	}
+}
+
+func (g *Group) turnIsOver(ref QueueRef, l *lock, now time.Time) bool {
+	return slices.ContainsFunc(g.locks[ref], func(waiting *lock) bool {
+		return waiting.claim && waiting.team != l.team && g.excludes(ref, l, waiting) &&
+			(g.standsBy(l.team, ref.Topic) || min(now.Sub(l.since), now.Sub(waiting.since)) >= turnLength)
+	})
+}
+
+// hasFinished reports whether the holder of l has committed all that it was served.
+func (g *Group) hasFinished(ref QueueRef, l *lock) bool {
+	c := g.conns[l.conn]
+	if c == nil {
+		return false
+	}
+	h := c.holders[g.find(ref.Topic, ref.Queue)]
+	return h != nil && h.pulled && !h.lost && h.committed >= h.next
+}
+
+// lockOf gives h's lock on its queue, or nil.
+func (g *Group) lockOf(h *holder) *lock {
+	for _, l := range g.locks[QueueRef{h.queue.topic.Name(), h.queue.ID()}] {
+		if !l.claim && l.conn == h.conn.id {
+			return l
+		}
+	}
+	return nil
+}
+
+// awaitsTurn reports whether h is orderly, and the queue is, or is about to be, another team's.
+// Its client goes on pulling until it next tries to renew its lock.
+func (g *Group) awaitsTurn(h *holder) bool {
+	r := h.reading
+	if !g.varied || r.team == nil {
+		return false
+	}
+	// A member that has reconnected may be orderly, though it has not asked for a lock on this connection yet.
+	if unsure := h.conn.since.Add(lockLife); !h.conn.orderly {
+		if !g.orderly(r.team) || !g.world.Now().Before(unsure) {
+			return false
+		}
+		g.wakeBy(unsure)
+	}
+	own := g.lockOf(h)
+	if own != nil && own.ending {
+		return true
+	}
+	ref, mine := QueueRef{h.queue.topic.Name(), h.queue.ID()}, lock{team: r.team.wants.key, filter: r.filter}
+	// Until it renews its lock on this connection, a member is known only by its team.
+	ours := own != nil || slices.ContainsFunc(g.locks[ref], func(l *lock) bool { return !l.claim && l.team == mine.team && !l.ending })
+	return slices.ContainsFunc(g.locks[ref], func(l *lock) bool {
+		return l != own && l.team != mine.team && (!l.claim || !ours) && g.excludes(ref, l, &mine)
+	})
+}

@@ -1,0 +1,37 @@
+package handlers
+
+import (
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/groups"
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
+
+const (
+	// headStart covers the second by which Java's pull consumers put off their first heartbeat, and a slow machine.
+	headStart = 3 * time.Second
+	// oldestSubscription is a little over the time between heartbeats. A stamp that seems older than
+	// that comes from a client that has reconnected, or whose clock is wrong.
+	oldestSubscription = 35 * time.Second
+)
+
+// habitsOf gives what the rules must allow for in a client library.
+func habitsOf(language string) groups.Habits {
+	if language == "GO" {
+		// It marks no request as one-way, and sends a heartbeat before Start returns. Version 2.1.1 never chooses.
+		return groups.Habits{MayNeverChoose: true, AwaitsCommits: true, PullsByItself: true}
+	}
+	return groups.Habits{HeadStart: headStart}
+}
+
+// readPullHabits adds what the versions of a pull consumer's subscriptions tell. Java's lite pull consumer stamps
+// each with the time of its subscribe call. DefaultMQPullConsumer leaves them at 0, and says "*" whatever it pulls.
+func readPullHabits(hb *groups.Heartbeat, subscriptions []remoting.Subscription, now time.Time) {
+	hb.Unstated = len(subscriptions) > 0
+	for _, s := range subscriptions {
+		hb.Unstated = hb.Unstated && s.Version == 0 && s.Expression == "*"
+		if age := now.Sub(time.UnixMilli(s.Version)); age < oldestSubscription {
+			hb.Age = max(hb.Age, age)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package position
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/decision"
+)
+
+// Expire records what retention, or the deletion of the topic by somebody, has taken from under
+// the group, and moves its positions on. With no start, the group is owed all from its anchor on.
+func (q *Queue) Expire(by string) {
+	lo, _ := q.Range()
+	from := q.Lowest()
+	if from >= lo {
+		return
+	}
+	t, before := q.topic, q.before()
+	cause := "expired"
+	if id, count := t.book.world.Topic(t.name); count == 0 {
+		cause = "were deleted with their topic"
+	} else if id != t.anchor.TopicID && t.anchor.TopicID != 0 {
+		cause = "expired, or were deleted with an earlier topic of this name,"
+	}
+	d := decision.Decision{
+		Kind: decision.Expire, Client: by, Policy: decision.ByCore, Result: decision.Lost, Skipped: &decision.Range{From: from, To: lo},
+		Reason: fmt.Sprintf("offsets %d to %d (%d messages) %s before the group had committed them", from, lo-1, lo-from, cause),
+	}
+	if !q.Started() {
+		q.open.Lost = lo
+		q.Record(d, before.facts)
+		return
+	}
+	d.Result, d.From = decision.Moved, new(q.Position())
+	var behind []*Lane
+	for i, l := range t.lanes {
+		if q.tracks[i].offset < lo {
+			q.tracks[i].raise(lo)
+			behind = append(behind, l)
+		}
+	}
+	if len(behind) < len(t.lanes) {
+		d.Reason += "; that affects only " + Brief(Names(behind))
+	}
+	d.To = new(q.Position())
+	q.notePassed(&d, before)
+	q.trimFormer()
+	q.Record(d, before.facts)
+}
+
+// Expire does the same for the first few queues, at least those that the group knows.
+func (t *Topic) Expire(queues int, by string) {
+	if t.anchor == nil {
+		return
+	}
+	for id := range max(queues, len(t.queues)) {
+		if lo, _ := t.book.world.Queue(t.name, id).Range(); lo > 0 {
+			t.Queue(id).Expire(by)
+		}
+	}
+}
+
+// abandonedAfter is how long a lane must have been dormant before retention passing it ends it. Until then it is only moved along.
+const abandonedAfter = time.Hour
+
+// Abandoned lists the lanes that have long been dormant, and that retention has now passed.
+func (t *Topic) Abandoned() (lanes []*Lane) {
+	now := t.book.world.Now()
+	for _, l := range t.lanes {
+		for q := range t.Started {
+			if l.Live || now.Sub(l.Since) <= abandonedAfter {
+				break
+			}
+			if lo, _ := q.Range(); q.tracks[l.index].offset < lo {
+				lanes = append(lanes, l)
+				break
+			}
+		}
+	}
+	return lanes
+}
+
+// Abandon ends some of the lanes that Abandoned gave, unless they are all that t has.
+func (t *Topic) Abandon(lanes []*Lane) bool {
+	if len(lanes) == 0 || len(lanes) == len(t.lanes) {
+		return false
+	}
+	for q := range t.Started {
+		position := q.Position()
+		q.giveUp(lanes, position, decision.Decision{
+			Kind: decision.Expire, Policy: decision.ByCore, Result: decision.Deleted, From: new(position), To: new(position),
+			Reason: fmt.Sprintf("no member has wanted %s for so long that retention has passed it; "+
+				"its position is dropped, and if it is wanted again it starts as a new filter does", Brief(Names(lanes))),
+		}, q.before().facts)
+	}
+	return t.remove((&Reader{lanes: lanes}).Has)
+}
+
+// Unwarned gives what the group has not read below horizon, unless it has been given already.
+func (q *Queue) Unwarned(horizon int64) (decision.Range, bool) {
+	from := q.Lowest()
+	if q.Started() {
+		from = q.Position()
+	}
+	if from >= horizon || q.warned >= horizon {
+		return decision.Range{}, false
+	}
+	q.warned = horizon
+	return decision.Range{From: from, To: horizon}, true
+}
+
+// Repair follows a recovery, which cause puts in words. If that may have cut the log, clients may hold offsets
+// of messages that are gone, and that new messages will be given, so q is fenced. Otherwise it is
+// only if a position is beyond its end. It reports whether it was.
+func (q *Queue) Repair(cause string, cut bool) bool {
+	before, from := q.before(), q.Position()
+	end := before.facts.Max
+	if !cut && q.Highest() <= end {
+		return false
+	}
+	for i, was := range q.tracks {
+		q.tracks[i] = trackAt(min(was.offset, end))
+		q.tracks[i].begin, q.tracks[i].yields = min(was.begin, end), min(was.yields, end)
+	}
+	for i := range q.former {
+		q.former[i].To = min(q.former[i].To, end)
+	}
+	q.loadedEnd = 0
+	q.RaiseFence("recovery")
+	q.Record(decision.Decision{
+		Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Moved, From: new(from), To: new(q.Position()),
+		Reason: fmt.Sprintf("%s, and the queue now ends at %d; clients go on from %d, whatever they had reached", cause, end, q.Position()),
+	}, before.facts)
+	return true
+}
+
+// RecordLoss records the part of some damaged offsets that the group had not committed.
+// Its positions stay: pulls pass them when they get there.
+func (q *Queue) RecordLoss(lost decision.Range) {
+	if lost.From = max(lost.From, q.Lowest()); lost.From >= lost.To {
+		return
+	}
+	d := decision.Decision{
+		Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Lost, Skipped: &lost,
+		Reason: fmt.Sprintf("offsets %d to %d (%d messages) were damaged on disk before the group had committed them, and a repair gave them up",
+			lost.From, lost.To-1, lost.To-lost.From),
+	}
+	if q.Started() {
+		q.noteSkips(&d, func(l *Lane) decision.Range {
+			return decision.Range{From: max(lost.From, q.tracks[l.index].offset), To: lost.To}
+		})
+	}
+	q.Record(d, q.before().facts)
+}
