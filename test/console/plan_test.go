@@ -41,7 +41,7 @@ func TestAPreviewIsAppliedWhileMessagesArrive(t *testing.T) {
 	p.sees("main", "Lag 50")
 	p.click("button", "Apply reset")
 	s.sendMany("orders", "", 10)
-	p.sees(".reset", "The reset is done", "0 skipped")
+	p.sees(".reset", "The reset is done", "replay, 0 skipped")
 	s.standsAt(10)
 }
 
