@@ -63,10 +63,14 @@ func (g *Group) unplaced(h *holder) bool {
 	return h.conn.clustering() && h.conn.team == nil || g.blind(h) || h.reading.waits()
 }
 
-func (g *Group) rebind(c *conn) {
-	for _, h := range slices.SortedFunc(maps.Values(c.holders), func(a, b *holder) int {
+func (c *conn) sortedHolders() []*holder {
+	return slices.SortedFunc(maps.Values(c.holders), func(a, b *holder) int {
 		return cmp.Or(cmp.Compare(a.queue.topic.Name(), b.queue.topic.Name()), a.queue.ID()-b.queue.ID())
-	}) {
+	})
+}
+
+func (g *Group) rebind(c *conn) {
+	for _, h := range c.sortedHolders() {
 		g.bind(h)
 	}
 }

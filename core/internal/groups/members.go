@@ -165,7 +165,8 @@ func (g *Group) Disconnect(id ConnID) {
 		return
 	}
 	g.leave(c)
-	for q, h := range c.holders {
+	for _, h := range c.sortedHolders() {
+		q := h.queue
 		q.holders = slices.DeleteFunc(q.holders, func(other *holder) bool { return other == h })
 		if h.pulled && c.seeks() && !slices.ContainsFunc(q.holders, func(other *holder) bool { return other.pulled }) {
 			q.Rest()
