@@ -24,16 +24,16 @@ type ledgerFault struct {
 
 func ledgerFaults() []ledgerFault {
 	all := []ledgerFault{
-		{name: "low disk", do: (*ledger).lowDisk},
+		{name: "low disk", do: (*ledger).lowDisk, routine: true},
 		{name: "paused plugin", do: (*ledger).pausePlugins, routine: true},
-		{name: "kill", do: (*ledger).killBroker},
+		{name: "kill", do: (*ledger).killBroker, routine: true},
 		{name: "permissions", do: (*ledger).changePermissions, routine: true},
 		{name: "drain", do: (*ledger).drain, routine: true},
-		{name: "lost majority", do: (*ledger).loseMajority, needsThree: true},
+		{name: "lost majority", do: (*ledger).loseMajority, routine: true, needsThree: true},
 	}
 	for _, f := range allFaults {
 		if f.name != "damage a file" { // it looks for the bodies of the rig's own load
-			all = append(all, ledgerFault{f.name, func(l *ledger) { f.do(l.three) }, false, true})
+			all = append(all, ledgerFault{f.name, func(l *ledger) { f.do(l.three) }, f.name == "hand over", true})
 		}
 	}
 	return all

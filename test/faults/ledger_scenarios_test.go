@@ -13,26 +13,25 @@ import (
 
 // A scenario has a topic of its name. It begins before the traffic does, and its step is taken every few seconds.
 type scenario struct {
-	name     string
-	begin    func(*app) (step func())
-	optional bool // it runs only when asked for
+	name  string
+	begin func(*app) (step func())
 }
 
 var scenarios = []scenario{
-	{name: "push", begin: push},
-	{name: "orderly", begin: orderly},
-	{name: "pull", begin: pull},
-	{name: "broadcast", begin: broadcast},
-	{name: "retries", begin: retries},
-	{name: "dead letters", begin: deadLetters},
-	{name: "timers", begin: timers},
-	{name: "transactions", begin: transactions},
-	{name: "growth", begin: growth, optional: true},
-	{name: "resets", begin: resetsAndUndos},
-	{name: "edits", begin: edits, optional: true},
-	{name: "orderly edits", begin: orderlyEdits, optional: true},
-	{name: "mixed", begin: mixed, optional: true},
-	{name: "starts", begin: firstStarts, optional: true},
+	{"push", push},
+	{"orderly", orderly},
+	{"pull", pull},
+	{"broadcast", broadcast},
+	{"retries", retries},
+	{"dead letters", deadLetters},
+	{"timers", timers},
+	{"transactions", transactions},
+	{"growth", growth},
+	{"resets", resetsAndUndos},
+	{"edits", edits},
+	{"orderly edits", orderlyEdits},
+	{"mixed", mixed},
+	{"starts", firstStarts},
 }
 
 func (a *app) anyClient() string { return oneOf(a.random, clients...) }

@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	scenarioNames = flag.String("scenarios", "", `TestLedger's scenarios, with commas between them, or "all"`)
-	faultNames    = flag.String("faults", "", `TestLedger's faults, with commas between them, or "all" or "none"`)
+	scenarioNames = flag.String("scenarios", "", `TestLedger's scenarios, with commas between them; by default all`)
+	faultNames    = flag.String("faults", "", `TestLedger's faults, with commas between them, or "all" or "none"; by default the routine ones`)
 	settling      = flag.Duration("settle", ledgerPatience, "how long TestLedger waits for what is missing, once nothing more comes")
 )
 
@@ -40,7 +40,7 @@ const ledgerPatience = 150 * time.Second
 // TestLedger has stock clients work through faults, on one node and on three, and checks their books. See docs/testing.md.
 func TestLedger(t *testing.T) {
 	t.Parallel()
-	chosen := choose(t, *scenarioNames, scenarios, func(s scenario) (string, bool) { return s.name, !s.optional })
+	chosen := choose(t, *scenarioNames, scenarios, func(s scenario) (string, bool) { return s.name, true })
 	harms := choose(t, *faultNames, ledgerFaults(), func(f ledgerFault) (string, bool) { return f.name, f.routine })
 	for round, began := *seed, time.Now(); round == *seed || time.Since(began) < *duration && !t.Failed(); round++ {
 		t.Run(fmt.Sprint("seed ", round), func(t *testing.T) {
