@@ -12,6 +12,8 @@ import (
 type commits struct {
 	committed int64 // the last that was in order
 	deferred  int64 // one made before it had shown its filter, or unknown
+	// mayGoBack is true if a pull consumer has had cause to: it has sought or been moved, or its application names the offsets.
+	mayGoBack bool
 	badCommit badCommit
 }
 
@@ -87,7 +89,14 @@ func (g *Group) vouch(h *holder, offset int64) {
 // overtaken reports whether a commit is low only because another has got further. That is how
 // standing by looks, and a pull consumer that goes on committing a queue that it has lost. It is no seek, and no fault.
 func (g *Group) overtaken(h *holder, offset int64) bool {
-	return (g.varied || h.conn.seeks()) && !h.conn.left && (h.reading.standby || !h.seeking && (h.pulled || h.asked) && offset >= h.committed)
+	c := h.conn
+	switch {
+	case c.left || !g.varied && !c.seeks():
+		return false
+	case h.reading.standby, c.seeks() && h.pulled && !h.mayGoBack:
+		return true
+	}
+	return !h.seeking && (h.pulled || h.asked) && offset >= h.committed
 }
 
 // commitForward lets a commit pass, on record, what was not served. Where members have differed only a seek

@@ -78,8 +78,9 @@ func (g *Group) rebind(c *conn) {
 // readingOf gives the reading that is now h's own, or nil if there is none.
 func (g *Group) readingOf(h *holder) *reading {
 	t := h.queue.topic
+	stated := !h.conn.unstated || !g.varied
 	if tm := g.teamOf(h.conn); tm != nil {
-		if r := tm.readings[t.Name()]; r != nil && (h.filter == nil || sameFilter(h.filter, r.filter)) {
+		if r := tm.readings[t.Name()]; r != nil && (h.filter == nil && stated || sameFilter(h.filter, r.filter)) {
 			return r
 		}
 	}

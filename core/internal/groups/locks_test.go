@@ -47,7 +47,7 @@ func TestUnlockTellsTheTeam(t *testing.T) {
 	r.wantLock(b, "b", true)
 }
 
-func TestEachTeamHasItsOwnLocks(t *testing.T) {
+func TestTeamsThatCannotWantOneMessageHaveTheirOwnLocks(t *testing.T) {
 	r := newRig(t)
 	a, a2, b := r.join(beat("a", "T", "a")), r.join(beat("a2", "T", "a")), r.join(beat("b", "T", "b"))
 	r.wantLock(a, "a", true)
@@ -69,5 +69,60 @@ func TestOnlyQueuesThatExistAreLocked(t *testing.T) {
 	got := r.Lock(r.join(beat("a", "T", "*")), "a", []QueueRef{{"T", -1}, {"T", 3}, {"T", 4}, {"other", 0}})
 	if !slices.Equal(got, []QueueRef{{"T", 3}}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+// pullAction is what becomes of a pull that commits its own offset.
+func (r *rig) pullAction(p *Caller, offset int64) Action {
+	return r.serve(p, Pull{Topic: "T", Offset: offset, Commit: offset}, 5).Action
+}
+
+func TestTheNextReleaseGetsTheLockOnceTheLastHasFinished(t *testing.T) {
+	r := newRig(t)
+	old := r.reader(beat("old", "T", "a"))
+	r.wantLock(old, "old", true)
+	r.pull(old, 80, 10)
+	next := r.join(beat("next", "T", "a || b"))
+	for range 10 { // however long its listener takes
+		r.wantLock(next, "next", false)
+		r.pass(20 * time.Second)
+		r.must(r.Heartbeat(old, beat("old", "T", "a")))
+		r.must(r.Heartbeat(next, beat("next", "T", "a || b")))
+		r.wantLock(old, "old", true)
+	}
+	r.commit(old, 90)
+	r.notified = nil
+	if r.pass(time.Second); !slices.Contains(r.notified, next.Conn) {
+		t.Errorf("only %v were told", r.notified)
+	}
+	r.wantLock(old, "old", false)
+	r.wantLock(next, "next", true)
+}
+
+func TestTeamsThatOverlapTakeTurns(t *testing.T) {
+	r := newRig(t)
+	first := r.reader(beat("first", "T", "a || b"))
+	r.wantLock(first, "first", true)
+	second := r.join(beat("second", "T", "b || c"))
+	offset := int64(80)
+	for waited := time.Duration(0); waited < turnLength; waited += 20 * time.Second {
+		r.wantLock(second, "second", false)
+		r.wantLock(first, "first", true)
+		if r.pullAction(first, offset) != Read {
+			t.Fatalf("the turn ended after %v", waited)
+		}
+		offset += 5
+		r.pass(20 * time.Second)
+	}
+	r.wantLock(second, "second", false) // the first still has messages in hand
+	if r.pullAction(first, offset) != Hold {
+		t.Fatal("it is served after its turn")
+	}
+	r.pass(time.Second)
+	r.wantLock(first, "first", false)
+	r.wantLock(second, "second", true)
+	r.wantLanes("map[tag a:95 tag b:95 tag c:0]")
+	if r.pullAction(first, offset) != Hold {
+		t.Error("it is served during the other's turn")
 	}
 }

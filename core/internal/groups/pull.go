@@ -169,9 +169,10 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	}
 	if p.seek = h.seeks(p); p.seek && !h.seeking && q.Started() {
 		// Its next backward commit is news, and is not one that others have overtaken.
-		h.committed, h.badCommit.episodes[backward] = max(h.committed, h.position()), time.Time{}
+		h.committed, h.mayGoBack, h.badCommit.episodes[backward] = max(h.committed, h.position()), true, time.Time{}
 	}
 	h.pulls++
+	h.mayGoBack = h.mayGoBack || h.conn.byHand(p)
 	h.last, h.told, h.seeking = p.Offset, unknown, p.seek
 	p.holder, p.number, p.epoch, p.wants = h, h.pulls, h.epoch, h.conn.wants
 	if counts {
@@ -218,7 +219,11 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 			return grant
 		}
 	}
-	from := p.Offset
+	// Where all have always read alike, nothing needs keeping from a pull consumer.
+	asAsked, from := c.seeks() && !g.varied, p.Offset
+	if c.seeks() && !asAsked && !p.seek && from >= 0 && h.position() > lo {
+		from = max(from, lo) // it has only been overtaken
+	}
 	if from < lo || from > hi {
 		var ok bool
 		if from, ok = g.correct(h, p, lo, hi); !ok {
@@ -238,8 +243,7 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 	if g.awaitsHandOver(q) {
 		return hold
 	}
-	// Where all have always read alike, nothing needs keeping from a pull consumer.
-	replay := p.seek || c.seeks() && !g.varied
+	replay := p.seek || asAsked
 	if !replay {
 		from = max(from, h.position())
 	}

@@ -22,7 +22,7 @@ type pulledFilter struct {
 func (g *Group) ownFilter(c *conn, t *topic, p *Pull) *filter.Filter {
 	f := p.Filter
 	switch {
-	case f == nil && c.unstated && c.wants != nil:
+	case f == nil && c.unstated && c.wants != nil && c.wants.filters[p.Topic] != nil:
 		return c.wants.filters[p.Topic]
 	case f == nil, c.wants != nil && !c.seeks():
 		return nil

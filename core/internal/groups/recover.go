@@ -105,7 +105,7 @@ func (g *Group) correct(h *holder, p *Pull, lo, hi int64) (int64, bool) {
 			offset = hi
 		}
 		p.seek = offset < h.position() || h.conn.seeks() && offset > h.position()
-		h.next, h.seeking, h.floor = offset, p.seek, min(h.floor, offset)
+		h.next, h.seeking, h.floor, h.mayGoBack = offset, p.seek, min(h.floor, offset), h.mayGoBack || p.seek
 		return offset, true
 	}
 	if b.call == nil {

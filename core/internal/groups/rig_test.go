@@ -146,8 +146,11 @@ func (r *rig) query(p *Caller) (offset int64, form Answer) {
 }
 
 // pull is given up to n messages.
-func (r *rig) pull(p *Caller, offset, n int64) (grant Grant) {
-	pull := Pull{Topic: "T", Offset: offset, Commit: -1}
+func (r *rig) pull(p *Caller, offset, n int64) Grant {
+	return r.serve(p, Pull{Topic: "T", Offset: offset, Commit: -1}, n)
+}
+
+func (r *rig) serve(p *Caller, pull Pull, n int64) (grant Grant) {
 	for range 2 {
 		var err error
 		grant, err = r.Pull(p, &pull)

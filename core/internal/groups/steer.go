@@ -47,6 +47,8 @@ func (g *Group) steer(h *holder, p *Pull) (_ Grant, found bool) {
 	// A pull consumer that has fetched nothing yet has nothing to drop, and follows the reply.
 	case p.Offset == from, c.seeks() && h.asked && !h.pulled && p.Offset > position:
 		h.lost, h.floor, h.committed = false, min(from, position), position
+		// After a reset it may commit what it had fetched before, and then less.
+		h.mayGoBack = h.mayGoBack || h.pulled && h.queue.Fence() != nil && h.queue.Fence().Cause != ""
 		h.next, h.pulled, h.seeking = from, true, p.seek
 		h.epoch++
 		p.epoch, p.Offset = h.epoch, from

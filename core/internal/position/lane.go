@@ -160,12 +160,14 @@ func (t *Topic) Place(lanes []*Lane, d decision.Decision, facts any) {
 		before := q.before()
 		for _, l := range lanes {
 			if k := &q.tracks[l.index]; offset < k.begin {
+				q.former = append(q.former, stretch{l.matcher, decision.Range{From: k.begin, To: k.offset}})
 				*k = q.newTrack(l.Source, offset)
 			} else if offset > k.offset {
 				*k = trackAt(offset)
 				k.yields = q.Highest()
 			}
 		}
+		q.trimFormer()
 		skip := decision.Decision{Kind: d.Kind, Client: d.Client, Policy: d.Policy, Result: decision.Moved}
 		if q.notePassed(&skip, before); skip.Skipped != nil {
 			skip.Reason = fmt.Sprintf("%s starts at %d, past messages that came after the group first wanted it", Brief(Names(lanes)), offset)

@@ -15,7 +15,7 @@ type Queue struct {
 	extent Extent
 
 	tracks []track   // one for each of the topic's lanes; nil until a start is decided
-	former []stretch // what lanes that are gone had consumed, where a position is still below its end
+	former []stretch // what was consumed outside the tracks, as by lanes that are gone, where a position is still below its end
 	open   Open      // zero once started
 	fence  *Fence
 

@@ -150,7 +150,7 @@ func (s *sim) markBacklog() {
 		} else if s.from == pluginapi.FromLast {
 			q.backlog = q.end()
 		}
-		if s.hasLite() && s.from == pluginapi.FromLast {
+		if s.hasLite() && s.from == pluginapi.FromLast && !s.byTime {
 			q.backlog = min(q.backlog, q.search(s.now-headStart))
 		} else if s.hasLite() && q.backlog > 0 {
 			q.backlog = q.search(s.now - lookback - headStart)
@@ -280,6 +280,14 @@ func (s *sim) auditDecision(q *queue, d decision.Decision, serial int) {
 		}
 		q.started = true
 		s.checkStart(q, d)
+	case d.Kind == decision.Commit && d.To != nil && *d.To < *d.From:
+		// Where the application names the offsets, a reconnection can look like a seek.
+		if !q.seeks && !q.reset && !slices.Contains(s.kinds, scheduled) {
+			s.fail(rewound, "%s: %s", q, d.Reason)
+		}
+		for _, m := range q.messages[*d.To:] {
+			m.committed, m.handledBy = false, nil
+		}
 	case d.Kind == decision.Correct:
 		q.corrected = true
 	case d.Kind == decision.Reset && d.To != nil:
@@ -430,6 +438,9 @@ func (s *sim) checkArrivals() {
 				continue // a seek is recorded with the commit that follows it, and there may have been none yet
 			}
 			for _, c := range readers {
+				if c.kind == scheduled && !slices.ContainsFunc(c.shares, func(sh *share) bool { return sh.queue.topic == q.topic }) {
+					continue // it was dealt no queue, and so has never shown its filter
+				}
 				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), func(t term) bool { return s.owes(m, t) }) && !s.standsByForRetry(m, readers) {
 					s.fail(neverArrived, "%s, which %s wants; the stored offsets are %v", m, c.name, q.stored)
 				}

@@ -1,0 +1,129 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+func pullBeat(id, tags string) Heartbeat {
+	hb := beat(id, "T", tags)
+	hb.Kind, hb.From = pluginapi.PullConsumer, pluginapi.FromLast
+	return hb
+}
+
+func (r *rig) pullLite(p *Caller, offset, n int64) Grant {
+	return r.serve(p, Pull{Topic: "T", Offset: offset, Commit: -1, Lite: true}, n)
+}
+
+func TestASeekIsGivenEveryTagWhereTheyStandApart(t *testing.T) {
+	r := newRig(t)
+	r.Disconnect(r.reader(beat("b", "T", "b")).Conn)
+	p := r.join(pullBeat("both", "a || b"))
+	b := message.Properties{}.Append(message.Tags, "b")
+	offset, _ := r.query(p)
+	if grant := r.pullLite(p, offset, 10); offset != 0 || grant.Selector.Takes(5, b) {
+		t.Fatalf("going on from %d repeats b", offset)
+	}
+	for _, offset := range []int64{30, 40, 5} {
+		if grant := r.pullLite(p, offset, 10); grant.Offset != offset || !grant.Selector.Takes(offset, b) {
+			t.Errorf("after a seek, a pull at %d got %+v", offset, grant)
+		}
+	}
+}
+
+func TestASeekAfterAResetIsServedAndAnOldOffsetIsNot(t *testing.T) {
+	r := newRig(t)
+	old := r.reader(pullBeat("old", "*"))
+	r.must(r.Reset([]Target{{Topic: "T", Offset: 100}}, "operator", "why"))
+	r.drain()
+	for name, c := range map[string]struct {
+		grant Grant
+		want  Action
+	}{
+		"a running consumer that goes on": {r.pullLite(old, 80, 10), Skip},
+		"one that has reconnected":        {r.pullLite(r.join(pullBeat("back", "*")), 80, 10), Skip},
+		"a new application":               {r.pull(r.join(pullBeat("new", "*")), 60, 10), Read},
+		"a running consumer that seeks":   {r.pullLite(old, 60, 10), Read},
+		"a new one that seeks right away": {r.serve(r.join(pullBeat("lite", "*")), Pull{Topic: "T", Offset: 60, Commit: -1, Lite: true, Probed: true}, 10), Read},
+	} {
+		if c.grant.Action != c.want {
+			t.Errorf("%s got %+v", name, c.grant)
+		}
+	}
+}
+
+func TestALostQueueIsNotRewoundByItsLastCommit(t *testing.T) {
+	r := newRig(t)
+	first, second := r.join(pullBeat("first", "*")), r.join(pullBeat("second", "*"))
+	r.query(first)
+	r.pullLite(first, 0, 10)
+	r.commit(first, 10)
+	r.query(second)
+	r.pullLite(second, 10, 40)
+	r.commit(second, 50)
+	r.commit(first, 10)
+	r.wantPosition(50)
+}
+
+func TestARestartRecordsTheSkipsThatHappenedAndNoOthers(t *testing.T) {
+	for name, c := range map[string]struct {
+		hb     Heartbeat
+		before func(*rig, *Caller)
+		skips  string
+	}{
+		"a push consumer reads on": {beat("a", "T", "*"), func(r *rig, p *Caller) { r.pull(p, 80, 15) }, "[]"},
+		"a pull consumer reads on": {pullBeat("a", "*"), func(r *rig, p *Caller) { r.pull(p, 80, 15) }, "[]"},
+		"it has sought forward":    {pullBeat("a", "*"), func(r *rig, p *Caller) { r.pull(p, 90, 2); r.pull(p, 92, 3) }, "[{80 90}]"},
+		"it had left":              {pullBeat("a", "*"), func(r *rig, p *Caller) { r.Disconnect(p.Conn) }, "[{80 95}]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			p := r.reader(c.hb)
+			r.pass(time.Second)
+			c.before(r, p)
+			r.restart()
+			r.commit(r.connect(), 95) // before any heartbeat or pull
+			r.wantPosition(95)
+			r.wantSkips(c.skips)
+		})
+	}
+}
+
+func TestAClientsOwnStartIsHonouredHoweverSlowThePolicy(t *testing.T) {
+	timestamp := beat("a", "T", "*")
+	timestamp.From = pluginapi.FromTimestamp
+	for name, c := range map[string]struct {
+		hb            Heartbeat
+		chooses, want int64
+	}{
+		"a pull consumer set to FIRST":     {pullBeat("a", "*"), 0, 0},
+		"a pull consumer set to LAST":      {pullBeat("a", "*"), 110, 100},
+		"a push consumer set to TIMESTAMP": {timestamp, 40, 40},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			works := r.policy.ResolveStart
+			r.policy.ResolveStart = func(context.Context, pluginapi.StartFacts) ([]pluginapi.Start, error) { return nil, errors.New("down") }
+			p := r.join(c.hb)
+			r.topics["T"][0].hi = 110
+			if _, form := r.query(p); form != Choose || r.pull(p, c.chooses, 10).Action != Hold {
+				t.Fatalf("the answer is %v, or its pull was not held", form)
+			}
+			r.restart()
+			p = r.connect()
+			r.commit(p, c.chooses)
+			if _, started := r.Position("T", 0); started {
+				t.Fatal("a commit started the group without its policy")
+			}
+			r.policy.ResolveStart = works
+			r.pass(time.Second)
+			r.pull(p, c.chooses, 10)
+			r.wantPosition(c.want)
+		})
+	}
+}
