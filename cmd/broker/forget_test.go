@@ -47,6 +47,7 @@ func TestADormantTopicIsNoLagAndCanBeForgotten(t *testing.T) {
 	s.says("trace --group billing --kind reset", "had the group forget topic orders: INC-7")
 	s.says("undo --execute " + done.Operation)
 	s.stands("billing", 0)
+	s.says("lag billing", "In all: 3 messages", "orders (all) 21")
 }
 
 func TestADormantLaneCanBeForgotten(t *testing.T) {
@@ -82,6 +83,10 @@ func TestADormantFilterIsNamedByItsText(t *testing.T) {
 	s.pull(member, "billing")
 	s.subscribe(member, "billing", "one", remoting.Subscription{Topic: "orders", Expression: "b"})
 	s.comesToSay("lag billing", `--topic orders --sql 'TAGS = '\''a'\'''`)
+	s.comesToSay("trace --group billing --kind merge", "starts at: 0 on queue 0")
+	if plan := decoded[adminapi.Group](s, "explain billing").Merge; plan == nil || plan.Topic != "" {
+		t.Errorf("a new filter's start is taken for the members' plan: %+v", plan)
+	}
 	decoded[adminapi.Plan](s, "group forget billing --topic orders --execute", "--sql", "TAGS = 'a'")
 	if left := decoded[adminapi.Group](s, "lag billing").Dormant; left != nil {
 		t.Fatalf("still dormant: %+v", left)

@@ -42,7 +42,7 @@ type Group struct {
 	Clients       []Member                 `json:"clients"`
 	Positions     []GroupTopic             `json:"positions"`
 	Dormant       []Dormant                `json:"dormant,omitempty"`
-	Merge         *decision.Decision       `json:"merge,omitempty"` // the latest of kind merge, without facts or plan
+	Merge         *decision.Decision       `json:"merge,omitempty"` // the latest merge about its members, without facts or plan
 	Findings      []Finding                `json:"findings"`
 
 	// In a cluster, the summary and the dead letters count all brokers, and the rest is this one's.

@@ -87,11 +87,23 @@ func (r *Reporter) Group(name string) (adminapi.Group, error) {
 			return report, err
 		}
 	}
-	merges, err := r.Journal.List(journal.Query{Group: name, Kind: decision.Merge, Limit: 1})
-	if len(merges.Decisions) > 0 {
-		report.Merge = brief(merges.Decisions[0])
-	}
+	report.Merge, err = r.latestPlan(name)
 	return report, err
+}
+
+// latestPlan finds the merge about a group's members. One that names a topic is about a new or returning filter.
+func (r *Reporter) latestPlan(group string) (*decision.Decision, error) {
+	query := journal.Query{Group: group, Kind: decision.Merge}
+	for _, query.Limit = range []int{4, journal.MaxLimit} {
+		page, err := r.Journal.List(query)
+		if i := slices.IndexFunc(page.Decisions, func(d decision.Decision) bool { return d.Topic == "" }); i >= 0 {
+			return brief(page.Decisions[i]), nil
+		}
+		if query.Before = page.Next; err != nil || page.Next == "" {
+			return nil, err
+		}
+	}
+	return nil, nil
 }
 
 func positions(g consume.GroupStatus, t groups.TopicStatus) adminapi.GroupTopic {
