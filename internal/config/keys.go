@@ -15,6 +15,9 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/suggest"
 )
 
+// LargestBody is the most that messages.max_body can be, since clients refuse frames over 16 MiB.
+const LargestBody = 15 << 20
+
 const (
 	day        = 24 * time.Hour
 	century    = 36500 * day
@@ -46,7 +49,7 @@ func (c *Config) keys() keys {
 		"journal.max_decisions":       integer(&c.Journal.MaxDecisions, 1, 1_000_000_000),
 		"messages.delay_levels":       delayLevels(&c.Messages.DelayLevels),
 		"messages.max_delay":          duration(&c.Messages.MaxDelay, time.Second, century),
-		"messages.max_body":           size(&c.Messages.MaxBody, 1<<10, 15<<20), // clients refuse frames over 16 MiB
+		"messages.max_body":           size(&c.Messages.MaxBody, 1<<10, LargestBody),
 		"messages.auto_create_topics": boolean(&c.Messages.AutoCreateTopics),
 		"messages.default_queues":     integer(&c.Messages.DefaultQueues, 1, message.MaxQueues),
 		"transactions.first_check":    duration(&c.Transactions.FirstCheck, time.Millisecond, day),

@@ -21,7 +21,7 @@ const (
 )
 
 // AppendRecord adds m as pulls and queries return it. The caller has checked that
-// the topic has at most 127 bytes and the properties at most 32767.
+// the topic has at most 127 bytes and the properties can be fitted.
 func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byte {
 	// Clients walk a record by these two bits, so they follow the bytes that we
 	// write, whatever the producer claimed.
@@ -45,7 +45,8 @@ func AppendRecord(dst []byte, m *message.Stored, storeHost netip.AddrPort) []byt
 	dst = be.AppendUint32(dst, uint32(m.Reconsumed))
 	dst = be.AppendUint64(dst, uint64(m.Prepared))
 	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
-	dst = append(append(dst, byte(len(m.Topic))), m.Topic...)
+	topic := m.ServedTopic()
+	dst = append(append(dst, byte(len(topic))), topic...)
 	properties := len(dst) + 2
 	dst = m.AppendServed(append(dst, 0, 0))
 	be.PutUint16(dst[properties-2:], uint16(len(dst)-properties))

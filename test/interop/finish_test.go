@@ -116,6 +116,7 @@ func TestACommitWaitsForARefusedSendBack(t *testing.T) {
 func TestFullPropertiesAreRetriedAndThenADeadLetter(t *testing.T) {
 	each(t, currentClients, func(s *scene) {
 		s.ownBroker(briefDelays)
+		s.topic += strings.Repeat("t", 127-len(s.topic)) // so that there is no room to name it in RETRY_TOPIC
 		s.createTopic(1)
 		properties := driver.Fail + "\x01" + forever + "\x02own\x01"
 		s.tell(reqSend, sendFields(s.topic, properties+strings.Repeat("v", 32_640-len(properties))), []byte("poison"))
@@ -124,6 +125,11 @@ func TestFullPropertiesAreRetriedAndThenADeadLetter(t *testing.T) {
 		s.awaitCommit(1)
 		if got := c.attempts("poison"); !slices.Equal(got, []int{0, 1}) {
 			s.Errorf("it came with the retry counts %v", got)
+		}
+		for _, m := range c.heard() {
+			if m.Topic != s.topic {
+				s.Errorf("attempt %d came from the topic %s", m.Retries, m.Topic)
+			}
 		}
 	})
 }

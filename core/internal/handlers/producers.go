@@ -123,7 +123,7 @@ func (h *Handlers) forwardReply(req *transport.Request) error {
 		return err
 	}
 	send.Queue = draft.Queue
-	if err := h.Producers.Reply(req.Conn().Context(), string(req.Field(fieldsOf(req).group)), send.Message, h.isOf); err != nil {
+	if err := h.Producers.Reply(req.Conn().Context(), string(send.Group), send.Message, h.isOf); err != nil {
 		draft.Discard()
 		// Whatever code the other client gave is no answer to this one.
 		return remoting.Errorf(remoting.SystemError, "%v", err)

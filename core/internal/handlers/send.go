@@ -75,6 +75,7 @@ func readSend(req *transport.Request, send *produce.Request) error {
 		Body:       req.Body,
 	}
 	send.Template, send.TemplateQueues = r.OptionalName(names.template), r.OptionalInt(names.templateQueues, 0)
+	send.Group = r.OptionalBytes(names.group)
 	batch := r.OptionalBool(names.batch, req.Code == remoting.SendBatchMessage)
 	if err := r.Err(); err != nil || !batch {
 		return err

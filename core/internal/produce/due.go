@@ -28,11 +28,12 @@ func (p *Producer) dueTime(k *known) (due, error) {
 	}
 	var at int64
 	var err error
+	// Another kind of broker spells nothing as spent. A date needs no such mark: if it has been obeyed, it has passed.
+	obeyed := k.fired != nil || k.timedFor != nil && k.region == nil
 	switch timers := p.opts.Delays; {
-	case k.fired != nil, k.timedFor != nil && k.region == nil: // another kind of broker has delivered it, so nothing is spelled as spent
-	case k.delaySec != nil:
+	case k.delaySec != nil && !obeyed:
 		at, err = timer(message.DelaySec, k.delaySec, func(n int64) (int64, error) { return timers.After(n, time.Second) })
-	case k.delayMillis != nil:
+	case k.delayMillis != nil && !obeyed:
 		at, err = timer(message.DelayMillis, k.delayMillis, func(n int64) (int64, error) { return timers.After(n, time.Millisecond) })
 	case k.deliverAt != nil:
 		at, err = timer(message.DeliverAt, k.deliverAt, timers.At)

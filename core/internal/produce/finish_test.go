@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -60,47 +61,80 @@ func TestFullPropertiesFinish(t *testing.T) {
 	full := func(topic string, size int) *produce.Request {
 		return mt.Request(topic, "x", "UNIQ_KEY", "id", "own", strings.Repeat("v", size-len("UNIQ_KEY.id.own..")))
 	}
-	whole := func(t *testing.T, m message.Stored, send *produce.Request) {
+	// whole checks m as a listener gets it, whose client takes a retry's topic from RETRY_TOPIC.
+	whole := func(t *testing.T, m message.Stored, send *produce.Request, topic string) {
 		t.Helper()
-		if len(m.Properties) > produce.MaxProperties {
-			t.Fatalf("the properties have %d bytes", len(m.Properties))
+		got := served(t, m)
+		if len(got.Properties) > message.MaxProperties {
+			t.Fatalf("the properties have %d bytes", len(got.Properties))
 		}
-		if got := served(t, m).Properties; !slices.Equal(got.Get("own"), send.Properties.Get("own")) || string(got.Get("UNIQ_KEY")) != "id" {
-			t.Error("the sender's properties have changed")
+		for _, name := range []string{"own", "UNIQ_KEY"} {
+			if !slices.Equal(got.Properties.Get(name), send.Properties.Get(name)) {
+				t.Errorf("the sender's %s has changed", name)
+			}
+		}
+		if got.Topic == "%RETRY%g" {
+			got.Topic = string(got.Properties.Get("RETRY_TOPIC"))
+		}
+		if got.Topic != topic {
+			t.Errorf("it comes from %q", got.Topic)
 		}
 	}
 	for name, send := range map[string]*produce.Request{
-		"near the limit": full("orders", 32_640), "at the limit": full("orders", produce.MaxProperties-stamps), "a long topic": full(longTopic, 32_600),
+		"near the limit": full("orders", 32_640), "at the limit": full("orders", message.MaxProperties-stamps),
+		"a long topic": full(longTopic, 32_640), "a long topic at the limit": full(longTopic, message.MaxProperties-stamps),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := quickRetries(t)
 			failOnce(t, r, r.Send(send).Handle)
 			retry := r.Await("%RETRY%g", 0, 1)[0]
-			whole(t, retry, send)
-			wantProperties(t, retry, "RETRY_TOPIC", send.Topic)
+			whole(t, retry, send, send.Topic)
+			wantProperties(t, retry, "RETRY_TOPIC", send.Topic, message.RetryTeam, "team") // by which the broker picks its reader
 			failOnce(t, r, retry.Handle)
-			whole(t, r.Await("%DLQ%g", 0, 1)[0], send)
+			whole(t, r.Await("%DLQ%g", 0, 1)[0], send, "%DLQ%g")
 
 			own := mt.Request("%RETRY%g", "x", "MIN_OFFSET", "0", "MAX_OFFSET", "1", "CONSUME_START_TIME", "1700000000000",
 				"ORIGIN_MESSAGE_ID", strings.Repeat("A", 32), "RETRY_TOPIC", send.Topic, "DELAY", "3")
 			own.Properties = append(own.Properties, r.Read(send.Topic, 0)[0].Properties...)
 			r.Send(own)
-			whole(t, r.Await("%RETRY%g", 0, 2)[1], send)
+			whole(t, r.Await("%RETRY%g", 0, 2)[1], send, send.Topic)
 		})
 	}
-	t.Run("no room for a retry", func(t *testing.T) {
-		r, send := quickRetries(t), full(longTopic, produce.MaxProperties-stamps)
-		if _, err := r.Producer.Prepare(send); !errors.Is(err, produce.ErrIllegal) {
-			t.Errorf("a new send got %v", err)
+	t.Run("a copy that no client could read", func(t *testing.T) {
+		r := quickRetries(t)
+		for name, size := range map[string]int{"own": message.MaxProperties, "WAIT": 1 << 16} {
+			if _, err := r.Producer.Prepare(mt.Request("%RETRY%g", "x", "RETRY_TOPIC", "t", name, strings.Repeat("v", size))); !errors.Is(err, produce.ErrIllegal) {
+				t.Errorf("%s: got %v", name, err)
+			}
 		}
-		// An earlier release took it.
-		m := send.Message
-		m.Properties = m.Properties.Append("CLUSTER", "DefaultCluster").Append("MSG_REGION", produce.Region)
-		placed, err := r.Store.Write(store.Entry{Messages: []store.Message{{Queue: r.Store.Queue(longTopic, 0), Payload: m.Append(nil)}}})
-		mt.Must(t, err)
-		failOnce(t, r, placed[0].Handle)
-		whole(t, r.Await("%DLQ%g", 0, 1)[0], send)
+		if _, err := r.Producer.Prepare(mt.Request("%RETRY%g", strings.Repeat("x", 16<<20-200), "RETRY_TOPIC", "t")); !errors.Is(err, produce.ErrIllegal) {
+			t.Errorf("a body that fills a frame: got %v", err)
+		}
 	})
+}
+
+func TestAMessageFromAnotherKindOfBrokerIsSentOn(t *testing.T) {
+	r := mt.Start(t, mt.Options{})
+	committed := []string{"TRAN_MSG", "true", "PGROUP", "first", "REAL_TOPIC", "t"}
+	fired := []string{"TIMER_DELAY_SEC", "5", "TIMER_OUT_MS", "1000", "TIMER_DEQUEUE_MS", "1000"}
+	tomorrow := strconv.FormatInt(time.Now().Add(24*time.Hour).UnixMilli(), 10)
+	for topic, c := range map[string]struct {
+		group      string
+		properties []string
+		parked     bool
+	}{
+		"committed":         {"second", committed, false},
+		"a-new-transaction": {"first", committed, true},
+		"never-parked":      {"second", committed[:4], true},
+		"fired":             {"second", fired, false},
+		"a-new-date":        {"second", append(fired, "TIMER_DELIVER_MS", tomorrow), true},
+	} {
+		send := mt.Request(topic, "x", c.properties...)
+		send.Group = []byte(c.group)
+		if r.Send(send); c.parked != (len(r.Read(topic, 0)) == 0) {
+			t.Errorf("%s: parked should be %v", topic, c.parked)
+		}
+	}
 }
 
 func TestAMessageThatIsSentOnIsNotParkedAgain(t *testing.T) {

@@ -165,7 +165,7 @@ func FuzzProperties(f *testing.F) {
 		var m message.Stored
 		mt.Must(t, m.Decode(record.Payload))
 		wantProperties(t, m, "CLUSTER", "DefaultCluster", "UNIQ_KEY", sent.UniqueKey)
-		if len(m.Properties) > produce.MaxProperties {
+		if len(m.Properties) > message.MaxProperties {
 			t.Errorf("stored with %d bytes of properties", len(m.Properties))
 		}
 	})

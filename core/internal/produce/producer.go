@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -24,13 +23,8 @@ import (
 // topic or queue wrap the errors of package topics, or message.ErrBadName.
 var ErrIllegal = errors.New("illegal message")
 
-const (
-	// MaxProperties is the most bytes of properties that clients can read,
-	// the broker's own included.
-	MaxProperties = math.MaxInt16
-	// MaxBatch is the most messages in one batch.
-	MaxBatch = 65_536
-)
+// MaxBatch is the most messages in one batch.
+const MaxBatch = 65_536
 
 // Options configure a Producer. The parts are required; any other zero value means the default.
 type Options struct {
@@ -73,6 +67,8 @@ type Request struct {
 	Template       string
 	TemplateQueues int
 
+	// Group is the sender's producer group.
+	Group []byte
 	// Owner is the user who signed the send, and is empty while the ACL is off.
 	Owner string
 
@@ -111,7 +107,7 @@ func (p *Producer) prepareOne(d *Draft, r *Request) error {
 		return err
 	}
 	// Clients before 4.6.1 leave TRAN_MSG on a committed message when they send it back.
-	half := isTrue(k.half) && (r.Reconsumed == 0 || due.level == 0)
+	half := k.asksForTransaction(r.Group) && (r.Reconsumed == 0 || due.level == 0)
 	if half {
 		if err := checkHalf(&k, due); err != nil {
 			return err
@@ -126,7 +122,7 @@ func (p *Producer) prepareOne(d *Draft, r *Request) error {
 		m.SysFlag &^= message.SysTransaction // clients set it for a spent TRAN_MSG too
 	}
 	d.describe(&m, &k, due, r.Owner)
-	if err := checkProperties(d.properties, m.Topic); err != nil {
+	if err := checkProperties(d.properties); err != nil {
 		return err
 	}
 	d.add(&m, &k, queue)
@@ -157,7 +153,7 @@ func (p *Producer) prepareBatch(d *Draft, r *Request) error {
 	}
 	var k known
 	k.read(r.Properties)
-	if err := p.checkUnparked(&k); err != nil {
+	if err := p.checkUnparked(&k, r.Group); err != nil {
 		return err
 	}
 	d.UniqueKey = append(d.UniqueKey, k.uniqueKey...)
@@ -173,7 +169,7 @@ func (p *Producer) prepareBatch(d *Draft, r *Request) error {
 		m.Flag, m.Properties, m.Body = item.Flag, item.Properties, item.Body
 		k.read(m.Properties)
 		d.stamp(&m, &k)
-		if err := cmp.Or(p.checkUnparked(&k), p.checkBody(m.Body), checkProperties(d.properties, m.Topic)); err != nil {
+		if err := cmp.Or(p.checkUnparked(&k, r.Group), p.checkBody(m.Body), checkProperties(d.properties)); err != nil {
 			return fmt.Errorf("message %d of the batch: %w", i+1, err)
 		}
 		d.add(&m, &k, queue)
@@ -181,8 +177,8 @@ func (p *Producer) prepareBatch(d *Draft, r *Request) error {
 	return nil
 }
 
-func (p *Producer) checkUnparked(k *known) error {
-	if isTrue(k.half) {
+func (p *Producer) checkUnparked(k *known, group []byte) error {
+	if k.asksForTransaction(group) {
 		return fmt.Errorf("%w: a batch cannot be transactional", ErrIllegal)
 	}
 	due, err := p.dueTime(k)
@@ -193,7 +189,15 @@ func (p *Producer) checkUnparked(k *known) error {
 }
 
 func (p *Producer) checkContent(m *message.Message) error {
-	return cmp.Or(p.checkBody(m.Body), checkProperties(m.Properties, m.Topic))
+	return cmp.Or(p.checkBody(m.Body), checkProperties(m.Properties))
+}
+
+func checkProperties(p message.Properties) error {
+	if len(p) > message.MaxProperties {
+		return fmt.Errorf("%w: the properties have %d bytes, and the limit is %d, which includes those that the broker adds",
+			ErrIllegal, len(p), message.MaxProperties)
+	}
+	return nil
 }
 
 func (p *Producer) checkBody(body []byte) error {
@@ -227,7 +231,3 @@ func address(m *message.Message, t *topics.Topic) (*store.Queue, error) {
 // openQueues counts the queues that suit a message whose queue the broker picks:
 // those that are both written and read, and at least the first.
 func openQueues(t *topics.Topic) int { return max(1, min(t.ReadQueues, t.WriteQueues)) }
-
-func isTrue(value []byte) bool {
-	return len(value) == len("true") && strings.EqualFold(string(value), "true")
-}

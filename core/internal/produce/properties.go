@@ -26,7 +26,7 @@ const Region = "DefaultRegion"
 type known struct {
 	tag, keys, uniqueKey, cluster, region                         []byte
 	delayLevel, delaySec, delayMillis, deliverAt, timedFor, fired []byte
-	half, group, replyTo, shardingKey                             []byte
+	half, group, replyTo, shardingKey, realTopic                  []byte
 }
 
 func (k *known) read(p message.Properties) {
@@ -62,6 +62,8 @@ func (k *known) read(p message.Properties) {
 			k.half = value
 		case message.ProducerGroup:
 			k.group = value
+		case message.RealTopic:
+			k.realTopic = value
 		case message.ReplyTo:
 			k.replyTo = value
 		case propShardingKey:
@@ -84,6 +86,14 @@ func (k *known) forgetSpent() {
 		}
 	}
 	k.replyTo = nil // it names the requester, which this sender is not
+}
+
+// asksForTransaction reports whether a producer of the given group wants the message held for a transaction.
+// A committed message from a broker that respells nothing still says so. But it also says where it was parked
+// for, and names its first sender's group, which a client replaces with its own when it begins a transaction.
+func (k *known) asksForTransaction(group []byte) bool {
+	sentOn := k.realTopic != nil && k.group != nil && len(group) > 0 && !bytes.Equal(k.group, group)
+	return bytes.EqualFold(k.half, []byte("true")) && !sentOn
 }
 
 // KeyHash is what the key index keeps of a message's unique key, and of each

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/settings"
 	"github.com/tidemarkmq/tidemark/core/internal/store"
 	"github.com/tidemarkmq/tidemark/core/internal/topics"
+	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
@@ -18,6 +19,9 @@ var ErrGone = errors.New("no such message")
 
 // firstRetryLevel is the delay level of a first retry. Each later one waits a level longer.
 const firstRetryLevel = 3
+
+// maxRetryProperties leaves a retry room for all that the broker and a client add to a full message.
+const maxRetryProperties = message.MaxProperties + 16<<10
 
 // Consumer describes the consumer that failed a message.
 type Consumer struct {
@@ -94,6 +98,8 @@ func (p *Producer) prepareRetry(d *Draft, r *Request) error {
 		if err := p.checkContent(&r.Message); err != nil {
 			return err
 		}
+	} else if len(r.Body) > config.LargestBody { // no broker took that, and no consumer could be served it
+		return fmt.Errorf("%w: the body has %d bytes, and the limit for a retry is %d", ErrIllegal, len(r.Body), config.LargestBody)
 	}
 	var level int64
 	if value := r.Properties.Get(message.DelayLevel); value != nil {
@@ -113,7 +119,7 @@ func (p *Producer) prepareRetry(d *Draft, r *Request) error {
 func (p *Producer) draftRetry(d *Draft, m *message.Message, group settings.Group, team string, level int64, dead bool) error {
 	m.Properties = m.Properties.Without(message.RetryTeam, message.DelayLevel)
 	// Apache drops the failures of a group whose retries are off. We keep them.
-	topic, dead, err := p.retryTopic(group.Name, dead || group.RetryQueues == 0 || !canRetry(m.Properties))
+	topic, dead, err := p.retryTopic(group.Name, dead || group.RetryQueues == 0)
 	if err != nil {
 		return err
 	}
@@ -132,12 +138,12 @@ func (p *Producer) draftRetry(d *Draft, m *message.Message, group settings.Group
 	k.replyTo = nil // whoever awaits a reply, it is not the consumer that sent this
 	hadKey := k.uniqueKey != nil
 	d.describe(m, &k, when, "")
-	if d.properties = shed(d.properties, expendable...); !hadKey {
-		d.properties = shed(d.properties, message.UniqueKey)
+	if len(d.properties) > message.MaxProperties && !hadKey { // as in a batch
+		d.properties = d.properties.Without(message.UniqueKey)
 	}
-	// A retry fits by now, and so does a dead letter that is no more than what was accepted.
-	if d.properties = shed(d.properties, message.RetryTopic); len(d.properties) > MaxProperties {
-		return checkProperties(d.properties, m.Topic)
+	// Whatever was accepted fits. A client's own copy is taken on trust only that far.
+	if _, fits := d.properties.Fitted(); !fits || len(d.properties) > maxRetryProperties {
+		return checkProperties(d.properties)
 	}
 	d.add(m, &k, topic.Queues[m.Queue])
 	return nil
