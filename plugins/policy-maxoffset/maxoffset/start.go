@@ -12,9 +12,9 @@ func Start(f pluginapi.StartFacts, q pluginapi.Queue) pluginapi.Start {
 		return beginning(f, q)
 	}
 	switch {
-	case f.Client.Kind == pluginapi.PullConsumer && q.Anchor <= q.Min && q.Choice == nil:
-		// A choice that has been made already, such as a seek, is judged below like any other.
-		return atAnchor(q, "the queue holds nothing from before the subscription, which leaves a pull consumer nothing to choose")
+	case f.Client.Kind != pluginapi.PushConsumer && q.Anchor <= q.Min && q.Choice == nil:
+		// A pull consumer may ask before its first heartbeat. A choice that has been made already, such as a seek, is judged below.
+		return atAnchor(q, "the queue holds nothing from before the subscription, which leaves the client nothing to choose")
 	case f.Client.Kind == pluginapi.PullConsumer:
 		return choose(q, "a pull consumer does not tell the broker where it wants to start, so it chooses for itself")
 	case f.Client.Kind != pluginapi.PushConsumer, f.Client.From == "":
