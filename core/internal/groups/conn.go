@@ -57,6 +57,7 @@ type conn struct {
 	pulled   map[*topic][]*pulledFilter // oldest first
 	holders  map[*queue]*holder
 	absence  absence
+	invited  invitation
 }
 
 func (c *conn) name() string { return cmp.Or(c.client.ID, c.addr) }

@@ -126,6 +126,7 @@ func (g *Group) Sweep() {
 	now := g.world.Now()
 	g.expireMembers(now)
 	g.sweepLocks(now)
+	g.invite(now)
 }
 
 // Idle reports whether the group has neither a connection nor anything stored, and can be dropped.

@@ -125,7 +125,7 @@ func (g *Group) withdraw(c *conn) {
 		decrement(g.kinds, c.wants.key)
 		decrement(g.ids, c.client.ID)
 	}
-	c.wants, c.refused = nil, ""
+	c.wants, c.refused, c.invited = nil, "", invitation{}
 }
 
 func decrement(counts map[string]int, key string) {

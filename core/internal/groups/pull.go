@@ -25,6 +25,7 @@ type Pull struct {
 	wants      *Wants // its connection's when it came
 	seek       bool   // see trail
 	waitedAway bool
+	regroups   bool // see invitation
 	reads      bool // its last Grant was a Read of the holder's lanes
 }
 
@@ -175,6 +176,7 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	h.mayGoBack = h.mayGoBack || h.conn.byHand(p)
 	h.last, h.told, h.seeking = p.Offset, unknown, p.seek
 	p.holder, p.number, p.epoch, p.wants = h, h.pulls, h.epoch, h.conn.wants
+	p.regroups = h.conn.unstated && h.conn.invited.holds(g.world.Now())
 	if counts {
 		if h.next, h.pulled = p.Offset, true; h.conn.seeks() {
 			h.floor = min(h.floor, p.Offset)
@@ -198,6 +200,9 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 		return hold
 	case g.readingOf(h) == nil:
 		return Grant{Action: NoSubscription}
+	case p.regroups:
+		hold.Patience = regroupTime
+		return hold
 	}
 	lo, hi := q.Range()
 	if !q.Started() {

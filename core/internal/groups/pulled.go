@@ -72,7 +72,9 @@ func (g *Group) wantPulled(c *conn, t *topic, f *filter.Filter, lite bool) error
 	for ; len(list) > maxPulled || lite && len(list) > 1; list = list[1:] {
 		changed = t.release(list[0]) || changed
 	}
-	if c.pulled[t] = list; c.unstated && c.team != nil && len(t.pulled) > 1 {
+	if c.pulled[t] = list; c.team != nil && c.invited.open {
+		g.setInvited(c, false)
+	} else if c.team != nil && c.unstated && len(t.pulled) > 1 {
 		g.tell(c.team)
 	}
 	if changed {
@@ -126,29 +128,4 @@ func (tm *team) reads(t *topic, f *filter.Filter) bool {
 	}
 	all := t.All("")
 	return silent && all != nil && all.Live
-}
-
-// splitByPulls divides members so that no two in a part state no filter and first pulled a topic with different ones.
-func splitByPulls(members []*conn) (parts [][]*conn) {
-	var filters []map[*topic]*pulledFilter // of each part
-	for _, c := range members {
-		at := slices.IndexFunc(filters, func(part map[*topic]*pulledFilter) bool {
-			for t, list := range c.pulled {
-				if c.unstated && part[t] != nil && !slices.Contains(list, part[t]) {
-					return false
-				}
-			}
-			return true
-		})
-		if at < 0 {
-			at, parts, filters = len(parts), append(parts, nil), append(filters, map[*topic]*pulledFilter{})
-		}
-		parts[at] = append(parts[at], c)
-		for t, list := range c.pulled {
-			if c.unstated && filters[at][t] == nil {
-				filters[at][t] = list[0]
-			}
-		}
-	}
-	return parts
 }

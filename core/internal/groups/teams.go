@@ -50,7 +50,8 @@ func (g *Group) Team(p *Caller) string {
 func (t *team) listFor(c *conn) []string {
 	if t.lists == nil {
 		t.lists = map[*conn][]string{}
-		for _, alike := range splitByPulls(slices.SortedFunc(maps.Values(t.members), byJoining)) {
+		for _, part := range splitByPulls(slices.SortedFunc(maps.Values(t.members), byJoining)) {
+			alike := part.members
 			ids := make([]string, len(alike))
 			for i, m := range alike {
 				ids[i] = m.client.ID

@@ -2,9 +2,8 @@
 //
 // Model clients that follow the stock clients' logic consume through the real
 // rules and the real bundled policies, in simulated time, while members come and
-// go, deploys edit their filters, operators interfere,
-// and the broker, its disk and its plugin fail. An oracle
-// that knows every message's fate checks the promises as the run goes. Then all
+// go, deploys edit their filters, operators interfere, and the broker, its disk and its plugin fail.
+// An oracle that knows every message's fate checks the promises as the run goes. Then all
 // faults stop, and everything that is owed must arrive.
 //
 //	go test ./core/internal/groups/model                       # the usual seeds

@@ -438,9 +438,6 @@ func (s *sim) checkArrivals() {
 				continue // a seek is recorded with the commit that follows it, and there may have been none yet
 			}
 			for _, c := range readers {
-				if c.kind == scheduled && !slices.ContainsFunc(c.shares, func(sh *share) bool { return sh.queue.topic == q.topic }) {
-					continue // it was dealt no queue, and so has never shown its filter
-				}
 				if !m.settled() && c.sub.wanted(m) && slices.ContainsFunc(c.sub.terms(), func(t term) bool { return s.owes(m, t) }) && !s.standsByForRetry(m, readers) {
 					s.fail(neverArrived, "%s, which %s wants; the stored offsets are %v", m, c.name, q.stored)
 				}
