@@ -14,7 +14,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [LICENSE, README.md, broker.toml, docs/*]
+    files: [LICENSE, README.md, CHANGELOG.md, broker.toml, docs/*]
 
 nfpms:
   - formats: [deb]
@@ -30,6 +30,7 @@ nfpms:
       - {src: packaging/debian/tidemark.service, dst: /usr/lib/systemd/system/tidemark.service, file_info: {mode: 0644}}
       - {src: LICENSE, dst: /usr/share/doc/tidemark/copyright}
       - {src: README.md, dst: /usr/share/doc/tidemark/README.md}
+      - {src: CHANGELOG.md, dst: /usr/share/doc/tidemark/CHANGELOG.md}
       - {src: broker.toml, dst: /usr/share/doc/tidemark/broker.toml}
       - {src: docs, dst: /usr/share/doc/tidemark/docs}
     scripts:
