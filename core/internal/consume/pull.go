@@ -70,6 +70,7 @@ type pull struct {
 	selector              groups.Selector
 	message               message.Stored
 	count, bytes, scanned int
+	given                 int64 // where the last message that was added ends
 	failure               error
 	want                  func(int64, uint32) bool
 	visit                 func(store.Record) bool
@@ -188,6 +189,7 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 			return out, answered, err
 		}
 		_, out.Max = queue.Range()
+		p.Passed = out.Next - p.given
 		switch {
 		case p.count > 0:
 			out.Status = Found
@@ -257,7 +259,7 @@ func (p *pull) hold(patience, limit time.Duration) bool {
 // scan adds the messages that grant selects below end, and returns the first offset not passed.
 func (p *pull) scan(queue *store.Queue, grant groups.Grant, end int64) (int64, error) {
 	p.selector, p.count, p.bytes, p.scanned, p.failure = grant.Selector, 0, 0, 0, nil
-	end = min(end, grant.End)
+	p.given, end = grant.Offset, min(end, grant.End)
 	if grant.Offset >= end {
 		return grant.Offset, nil
 	}
@@ -290,6 +292,7 @@ func (p *pull) take(r store.Record) bool {
 		m.Offset, m.Handle, m.StoredAt = r.Offset, r.Handle, r.StoredAt
 		p.delivery.Add(m)
 		p.count++
+		p.given = r.Offset + 1
 		p.bytes += len(r.Payload)
 	}
 	return true

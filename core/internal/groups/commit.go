@@ -70,11 +70,21 @@ func (g *Group) commit(h *holder, offset int64) {
 		g.ignoreFenced(h, offset)
 	case offset < position && g.overtaken(h, offset):
 		g.noteCommit(h, offset)
+		g.passUnwanted(h)
 	case offset < position, offset > hi:
 		g.judge(h, offset)
 	default:
 		g.vouch(h, offset)
 		g.commitForward(h, offset)
+		g.passUnwanted(h)
+	}
+}
+
+// passUnwanted goes on from a pull consumer's commit over the messages that were not for it. It
+// commits only up to the last that it was given, so those would count as lag until the next came.
+func (g *Group) passUnwanted(h *holder) {
+	if h.conn.seeks() && h.holds() && !h.seeking && !h.reading.standby && h.given <= h.committed && h.committed < h.next {
+		h.queue.Advance(&h.reading.Reader, h.next)
 	}
 }
 

@@ -180,15 +180,21 @@ func (g *Group) noteReturn(t *topic, returned []*position.Lane) {
 	}
 }
 
-// Counted records the answer to call.
+// Counted records the answer to call, unless the filter has missed nothing.
 func (g *Group) Counted(call *CountCall, messages int64, exact bool) {
-	amount := fmt.Sprint(messages)
+	if messages == 0 {
+		return
+	}
+	amount := fmt.Sprint(messages, " messages")
+	if messages == 1 {
+		amount = "1 message"
+	}
 	if !exact {
 		amount = "at most " + amount
 	}
 	g.book.Record(decision.Decision{
 		Kind: decision.Merge, Topic: call.Topic, Policy: decision.ByCore, Result: decision.Planned,
-		Reason: fmt.Sprintf("the group wants %s again; of the messages that it has passed meanwhile, that is given the %s which no other filter was",
+		Reason: fmt.Sprintf("the group wants %s again, and is given what came meanwhile that it has not had: %s",
 			position.Brief(call.lanes), amount),
 	}, ReturnFacts{Returning: call.lanes, Messages: messages, Exact: exact})
 }

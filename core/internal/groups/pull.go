@@ -18,6 +18,8 @@ type Pull struct {
 	Lite   bool           // it comes from a lite pull consumer
 	// Probed is true if its connection has asked where a queue begins, as a lite pull consumer does before each seek.
 	Probed bool
+	// Passed is set before Served: how many offsets at the end of the answer had nothing for it.
+	Passed int64
 
 	holder     *holder
 	number     uint32 // among its holder's
@@ -105,7 +107,9 @@ func (g *Group) readWith(h *holder, own *filter.Filter, lite bool) error {
 		g.bind(h)
 	}
 	c := h.conn
-	if own == nil || c.clustering() && c.team == nil || sameFilter(own, h.reading.filter) && g.readingOf(h) != nil {
+	// One that has left its team does not want the filter anew.
+	if own == nil || c.clustering() && c.team == nil ||
+		sameFilter(own, h.reading.filter) && (g.readingOf(h) != nil || c.left && h.reading.team != nil) {
 		return nil
 	}
 	if err := g.wantPulled(c, h.queue.topic, own, lite); err != nil {
@@ -171,6 +175,9 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	if p.seek = h.seeks(p); p.seek && !h.seeking && q.Started() {
 		// Its next backward commit is news, and is not one that others have overtaken.
 		h.committed, h.mayGoBack, h.badCommit.episodes[backward] = max(h.committed, h.position()), true, time.Time{}
+	}
+	if p.Offset != h.next || !h.pulled {
+		h.given = p.Offset
 	}
 	h.pulls++
 	h.mayGoBack = h.mayGoBack || h.conn.byHand(p)
@@ -278,6 +285,12 @@ func (g *Group) Served(p *Pull, from, next int64) bool {
 	if p.number == h.pulls || !h.conn.seeks() {
 		h.next, h.pulled = next, true
 		h.seeking = p.seek && (!p.reads || next < q.Horizon(r))
+		if p.seek && g.varied {
+			q.SetReplaying(h.seeking)
+		}
+	}
+	if p.reads && p.Passed < next-from {
+		h.given = max(h.given, next-p.Passed)
 	}
 	if p.reads {
 		if q.Served(r, from, next); g.varied && next > from {

@@ -36,6 +36,51 @@ func TestASeekIsGivenEveryTagWhereTheyStandApart(t *testing.T) {
 	}
 }
 
+func TestASeekBackOutlastsARestart(t *testing.T) {
+	for seeks, want := range map[bool]int64{true: 10, false: 80} {
+		r := newRig(t)
+		r.Disconnect(r.reader(beat("a", "T", "a")).Conn)
+		p := r.reader(pullBeat("b", "b"))
+		if seeks {
+			r.pullLite(p, 0, 10)
+		}
+		r.restart()
+		if grant := r.pullLite(r.join(pullBeat("b", "b")), 10, 10); grant.Offset != want {
+			t.Errorf("with a seek under way (%t), a pull at 10 got %+v", seeks, grant)
+		}
+	}
+}
+
+func TestWhatAPullConsumerDoesNotWantIsNoLag(t *testing.T) {
+	r := newRig(t)
+	p := r.reader(pullBeat("a", "a"))
+	r.serve(p, Pull{Topic: "T", Offset: 80, Commit: -1, Lite: true, Passed: 7}, 10) // its last message is at 82
+	r.commit(p, 82)
+	r.wantPosition(82)
+	r.commit(p, 83)
+	r.wantPosition(90)
+	r.serve(p, Pull{Topic: "T", Offset: 90, Commit: -1, Lite: true, Passed: 5}, 5)
+	r.commit(p, 83)
+	r.wantPosition(95)
+	r.pullLite(p, 95, 5)
+	r.commit(p, 83)
+	if r.wantPosition(95); len(r.decisions) > 0 {
+		t.Errorf("the decisions are %v", r.reasons())
+	}
+}
+
+func TestAMemberThatHasLeftWantsNothing(t *testing.T) {
+	r := newRig(t)
+	r.reader(beat("a", "T", "a"))
+	b := r.join(pullBeat("b", "b"))
+	r.query(b)
+	r.pullTags(b, "b", 0, 10)
+	r.Unregister(b, "b")
+	if grant, lanes := r.pullTags(b, "b", 10, 10), r.Status().Topics[0].Queues[0].ByLane; grant.Action == Read || !lanes[1].Dormant {
+		t.Errorf("its last pull got %+v, and the lanes are %+v", grant, lanes)
+	}
+}
+
 func TestASeekAfterAResetIsServedAndAnOldOffsetIsNot(t *testing.T) {
 	r := newRig(t)
 	old := r.reader(pullBeat("old", "*"))

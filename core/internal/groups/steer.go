@@ -49,7 +49,7 @@ func (g *Group) steer(h *holder, p *Pull) (_ Grant, found bool) {
 		h.lost, h.floor, h.committed = false, min(from, position), position
 		// After a reset it may commit what it had fetched before, and then less.
 		h.mayGoBack = h.mayGoBack || h.pulled && h.queue.Fence() != nil && h.queue.Fence().Cause != ""
-		h.next, h.pulled, h.seeking = from, true, p.seek
+		h.next, h.given, h.pulled, h.seeking = from, from, true, p.seek
 		h.epoch++
 		p.epoch, p.Offset = h.epoch, from
 		return Grant{}, true

@@ -11,6 +11,8 @@ type trail struct {
 	told int64 // the offset that it was last given, until it pulls
 	last int64 // where its latest pull was
 	next int64 // where it should pull next
+	// given is where the last message that it was given ends. Nothing from there up to next was for it.
+	given int64
 	// seeking is true from a seek until it is served past all that the group has consumed.
 	seeking bool
 }
@@ -36,7 +38,7 @@ func (h *holder) seeks(p *Pull) bool {
 	case h.lost:
 		return (p.Lite && p.Probed || c.byHand(p) && at < h.position()) && q.Fence() != nil && q.Fence().Cause != ""
 	case p.Lite:
-		return p.Probed
+		return p.Probed || q.Replaying() && at < q.Horizon(&h.reading.Reader)
 	}
 	return at < h.position() || c.byHand(p) && !q.Unsure() && !q.Reached(&h.reading.Reader, at)
 }

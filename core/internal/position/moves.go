@@ -182,6 +182,7 @@ func (q *Queue) Reset(offset int64, lanes map[string]int64, restored []*Lane, d 
 		q.noteSkips(&d, func(l *Lane) decision.Range { return decision.Range{From: from, To: q.tracks[l.index].offset} })
 	}
 	q.start, q.movedAt, q.warned, q.loadedEnd = offset, q.topic.book.world.Now(), 0, 0
+	q.replaying = false
 	q.moves++
 	before.facts.LanesTo = q.Apart()
 	q.RaiseFence("a reset")

@@ -30,6 +30,8 @@ type Queue struct {
 	loadedEnd      int64
 	unsure, atRest bool
 
+	replaying bool // see SetReplaying
+
 	warned int64  // the offset below which expiry has been announced
 	needs  uint64 // the Batch that must be stored before anybody is answered
 	dirty  bool
@@ -125,6 +127,18 @@ func (q *Queue) Served(r *Reader, from, next int64) {
 	}
 	if news { // or a restart would mistake a seek for progress, or progress for a seek
 		q.atRest = false
+		q.Save()
+		q.topic.book.Flush()
+	}
+}
+
+// Replaying reports whether a reader may be part-way through what the group has consumed.
+func (q *Queue) Replaying() bool { return q.replaying }
+
+// SetReplaying stores that, so that a reader which reconnects can be told from one that was only overtaken.
+func (q *Queue) SetReplaying(replaying bool) {
+	if q.replaying != replaying {
+		q.replaying = replaying
 		q.Save()
 		q.topic.book.Flush()
 	}

@@ -45,6 +45,7 @@ type queueRecord struct {
 	Islands   map[int][]decision.Range `json:"islands,omitempty"`
 	Former    []stretch                `json:"former,omitempty"`
 	AtRest    bool                     `json:"at_rest,omitempty"`
+	Replaying bool                     `json:"replaying,omitempty"`
 	Start     int64                    `json:"start,omitempty"`
 	StartedAt int64                    `json:"started_at,omitempty"` // Unix milliseconds
 	MovedAt   int64                    `json:"moved_at,omitempty"`
@@ -57,7 +58,7 @@ func (t *Topic) record() Record {
 }
 
 func (q *Queue) record() Record {
-	r := queueRecord{Former: q.former, Fence: q.fence, Open: q.open, Islands: map[int][]decision.Range{}}
+	r := queueRecord{Former: q.former, Fence: q.fence, Replaying: q.replaying, Open: q.open, Islands: map[int][]decision.Range{}}
 	for i, k := range q.tracks {
 		r.Offsets, r.Served = append(r.Offsets, k.offset), append(r.Served, k.served)
 		r.Begins, r.Yields = append(r.Begins, k.begin), append(r.Yields, k.yields)
@@ -127,7 +128,7 @@ func (q *Queue) load(value []byte) error {
 		}
 	}
 	q.start, q.startedAt, q.movedAt = r.Start, time.UnixMilli(r.StartedAt), time.UnixMilli(r.MovedAt)
-	q.atRest, q.unsure = r.AtRest, !r.AtRest
+	q.atRest, q.unsure, q.replaying = r.AtRest, !r.AtRest, r.Replaying
 	_, q.loadedEnd = q.Range()
 	return nil
 }

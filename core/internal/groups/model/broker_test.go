@@ -276,7 +276,7 @@ func (b *broker) ask(call groups.Call) {
 		answer = func() { b.rules.FilterStarted(call, policyName, starts, failure) }
 	case *groups.CountCall:
 		b.calls--
-		answer = func() { b.rules.Counted(call, 0, false) }
+		answer = func() { b.rules.Counted(call, call.Queues[0].To-call.Queues[0].From, false) }
 	case *groups.RecoverCall:
 		recovery := must(b.policy.Recover(ctx, call.Facts))
 		if wrong {

@@ -235,9 +235,10 @@ func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer fun
 						result.messages = append(result.messages, m)
 					}
 				}
+				p.Passed = result.next - grant.Offset
 				switch {
 				case len(result.messages) > 0:
-					result.code = found
+					result.code, p.Passed = found, result.next-result.messages[len(result.messages)-1].offset-1
 				case result.next != p.Offset:
 					result.code = skipped
 				case last:
