@@ -63,3 +63,32 @@ func TestTimersWaitOnlyOnAFullDiskAndHealthSaysSo(t *testing.T) {
 		t.Errorf("on a low disk: %q, %v", note, err)
 	}
 }
+
+func TestLongTimersKeepNoExpiredMessagesOnAFullDisk(t *testing.T) {
+	clock, disk := mt.NewClock(), mt.NewDisk(80<<20)
+	r := mt.Start(t, mt.Options{
+		Store:  store.Options{Free: disk.Free, MinFreeBytes: 32 << 20, SegmentBytes: 4 << 20, Now: clock.Now},
+		Delays: delays.Options{Now: clock.Now},
+	})
+	send := func(properties ...string) error {
+		_, err := mt.Store(r.Producer.Prepare(mt.Request("t", strings.Repeat("x", 1<<20), properties...)))
+		return err
+	}
+	const timers = 18 // with their reserve, they leave less room than they take
+	for range timers {
+		mt.Must(t, send("TIMER_DELAY_SEC", "86400"))
+	}
+	var err error
+	for err == nil {
+		err = send()
+	}
+	_, plain := r.Store.Queue("t", 0).Range()
+	if !errors.Is(err, store.ErrDiskFull) || plain == 0 || plain >= timers {
+		t.Fatalf("%v, after %d messages", err, plain)
+	}
+	clock.Add(time.Hour)
+	mt.Must(t, r.Store.Expire(clock.Now()))
+	mt.Must(t, send())
+	clock.Add(24 * time.Hour)
+	mt.Eventually(t, "every timer", func() bool { _, end := r.Store.Queue("t", 0).Range(); return end == plain+1+timers })
+}

@@ -122,8 +122,11 @@ type census struct {
 
 // worthRemoving returns the longest run of the oldest segments that is at most
 // half parked messages. Without that rule, a short retention would copy a large
-// set of timers round and round.
+// set of timers round and round. An eighth that has expired is enough if it is more than the
+// room that sends have left, or they would be refused for as long as those timers wait.
 func (s *Store) worthRemoving(expired []*segment) ([]*segment, error) {
+	free := s.measureFree()
+	room := free - s.opts.MinFreeBytes - s.reserve.bytes.Load()
 	var total, parked int64
 	n := 0
 	for i, seg := range expired {
@@ -144,7 +147,9 @@ func (s *Store) worthRemoving(expired []*segment) ([]*segment, error) {
 			*c = fresh
 		}
 		total += seg.end.Load() - seg.base
-		if parked += c.bytes; 2*parked <= total {
+		parked += c.bytes
+		gain := total - parked
+		if needed := gain > room && parked < free-retryFloor; 2*gain >= total || needed && 8*gain >= total {
 			n = i + 1
 		}
 	}
