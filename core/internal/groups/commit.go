@@ -113,7 +113,7 @@ func (g *Group) overtaken(h *holder, offset int64) bool {
 // may: any other client may have reached offset with another filter, or while it stood by.
 func (g *Group) commitForward(h *holder, offset int64) {
 	q, r, c := h.queue, h.reading, h.conn
-	if g.varied && !(c.seeks() && h.pulled && !r.standby && !g.unplaced(h)) {
+	if mayJump := c.seeks() && h.pulled && !r.standby && !g.unplaced(h); g.varied && !mayJump {
 		if h.next != unknown {
 			offset = min(offset, h.next)
 		}

@@ -76,7 +76,7 @@ func (s *sim) checkStart(q *queue, d decision.Decision) {
 	case s.byTime || d.Policy == decision.ByCore:
 	case s.from == pluginapi.FromFirst:
 		latest = q.lo
-	case s.from == pluginapi.FromTimestamp && !(s.goNeverChooses && slices.Contains(s.kinds, goPush)):
+	case s.from == pluginapi.FromTimestamp && (!s.goNeverChooses || !slices.Contains(s.kinds, goPush)):
 		latest = q.search(s.now - lookback)
 	}
 	// A client that holds a position which has been deleted makes no new choice.
