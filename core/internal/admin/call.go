@@ -58,7 +58,7 @@ func classify(err error) *adminapi.Error {
 	for status, causes := range map[int][]error{
 		http.StatusBadRequest:         {journal.ErrInvalid, message.ErrBadName, topics.ErrInvalid},
 		http.StatusNotFound:           {journal.ErrNotFound, topics.ErrNotFound, groups.ErrNoQueue, groups.ErrNoLane},
-		http.StatusConflict:           {groups.ErrMoved, groups.ErrWanted, groups.ErrOutOfRange, groups.ErrLimit, topics.ErrNoPermission, topics.ErrTooMany},
+		http.StatusConflict:           {groups.ErrWanted, groups.ErrOutOfRange, groups.ErrLimit, topics.ErrNoPermission, topics.ErrTooMany},
 		http.StatusServiceUnavailable: {journal.ErrBusy, store.ErrBusy, store.ErrClosed, store.ErrDiskFull, store.ErrNotLeader},
 	} {
 		for _, cause := range causes {

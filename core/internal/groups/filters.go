@@ -20,8 +20,8 @@ type FilterCall struct {
 	moves []uint32 // of each queue in Facts
 }
 
-// Backdate takes the first offset of the i-th queue that was stored at or after Facts.Since. A pull consumer
-// is heard of only some time after it has subscribed, and the group may have gone past that meanwhile.
+// Backdate takes the first offset of the i-th queue that was stored at or after Facts.Since. A member
+// may be heard of only some time after it has subscribed, and the group may have gone past that meanwhile.
 func (call *FilterCall) Backdate(i int, offset int64) {
 	q := &call.Facts.Queues[i]
 	q.Position = min(q.Position, max(offset, q.Start))

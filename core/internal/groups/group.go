@@ -29,7 +29,6 @@ var (
 	ErrNoQueue    = errors.New("no such queue")
 	ErrWanted     = errors.New("a member wants it")
 	ErrNoLane     = errors.New("no such position")
-	ErrMoved      = errors.New("the position is not the expected one")
 )
 
 // What callers need of package position.

@@ -20,7 +20,7 @@ type Heartbeat struct {
 	From      pluginapi.From
 	Broadcast bool
 	Wants     *Wants
-	// Age is how long ago a pull consumer subscribed, if it says.
+	// Age is how long ago it subscribed, if it says.
 	Age time.Duration
 	// Unstated is true if Wants has "*" only for want of a filter: the member's pulls will tell.
 	Unstated bool

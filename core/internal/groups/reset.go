@@ -16,8 +16,6 @@ type Target struct {
 	Offset int64
 	// Lanes, if set, gives other offsets for some lanes, as MoveFacts does. One that the topic no longer has comes back.
 	Lanes map[string]int64
-	// Expect, if set, makes the whole reset fail unless the group is still there.
-	Expect *int64
 }
 
 // Reset moves the group to all of targets, or to none. by says who asked, and reason why.
@@ -51,9 +49,6 @@ func (g *Group) checkTarget(t Target) error {
 	}
 	if lo, hi := g.world.Queue(t.Topic, t.Queue).Range(); t.Offset < lo || t.Offset > hi {
 		return fmt.Errorf("%w: %d, where queue %d of %s runs from %d to %d", ErrOutOfRange, t.Offset, t.Queue, t.Topic, lo, hi)
-	}
-	if at, ok := g.Position(t.Topic, t.Queue); t.Expect != nil && (!ok || at != *t.Expect) {
-		return fmt.Errorf("%w: group %s is no longer at %d on queue %d of %s", ErrMoved, g.name, *t.Expect, t.Queue, t.Topic)
 	}
 	return nil
 }

@@ -113,8 +113,8 @@ func readHeartbeat(clientID string, data remoting.ConsumerData) (groups.Heartbea
 	hb := groups.Heartbeat{ClientID: clientID, Kind: pluginapi.PushConsumer, From: pluginapi.FromLast, Broadcast: data.Model == remoting.Broadcasting}
 	if data.Type == remoting.PullConsumer {
 		hb.Kind = pluginapi.PullConsumer
-		readPullHabits(&hb, data.Subscriptions, time.Now())
 	}
+	readStamps(&hb, data.Subscriptions, time.Now())
 	switch data.From {
 	case remoting.FromFirst:
 		hb.From = pluginapi.FromFirst

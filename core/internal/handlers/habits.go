@@ -5,11 +5,15 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/groups"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
+	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
 const (
-	// headStart covers the second by which Java's pull consumers put off their first heartbeat, and a slow machine.
-	headStart = 3 * time.Second
+	// firstTimer is when Java sends its first heartbeat, unless start has got one through. A pull consumer's
+	// start sends none, and a push consumer's returns whether or not its own arrived.
+	firstTimer = time.Second
+	// headStart covers that, and a slow machine.
+	headStart = 3 * firstTimer
 	// oldestSubscription is a little over the time between heartbeats. A stamp that seems older than
 	// that comes from a client that has reconnected, or whose clock is wrong.
 	oldestSubscription = 35 * time.Second
@@ -24,13 +28,13 @@ func habitsOf(language string) groups.Habits {
 	return groups.Habits{HeadStart: headStart}
 }
 
-// readPullHabits adds what the versions of a pull consumer's subscriptions tell. Java's lite pull consumer stamps
-// each with the time of its subscribe call. DefaultMQPullConsumer leaves them at 0, and says "*" whatever it pulls.
-func readPullHabits(hb *groups.Heartbeat, subscriptions []remoting.Subscription, now time.Time) {
-	hb.Unstated = len(subscriptions) > 0
+// readStamps adds what the versions of a member's subscriptions tell. Java stamps each with the time of its
+// subscribe call. DefaultMQPullConsumer leaves them at 0, and says "*" whatever it pulls.
+func readStamps(hb *groups.Heartbeat, subscriptions []remoting.Subscription, now time.Time) {
+	hb.Unstated = hb.Kind == pluginapi.PullConsumer && len(subscriptions) > 0
 	for _, s := range subscriptions {
 		hb.Unstated = hb.Unstated && s.Version == 0 && s.Expression == "*"
-		if age := now.Sub(time.UnixMilli(s.Version)); age < oldestSubscription {
+		if age := now.Sub(time.UnixMilli(s.Version)); firstTimer <= age && age < oldestSubscription {
 			hb.Age = max(hb.Age, age)
 		}
 	}
