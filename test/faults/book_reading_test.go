@@ -162,11 +162,11 @@ func (r *reading) checkMoves(v *balance) {
 		}
 		since := m.asked
 		if !m.level && len(r.filters()) > 1 {
-			since = 0 // a filter that was ahead need not get its messages again
+			since = 0 // a filter that was ahead may stay ahead of what it has handled or skipped
 		}
 		for ; s.offset < m.from; s.offset++ {
 			c, known := r.copies[s]
-			if known && len(wants(s)) > 0 && !r.onRecord(s, m.asked) &&
+			if known && len(wants(s)) > 0 && !r.onRecord(s, since) &&
 				!slices.ContainsFunc(r.turnsOf[c.letter], func(t turn) bool { return t.spot == s && t.at >= since }) {
 				v.open.fail("not replayed: %s was moved from %d to %d at %s, and was not given %v again", r.name, m.from, m.to, clock(m.asked), s)
 			}

@@ -79,10 +79,11 @@ func (a *app) stop(m *member) {
 }
 
 // revive replaces members that may have fallen to their own defects. The Go client has races that end its process.
-// Java 5's lite pull consumer, once it has seen a route with no readable queue, keeps its queues and never pulls again.
+// Java 5's pull consumers, once they have seen a route with no readable queue, keep their queues and never pull again.
 func (a *app) revive() {
 	for _, m := range a.running("") {
-		if a.processes[m.name].Ended() || m.client == java55 && m.kind == driver.Lite && m.started < a.reopened.Load() {
+		pulls := m.kind == driver.Lite || m.kind == driver.Scheduled
+		if a.processes[m.name].Ended() || m.client == java55 && pulls && m.started < a.reopened.Load() {
 			a.t.Logf("%s is replaced", m.name)
 			a.stop(m)
 			a.join(*m)

@@ -92,8 +92,8 @@ func broadcast(a *app) func() {
 
 // retries has slow listeners, so that failures are sent back in the midst of any fault.
 func retries(a *app) func() {
-	a.compose = failing(2)
-	a.join(member{client: golang, group: "go", slow: 2000})
+	a.compose, a.pace = failing(1), 2*a.pace
+	a.join(member{client: golang, group: "go", slow: 4000}) // longer than a leader takes to notice that it is alone
 	a.join(member{client: a.anyJava(), group: "java", slow: 2000})
 	// After a lost connection the Go client waits half a minute for its pull. A new member does not.
 	young := a.join(member{client: golang, group: "young", slow: 2000}).group
