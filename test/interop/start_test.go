@@ -49,7 +49,7 @@ func TestNewPullingGroupFromLast(t *testing.T) {
 	each(t, everyClient, func(s *scene) {
 		s.createTopic(1)
 		p := s.producer()
-		want := p.fill("old", 10)
+		want := p.history(10)
 		c := s.start(driver.Client{Kind: driver.Lite, From: "last"})
 		s.onRecord(decision.Start, s.movedTo(0, 10))
 		if !*apache {

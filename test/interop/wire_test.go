@@ -27,6 +27,7 @@ const (
 	reqSearch       = 29
 	reqMaxOffset    = 30
 	reqMinOffset    = 31
+	reqHeartbeat    = 34
 	reqSendBack     = 36
 	reqEndTxn       = 37
 	reqCheckFilter  = 46
@@ -35,6 +36,7 @@ const (
 	reqDeleteTopic  = 215
 	reqDeleteRoute  = 216
 	reqResetOffsets = 222
+	reqLitePull     = 361
 )
 
 // Response codes.
