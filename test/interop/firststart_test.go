@@ -25,7 +25,10 @@ func (c *client) history(n int) []string {
 
 // A lite pull consumer asks where the queue ends only some time after start has returned.
 func TestSentRightAfterAPullingGroupStarts(t *testing.T) {
-	eachPolicy(t, currentClients, func(s *scene) {
+	each(t, currentClients, func(s *scene) {
+		if s.client == golang {
+			s.tidemarkOnly("on Apache, this client's question races with the sends")
+		}
 		s.createTopic(1)
 		p := s.producer()
 		c := s.start(driver.Client{Kind: driver.Lite, From: "last", Stock: true})
