@@ -94,6 +94,8 @@ func (l *ledger) killBroker() {
 func (l *ledger) loseMajority() {
 	l.three.awaitAll()
 	for _, n := range l.three.Others(l.three.leader()) {
+		n.Shunned.Store(true) // or clients would hang there, and never hear the leader's refusals
+		defer n.Shunned.Store(false)
 		l.must(syscall.Kill(n.Pid(), syscall.SIGSTOP))
 		defer func() { l.must(syscall.Kill(n.Pid(), syscall.SIGCONT)) }()
 	}

@@ -24,7 +24,11 @@ func (s *Set) Balance(address string) (stop func(), err error) {
 		defer near.Close()
 		_ = near.(*net.TCPConn).SetLinger(0) // fails only if closed
 		for i := range s.Nodes {
-			if far, err := net.Dial("tcp", s.Nodes[(turn+i)%len(s.Nodes)].Address); err == nil {
+			n := s.Nodes[(turn+i)%len(s.Nodes)]
+			if n.Shunned.Load() {
+				continue
+			}
+			if far, err := net.Dial("tcp", n.Address); err == nil {
 				running.Go(func() { pump(far, near) })
 				pump(near, far)
 				return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -31,6 +32,8 @@ type Node struct {
 	*Broker
 	Name string // n0, n1, ...
 	Peer string // host:port, where its peers reach it
+
+	Shunned atomic.Bool // Set.Balance gives it no new connections
 
 	replication string // that section of broker.toml
 }
