@@ -49,8 +49,8 @@ func (b *book) check() *balance {
 	}
 	for _, name := range slices.Sorted(maps.Keys(readers)) {
 		r := b.readingOf(v, name, readers[name], spots)
+		r.checkSkips(v) // first, since it strikes out false records
 		r.checkDebts(v)
-		r.checkSkips(v)
 		r.checkRepeats(v)
 		r.checkExclusion(v)
 		r.checkMoves(v)

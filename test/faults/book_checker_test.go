@@ -228,3 +228,12 @@ func TestBookCheckerFindsEachFault(t *testing.T) {
 		}
 	}
 }
+
+func TestBookCheckerTakesNoFalseRecordForAnExcuse(t *testing.T) {
+	d := soundBook()
+	d.old.heard[1].Failed = true
+	d.decide(decision.Commit, 20*second, 0, 6)
+	if got := d.check().open.violations; len(got) != 1 || !strings.HasPrefix(got[0], "lost retry:") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -44,7 +44,10 @@ func (r *reading) rewound(s spot, from, to int64) bool {
 // checkSkips wants no recorded range to hold a message that was handled.
 // A reset cannot know what the members have in hand, so it only answers for those who take up the queue later.
 func (r *reading) checkSkips(v *balance) {
-	for _, e := range keep(r.journal, func(e entry) bool { return e.Skipped != nil }) {
+	for i, e := range r.journal {
+		if e.Skipped == nil {
+			continue
+		}
 		wrong := keep(r.turns, func(t turn) bool {
 			return t.took && e.skips(t.spot, r.letters[t.letter], t.by.filter) && !r.rewound(t.spot, e.at(), t.at) &&
 				(e.Kind != decision.Reset || r.answered(e) < r.informed(t))
@@ -52,6 +55,7 @@ func (r *reading) checkSkips(v *balance) {
 		if len(wrong) > 0 {
 			t := wrong[0]
 			v.fail("false skip: %d were handled, the first by %s at %v, at %s, against the %v", len(wrong), t.by.name, t.spot, clock(t.at), &e)
+			r.journal[i].Skipped = nil // a false record excuses nothing
 		}
 	}
 }
