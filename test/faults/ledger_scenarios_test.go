@@ -93,7 +93,7 @@ func broadcast(a *app) func() {
 // retries has slow listeners, so that failures are sent back in the midst of any fault.
 func retries(a *app) func() {
 	a.compose, a.pace = failing(1), 300*time.Millisecond
-	a.grow(14) // a send-back that times out has its whole queue read again, which would hide the loss of its neighbours
+	a.grow(14)                                              // a send-back that times out has its whole queue read again, which would hide the loss of its neighbours
 	a.join(member{client: golang, group: "go", slow: 4000}) // longer than a leader takes to notice that it is alone
 	a.join(member{client: a.anyJava(), group: "java", slow: 2000})
 	// After a lost connection the Go client waits half a minute for its pull. A new member does not.
