@@ -32,6 +32,8 @@ type Habits struct {
 	AwaitsCommits bool
 	// PullsByItself is true if its pull consumer fetches in the background, though it does not mark those pulls as lite.
 	PullsByItself bool
+	// UnlocksLate is true if it may unlock a queue some time after it has given it up.
+	UnlocksLate bool
 	// HeadStart is how long its pull consumer may have been running before the broker first hears of it.
 	HeadStart time.Duration
 }

@@ -14,6 +14,8 @@ const (
 	lockLife = 35 * time.Second
 	// turnLength is how long a team keeps a queue while another waits for it.
 	turnLength = time.Minute
+	// lateUnlock is a little over the 20 seconds by which Java 4.x puts off an unlock.
+	lateUnlock = 25 * time.Second
 )
 
 // lock is an orderly consumer's hold on a queue. No two clients hold one queue
@@ -27,6 +29,11 @@ type lock struct {
 	claim bool
 	// ending is true if its holder is served nothing more, and loses it once it has committed all that it has.
 	ending bool
+
+	// A client that gives a queue up with messages in hand may unlock it only later, even if it has taken it up again meanwhile.
+	fresh    bool      // its holder has not pulled yet
+	retaken  time.Time // when its holder last began anew without having unlocked it
+	unlocked bool      // an unlock has been passed over for that reason, since it was last renewed
 }
 
 // excludes reports whether two locks of a queue cannot be held at once. Retries have no order to keep between teams.
@@ -50,7 +57,7 @@ func (g *Group) Lock(p *Caller, clientID string, queues []QueueRef) (granted []Q
 	}
 	room := maxText - g.lockText()
 	for _, ref := range queues {
-		want := &lock{client: clientID, conn: c.id, since: now, until: now.Add(lockLife)}
+		want := &lock{client: clientID, conn: c.id, since: now, until: now.Add(lockLife), fresh: true}
 		if tm != nil {
 			want.team, want.filter = tm.wants.key, tm.wants.filters[ref.Topic]
 		}
@@ -86,7 +93,7 @@ func (g *Group) lock(ref QueueRef, want *lock, room *int) bool {
 		return false
 	case !byRival && own != nil:
 		g.out.locks = g.out.locks || own.team != want.team
-		own.team, own.filter, own.conn, own.until = want.team, want.filter, want.conn, want.until
+		own.team, own.filter, own.conn, own.until, own.unlocked = want.team, want.filter, want.conn, want.until, false
 		return true
 	}
 	if *room -= want.size(ref); *room < 0 {
@@ -113,10 +120,30 @@ func (g *Group) lockText() (bytes int) {
 	return bytes
 }
 
-// Unlock frees those of queues that the client holds.
+// noteQuery follows h's question for its offset, with which a push consumer takes up a queue.
+func (g *Group) noteQuery(h *holder) {
+	if l := g.lockOf(h); l != nil && !l.fresh && h.conn.habits.UnlocksLate {
+		l.retaken, g.out.locks = g.world.Now(), true
+	}
+}
+
+// Unlock frees those of queues that the client holds. Where that may be meant for an earlier
+// turn at the queue, the lock stays until the client unregisters, or fails to renew it.
 func (g *Group) Unlock(clientID string, queues []QueueRef) {
+	now := g.world.Now()
 	for _, ref := range queues {
-		g.freeLocks(ref, func(l *lock) bool { return !l.claim && l.client == clientID })
+		g.freeLocks(ref, func(l *lock) bool {
+			own := !l.claim && l.client == clientID
+			l.unlocked = l.unlocked || own
+			return own && now.Sub(l.retaken) > lateUnlock
+		})
+	}
+}
+
+// freeUnlocked frees what c has unlocked, now that it has left.
+func (g *Group) freeUnlocked(c *conn) {
+	for ref := range g.locks {
+		g.freeLocks(ref, func(l *lock) bool { return l.unlocked && l.conn == c.id })
 	}
 }
 

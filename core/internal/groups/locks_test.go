@@ -126,3 +126,36 @@ func TestTeamsThatOverlapTakeTurns(t *testing.T) {
 		t.Error("it is served during the other's turn")
 	}
 }
+
+func TestALateUnlockDoesNotFreeAQueueThatWasTakenUpAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		retakes, restarts, leaves, free bool
+	}{
+		"it has given the queue up":     {free: true},
+		"it has taken it up again":      {retakes: true},
+		"the broker restarts meanwhile": {retakes: true, restarts: true},
+		"it unlocks to shut down":       {retakes: true, leaves: true, free: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			a := r.connect()
+			a.Habits.UnlocksLate = true
+			r.must(r.Heartbeat(a, beat("a", "T", "*")))
+			r.wantLock(a, "a", true)
+			r.query(a)
+			r.query(a) // once more, when it first pulls
+			r.pull(a, 0, 10)
+			if c.retakes {
+				r.wantLock(a, "a", true)
+				r.query(a)
+			}
+			if r.pass(20 * time.Second); c.restarts {
+				r.restart()
+			}
+			if r.Unlock("a", firstQueue); c.leaves {
+				r.Unregister(a, "a")
+			}
+			r.wantLock(r.join(beat("b", "T", "*")), "b", c.free)
+		})
+	}
+}

@@ -156,6 +156,7 @@ func (g *Group) Unregister(p *Caller, clientID string) {
 	g.leave(c)
 	c.client.ID = cmp.Or(c.client.ID, clientID)
 	c.consumer, c.left = true, true
+	g.freeUnlocked(c)
 }
 
 // Disconnect forgets a closed connection. Its locks stay, as the client may still be at work.

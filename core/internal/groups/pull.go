@@ -179,6 +179,11 @@ func (g *Group) arrive(h *holder, p *Pull) {
 	if p.Offset != h.next || !h.pulled {
 		h.given = p.Offset
 	}
+	if h.conn.orderly {
+		if l := g.lockOf(h); l != nil {
+			l.fresh = false
+		}
+	}
 	h.pulls++
 	h.mayGoBack = h.mayGoBack || h.conn.byHand(p)
 	h.last, h.told, h.seeking = p.Offset, unknown, p.seek

@@ -27,6 +27,7 @@ func (g *Group) Query(p *Caller, topic string, id int, last bool) (int64, Answer
 	}
 	c.consumer = true
 	h := g.holder(c, q)
+	g.noteQuery(h)
 	if !q.Started() {
 		return 0, g.queryOpen(h, last), nil
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/position"
@@ -30,7 +31,8 @@ type groupRecord struct {
 type lockRecord struct {
 	Team string `json:"team"`
 	QueueRef
-	Client string `json:"client"`
+	Client  string    `json:"client"`
+	Retaken time.Time `json:"retaken,omitzero"`
 	// Tags are its filter's, since the team may be gone. Only the first lock of a team on a topic has them.
 	Tags []string `json:"tags,omitempty"`
 }
@@ -54,7 +56,7 @@ func (g *Group) locksRecord() Record {
 			if l.claim {
 				continue
 			}
-			r := lockRecord{Team: l.team, QueueRef: ref, Client: l.client}
+			r := lockRecord{Team: l.team, QueueRef: ref, Client: l.client, Retaken: l.retaken}
 			if key := [2]string{l.team, ref.Topic}; !named[key] {
 				named[key], r.Tags = true, l.filter.Tags()
 			}
@@ -130,7 +132,7 @@ func (g *Group) loadLocks(value []byte) error {
 		} else if r.Tags != nil {
 			filters[key], _ = filter.Tags(strings.Join(r.Tags, "||")) // without one, it excludes every other lock
 		}
-		g.locks[r.QueueRef] = append(g.locks[r.QueueRef], &lock{team: r.Team, client: r.Client, filter: filters[key], since: now, until: now.Add(lockLife)})
+		g.locks[r.QueueRef] = append(g.locks[r.QueueRef], &lock{team: r.Team, client: r.Client, filter: filters[key], since: now, until: now.Add(lockLife), retaken: r.Retaken})
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func habitsOf(language string) groups.Habits {
 		// It marks no request as one-way, and sends a heartbeat before Start returns. Version 2.1.1 never chooses.
 		return groups.Habits{MayNeverChoose: true, AwaitsCommits: true, PullsByItself: true}
 	}
-	return groups.Habits{HeadStart: headStart}
+	return groups.Habits{HeadStart: headStart, UnlocksLate: true}
 }
 
 // readStamps adds what the versions of a member's subscriptions tell. Java stamps each with the time of its
