@@ -106,7 +106,10 @@ func TestUsersTextStaysTextAndFitsANarrowScreen(t *testing.T) {
 	p.click(".entry", "reason")
 	shows("dialog", "<mark>reason</mark>")
 	p.escape()
-	p.click(".entry", "merge")
+	p.click(".entry", "now also wants")
+	shows("dialog", "Where a filter starts")
+	p.escape()
+	p.click(".entry", "different ways")
 	shows("dialog .facts", text("tag"), text("client"))
 
 	p.open("/messages?topic=" + topic)

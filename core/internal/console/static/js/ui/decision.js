@@ -11,6 +11,8 @@ const titles = {
   reset: "A reset", expire: "Messages expired unread", repair: "A repair at recovery",
 };
 
+const title = (d) => (d.kind === "merge" && d.topic ? "Where a filter starts" : titles[d.kind] ?? d.kind);
+
 // A correction moves a pull, and an expiry leaves nothing to go back to.
 const undoable = (d) => ["reset", "commit"].includes(d.kind) && d.from != null && d.result !== "ignored";
 
@@ -20,7 +22,7 @@ export function openDecision(all, onChange) {
   const choice = h("select", { onchange: () => fill(body, details(all[choice.value])) },
     options(all.map((d, i) => [i, `${d.topic ?? d.group}, queue ${d.queue ?? "–"}`])));
   const moved = all.find(undoable);
-  openDialog(titles[all[0].kind] ?? all[0].kind,
+  openDialog(title(all[0]),
     h("div.row.fields",
       all.length > 1 && field(`${count(all.length, "decision")} of one operation`, choice),
       moved && h("button", { onclick: () => plan.undo(moved.id) }, "Undo…")),
