@@ -144,7 +144,9 @@ func (g *Group) noteCommit(h *holder, offset int64) {
 func (g *Group) commitDeferred(h *holder) {
 	offset := h.deferred
 	h.deferred = unknown
-	if _, hi := h.queue.Range(); !h.lost && offset > h.position() && offset <= hi {
+	if h.resumesReplay() {
+		g.commit(h, offset)
+	} else if _, hi := h.queue.Range(); !h.lost && offset > h.position() && offset <= hi {
 		g.commitForward(h, offset)
 	}
 }

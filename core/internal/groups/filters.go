@@ -160,6 +160,7 @@ type LaneFacts struct {
 	From  map[int]int64 `json:"from"`    // where they start, by queue
 }
 
+// noteReturn keeps from lanes that are wanted again all that the group has consumed, and has the rest counted.
 func (g *Group) noteReturn(t *topic, returned []*position.Lane) {
 	if len(returned) == 0 || t.Retry() {
 		return
@@ -169,6 +170,7 @@ func (g *Group) noteReturn(t *topic, returned []*position.Lane) {
 		back[l] = true
 	}
 	r := t.ReaderOf(func(l *position.Lane) bool { return back[l] })
+	t.Yield(&r)
 	call := &CountCall{Topic: t.Name(), lanes: position.Names(returned)}
 	for q := range t.Started {
 		if behind := (decision.Range{From: q.From(&r), To: q.Highest()}); behind.From < behind.To {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/filter"
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -52,6 +53,27 @@ func TestANewTagTakesOverFromAllOnlyWithinTheHour(t *testing.T) {
 		r.pass(wait)
 		r.replace(p, "a || b")
 		r.wantLanes("map[*:80 tag a:95 tag b:" + want + "]")
+	}
+}
+
+func TestAReturningTagIsNotGivenWhatAnotherTeamCommittedBesideIt(t *testing.T) {
+	r := newRig(t)
+	condition, err := filter.SQL("n > 5")
+	r.must(err)
+	hb := beat("sql")
+	hb.Wants = NewWants(map[string]*filter.Filter{"T": condition})
+	b := r.join(beat("b", "T", "b"))
+	sql := r.join(hb)
+	r.query(sql)
+	r.pull(sql, 0, 80)
+	r.commit(sql, 80)
+	r.Disconnect(b.Conn)
+	grant := r.pull(r.join(beat("b", "T", "b")), 0, 10)
+	with := func(n string) message.Properties {
+		return message.Properties{}.Append(message.Tags, "b").Append("n", n)
+	}
+	if grant.Selector.Takes(5, with("9")) || !grant.Selector.Takes(5, with("1")) {
+		t.Errorf("got %+v", grant)
 	}
 }
 

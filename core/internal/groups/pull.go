@@ -223,6 +223,9 @@ func (g *Group) pull(h *holder, p *Pull) Grant {
 		}
 		return g.awaitStart(h, p)
 	}
+	if p.seek && p.Lite && g.varied && p.Offset < q.Horizon(&r.Reader) {
+		q.SetReplaying(true)
+	}
 	if q.Expire(""); !q.Durable() || r.waits() {
 		return hold
 	}
@@ -290,8 +293,8 @@ func (g *Group) Served(p *Pull, from, next int64) bool {
 	if p.number == h.pulls || !h.conn.seeks() {
 		h.next, h.pulled = next, true
 		h.seeking = p.seek && (!p.reads || next < q.Horizon(r))
-		if p.seek && g.varied {
-			q.SetReplaying(h.seeking)
+		if p.seek && !h.seeking {
+			q.SetReplaying(false)
 		}
 	}
 	if p.reads && p.Passed < next-from {

@@ -64,7 +64,7 @@ func (g *Group) recoverFacts(h *holder, request pluginapi.Request, offset int64)
 	q := h.queue
 	facts := pluginapi.RecoverFacts{
 		Now: g.world.Now(), Group: g.name, Topic: q.topic.Name(), Queue: q.ID(), Client: g.clientOf(h.conn),
-		Request: request, Offset: offset, Holds: h.holds(), Stored: h.position(),
+		Request: request, Offset: offset, Holds: h.holds() || h.resumesReplay(), Stored: h.position(),
 	}
 	facts.Min, facts.Max = q.Range()
 	if h.pulled {

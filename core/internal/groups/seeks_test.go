@@ -51,6 +51,18 @@ func TestASeekBackOutlastsARestart(t *testing.T) {
 	}
 }
 
+func TestASeekBackIsKeptByACommitThatComesBeforeThePull(t *testing.T) {
+	r := newRig(t)
+	r.Disconnect(r.reader(beat("a", "T", "a")).Conn)
+	r.pullLite(r.reader(pullBeat("b", "b")), 0, 10)
+	r.restart()
+	p := r.connect()
+	r.commit(p, 5)
+	r.must(r.Heartbeat(p, pullBeat("b", "b")))
+	r.drain()
+	r.wantPosition(5)
+}
+
 func TestWhatAPullConsumerDoesNotWantIsNoLag(t *testing.T) {
 	r := newRig(t)
 	p := r.reader(pullBeat("a", "a"))

@@ -20,6 +20,11 @@ type trail struct {
 // byHand reports whether the application, and not its library, names the offset of p.
 func (c *conn) byHand(p *Pull) bool { return c.seeks() && !p.Lite && !c.habits.PullsByItself }
 
+// resumesReplay reports whether h may be the new connection of a pull consumer that had sought back.
+func (h *holder) resumesReplay() bool {
+	return h.queue.Replaying() && h.conn.seeks() && !h.conn.left && !h.asked && !h.pulled
+}
+
 // seeks reports whether p, which has just arrived, is a seek or goes on from one.
 func (h *holder) seeks(p *Pull) bool {
 	c, q, at := h.conn, h.queue, p.Offset

@@ -137,10 +137,11 @@ func (q *Queue) Replaying() bool { return q.replaying }
 
 // SetReplaying stores that, so that a reader which reconnects can be told from one that was only overtaken.
 func (q *Queue) SetReplaying(replaying bool) {
-	if q.replaying != replaying {
-		q.replaying = replaying
+	was := q.replaying
+	if q.replaying = replaying; replaying && !was {
+		q.saveNow()
+	} else if was && !replaying {
 		q.Save()
-		q.topic.book.Flush()
 	}
 }
 
