@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -181,8 +182,29 @@ func (e *entry) skips(s spot, l *letter, f filter) bool {
 
 // rewinds reports whether e put its group at or before s, because an operator or a client's commit asked for that.
 func (e *entry) rewinds(s spot) bool {
-	return e.isAbout(s) && e.Result == decision.Moved && e.To != nil && *e.To <= s.offset &&
+	return e.isAbout(s) && e.Result == decision.Moved && e.To != nil && (*e.To <= s.offset || e.rewindsLane(s)) &&
 		(e.Kind == decision.Reset || e.Kind == decision.Commit && e.From != nil && *e.To < *e.From)
+}
+
+// rewindsLane reports whether a reset took a lane back over s. One that is dormant does not show in From and To.
+func (e *entry) rewindsLane(s spot) bool {
+	var facts struct {
+		Before map[string]int64 `json:"lanes"`
+		After  map[string]int64 `json:"lanes_to"`
+	}
+	if e.From == nil || json.Unmarshal(e.Facts, &facts) != nil {
+		return false
+	}
+	for name, to := range facts.After {
+		from, apart := facts.Before[name]
+		if !apart {
+			from = *e.From
+		}
+		if to <= s.offset && s.offset < from {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *entry) String() string {
