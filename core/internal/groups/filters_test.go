@@ -160,12 +160,12 @@ func TestMembersThatPullDifferentTagsEachGetEveryQueue(t *testing.T) {
 }
 
 func TestAMemberThatIsDealtNoQueueGetsToShowItsFilter(t *testing.T) {
-	for tag, want := range map[string]string{"b": "[first second]", "c": "[second]"} {
+	for tag, want := range map[string]string{"*": "[first second]", "c": "[second]"} {
 		r := newRig(t)
 		r.topics["T"] = r.topics["T"][:1]
 		first, second := r.puller("first", "T", "*"), r.puller("second", "T", "*")
 		r.query(first)
-		r.pullTags(first, "b", 0, 10)
+		r.pullTags(first, "*", 0, 10)
 		r.pass(inviteAfter)
 		if got := fmt.Sprint(r.MemberList(first), r.MemberList(second)); got != "[first] [second]" {
 			t.Fatalf("the lists are %s", got)
@@ -173,6 +173,9 @@ func TestAMemberThatIsDealtNoQueueGetsToShowItsFilter(t *testing.T) {
 		offset, _ := r.query(second)
 		if grant := r.pullTags(second, tag, offset, 10); grant.Action != Hold || fmt.Sprint(r.MemberList(second)) != want {
 			t.Errorf("with tag %s it got %+v, and the list %v", tag, grant, r.MemberList(second))
+		}
+		if r.pass(regroupTime); r.pullTags(second, tag, offset, 10).Action != Read {
+			t.Errorf("with tag %s it is still given nothing", tag)
 		}
 	}
 }

@@ -107,9 +107,10 @@ func (g *Group) readWith(h *holder, own *filter.Filter, lite bool) error {
 		g.bind(h)
 	}
 	c := h.conn
-	// One that has left its team does not want the filter anew.
+	// A member that states no filter is known by its first, even if that is its team's. One that has left does not want it anew.
+	first := c.unstated && c.team != nil && len(c.pulled[h.queue.topic]) == 0
 	if own == nil || c.clustering() && c.team == nil ||
-		sameFilter(own, h.reading.filter) && (g.readingOf(h) != nil || c.left && h.reading.team != nil) {
+		!first && sameFilter(own, h.reading.filter) && (g.readingOf(h) != nil || c.left && h.reading.team != nil) {
 		return nil
 	}
 	if err := g.wantPulled(c, h.queue.topic, own, lite); err != nil {
