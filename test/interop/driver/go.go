@@ -196,7 +196,8 @@ func goSend(ctx context.Context, client any, mode string, messages []Message) (M
 	case "oneway":
 		return Message{}, p.SendOneWay(ctx, batch...)
 	case "request":
-		answer, err := p.Request(ctx, 5*time.Second, batch[0])
+		// The reply can overtake the answer to the send, and the client panics if that is then cancelled.
+		answer, err := p.Request(context.WithoutCancel(ctx), 5*time.Second, batch[0])
 		if err != nil {
 			return Message{}, err
 		}
