@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
@@ -89,9 +90,21 @@ func (p *process) adminHosts() []string {
 	return append([]string{listen.Admin, listen.Advertise}, listen.AdminHosts...)
 }
 
-func (n *Node) serveHTTP(listener net.Listener, handler http.Handler) {
+// serveProbes has the admin port answer probes, until openAdmin gives it the rest.
+func (n *Node) serveProbes(context.Context) error {
+	probes := admin.NewProbes()
+	stop := n.serveHTTP(n.sockets.admin, probes)
+	n.openAdmin = func(handler http.Handler, unready func() string) {
+		probes.Open(access.RequireToken(n.access.Load, handler), unready)
+		n.onStop(stop) // now before the parts that its requests use
+	}
+	return nil
+}
+
+// serveHTTP serves until the node stops, or stop is called.
+func (n *Node) serveHTTP(listener net.Listener, handler http.Handler) (stop func()) {
 	server := &http.Server{
-		Handler: access.RequireToken(n.access.Load, handler), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 	}
 	requests, endRequests := context.WithCancel(context.Background())
@@ -102,7 +115,7 @@ func (n *Node) serveHTTP(listener net.Listener, handler http.Handler) {
 		}
 	})
 	// A change in progress gets a moment to finish. A browser's spare connection would hold Shutdown for longer.
-	n.onStop(func() {
+	stop = sync.OnceFunc(func() {
 		endRequests()
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
@@ -110,4 +123,6 @@ func (n *Node) serveHTTP(listener net.Listener, handler http.Handler) {
 			_ = server.Close()
 		}
 	})
+	n.onStop(stop)
+	return stop
 }

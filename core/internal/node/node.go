@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,8 @@ type Node struct {
 	parts
 	close func() error
 	done  <-chan struct{}
+
+	openAdmin func(handler http.Handler, unready func() string)
 }
 
 // process is what needs no data, and outlasts a change of leader.
@@ -71,7 +74,7 @@ func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node,
 		serve = n.serveReplicated
 	}
 	// Whatever can fail without the data comes first, so that such a failure leaves the data alone.
-	if err := n.start(ctx, n.listen, n.readSecrets, n.openBucket, n.startTelemetry, n.startPolicies, serve); err != nil {
+	if err := n.start(ctx, n.listen, n.readSecrets, n.serveProbes, n.openBucket, n.startTelemetry, n.startPolicies, serve); err != nil {
 		return nil, err
 	}
 	return n, nil
@@ -118,7 +121,7 @@ func (n *Node) serveAlone(ctx context.Context) error {
 	if err := b.open(ctx); err != nil {
 		return err
 	}
-	n.serveHTTP(n.sockets.admin, b.api.Handler())
+	n.openAdmin(b.api.Handler(), func() string { return "" }) // even with a full or failed disk, consumers can read
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/admin"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/console"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/gateway"
@@ -59,14 +60,14 @@ func (n *Node) serveReplicated(ctx context.Context) error {
 		Refusing: n.newServer(handlers.Leaderless(r.replica.Problem)),
 	}
 	n.onStop(func() { n.shutDown(handOverTimeout, r.gateway.Refusing.Shutdown) })
-	n.serveHTTP(r.forwarded, r.front.Handler(true))
+	n.serveHTTP(r.forwarded, access.RequireToken(n.access.Load, r.front.Handler(true)))
 	if err := r.replica.Start(ctx); err != nil {
 		return err
 	}
 	n.done = r.replica.Done()
 	listeners := n.clientListeners(ctx)
 	n.run(func(ctx context.Context) { r.gateway.Run(ctx, listeners, n.sockets.grpc) })
-	n.serveHTTP(n.sockets.admin, r.front.Handler(false))
+	n.openAdmin(r.front.Handler(false), (&admin.Readiness{Status: r.replica.Status}).Unready)
 	n.stops = append(n.stops, r.replica.Close) // first, so that clients get their last replies through the gateway
 	n.onStop(r.gateway.Leave)
 	return nil
