@@ -25,6 +25,8 @@ type Options struct {
 	TOML string
 	// Dir is where the relative paths in TOML start, the data directory among them.
 	Dir string
+	// Node, if given, takes the place of replication.node, so that all nodes can share one file.
+	Node string
 	// FreePorts has the broker listen on free loopback ports, whatever is configured.
 	FreePorts bool
 	// Log takes the broker's log, at the level and in the format configured. If it is nil, nothing is logged.
@@ -55,11 +57,11 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 func (o Options) config() (*config.Config, error) {
 	switch {
 	case o.File == "":
-		return config.Parse(o.TOML, o.Dir)
+		return config.ParseAs(o.TOML, o.Dir, o.Node)
 	case o.TOML != "" || o.Dir != "":
 		return nil, errors.New("give either File, or TOML and Dir")
 	}
-	return config.Load(o.File)
+	return config.LoadAs(o.File, o.Node)
 }
 
 func newLogger(w io.Writer, cfg config.Log) *slog.Logger {

@@ -86,12 +86,12 @@ func startNodes(t *testing.T) (nodes []replicaNode) {
 		for i := range 3 {
 			dir := t.TempDir()
 			n := replicaNode{name: fmt.Sprint("n", i), file: filepath.Join(dir, "broker.toml")}
-			text := fmt.Sprintf("[admin]\ntoken_file = 'token'\n[replication]\nnode = %q\npeers = { %s }\nsecret_file = 'secret'\n", n.name, strings.Join(peers, ", "))
+			text := fmt.Sprintf("[admin]\ntoken_file = 'token'\n[replication]\npeers = { %s }\nsecret_file = 'secret'\n", strings.Join(peers, ", "))
 			for name, content := range map[string]string{"broker.toml": text, "token": token, "secret": "a secret of the three nodes"} {
 				must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 			}
 			var err error
-			if n.Broker, err = core.Start(ctx, core.Options{File: n.file, FreePorts: true, Log: t.Output()}); err != nil {
+			if n.Broker, err = core.Start(ctx, core.Options{File: n.file, Node: n.name, FreePorts: true, Log: t.Output()}); err != nil {
 				for _, started := range nodes {
 					must(t, started.Close())
 				}
@@ -103,6 +103,13 @@ func startNodes(t *testing.T) (nodes []replicaNode) {
 		return nil
 	})
 	return nodes
+}
+
+func TestANodeNeedsAName(t *testing.T) {
+	_, err := core.Start(t.Context(), core.Options{TOML: "replication.peers = {a = '127.0.0.1:1'}", Dir: t.TempDir(), FreePorts: true})
+	if err == nil || !strings.Contains(err.Error(), "node is missing") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestEveryNodeIsTheBroker(t *testing.T) {

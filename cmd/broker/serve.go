@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,13 +26,16 @@ func newServe() *cobra.Command {
 
 // serves makes cmd run the broker.
 func serves(cmd *cobra.Command) *cobra.Command {
-	var file string
+	var file, node string
 	addConfig(cmd, &file)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd, file) }
+	cmd.Flags().StringVar(&node, "node", "", "this node's `NAME` in a replica set (default: $"+config.NodeVariable+", or replication.node)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return serve(cmd, file, cmp.Or(node, os.Getenv(config.NodeVariable)))
+	}
 	return cmd
 }
 
-func serve(cmd *cobra.Command, file string) error {
+func serve(cmd *cobra.Command, file, node string) error {
 	if _, err := os.Lstat(config.FileName); file == "" && !errors.Is(err, fs.ErrNotExist) {
 		file = config.FileName
 	}
@@ -40,7 +44,7 @@ func serve(cmd *cobra.Command, file string) error {
 	defer signal.Stop(hangUps)
 
 	ctx := cmd.Context()
-	broker, err := core.Start(ctx, core.Options{File: file, Log: cmd.ErrOrStderr()})
+	broker, err := core.Start(ctx, core.Options{File: file, Node: node, Log: cmd.ErrOrStderr()})
 	if err != nil {
 		return err
 	}

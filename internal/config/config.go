@@ -32,6 +32,8 @@ type Config struct {
 	TLS            TLS
 	Token          Secret // the admin port's; see ReadToken
 	MaxConnections int    // on the clients' ports together
+
+	givenNode string // in place of replication.node
 }
 
 // Listen holds host:port addresses. Port 0 asks the system for a free port.

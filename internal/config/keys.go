@@ -195,10 +195,8 @@ func (c *Config) read(tree map[string]any) error {
 		return under("messages", under("delay_levels",
 			fmt.Errorf("%s is longer than messages.max_delay, %s", FormatDuration(longest), FormatDuration(c.Messages.MaxDelay))))
 	}
-	if c.Replication != nil {
-		if err := c.Replication.check(c.Listen); err != nil {
-			return under("replication", err)
-		}
+	if err := c.checkReplication(); err != nil {
+		return err
 	}
 	return under("listen", c.Listen.check())
 }

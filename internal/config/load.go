@@ -20,12 +20,18 @@ const (
 )
 
 // Load reads and checks a broker.toml. If there is no such file, the error wraps fs.ErrNotExist.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return LoadAs(path, "") }
+
+// Reread loads c's file again, as the same node.
+func (c *Config) Reread() (*Config, error) { return LoadAs(c.File, c.givenNode) }
+
+// LoadAs is Load with node, unless that is empty, in place of replication.node.
+func LoadAs(path, node string) (*Config, error) {
 	data, err := readAtMost(path, maxFileSize+1)
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
-	c, err := Parse(string(data), filepath.Dir(path))
+	c, err := ParseAs(string(data), filepath.Dir(path), node)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -43,7 +49,10 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 }
 
 // Parse reads and checks the text of a broker.toml whose relative paths start at dir.
-func Parse(text, dir string) (*Config, error) {
+func Parse(text, dir string) (*Config, error) { return ParseAs(text, dir, "") }
+
+// ParseAs is to Parse what LoadAs is to Load.
+func ParseAs(text, dir, node string) (*Config, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %s", FormatSize(maxFileSize))
 	}
@@ -59,6 +68,7 @@ func Parse(text, dir string) (*Config, error) {
 		return nil, syntaxError(text, err)
 	}
 	c := Default()
+	c.givenNode = node
 	if c.Dir, err = filepath.Abs(dir); err != nil {
 		return nil, fmt.Errorf("find the configuration's directory: %w", err)
 	}

@@ -19,11 +19,17 @@ import (
 // MaxNodes is the most nodes that may make up one broker.
 const MaxNodes = 7
 
+// NodeVariable names a node, as --node does, so that all nodes can share one file.
+const NodeVariable = "TIDEMARK_NODE"
+
+// ErrNoNode is why a replicated broker cannot start. Commands need no node's name, so a file without one loads.
+var ErrNoNode = errors.New(`replication: node is missing; say which of the peers this one is, as in node = "n1", or with --node or ` + NodeVariable)
+
 // Replication makes several nodes one broker.
 type Replication struct {
-	Node   string            // this one; a key of Peers
+	Node   string            // this one: a key of Peers, or empty
 	Peers  map[string]string // each node's host:port, by name, as CheckNode gives them
-	Listen string            // where this node listens for the others; never empty
+	Listen string            // where this node listens for the others; empty only if Node is
 
 	// Nodes prove themselves by a secret or by certificates, or by neither if all are on loopback.
 	Secret                    Secret
@@ -115,15 +121,30 @@ func (r *Replication) readPeers(value any) error {
 	})
 }
 
+func (c *Config) checkReplication() (err error) {
+	switch r := c.Replication; {
+	case r == nil && c.givenNode == "":
+		return nil
+	case r == nil:
+		return fmt.Errorf("--node or %s names the node %.80q, but there is no [replication]", NodeVariable, c.givenNode)
+	case c.givenNode != "":
+		if r.Node, err = CheckNodeName(c.givenNode); err != nil {
+			return fmt.Errorf("--node or %s: %w", NodeVariable, err)
+		}
+		if names := slices.Sorted(maps.Keys(r.Peers)); len(names) > 0 && r.Peers[r.Node] == "" {
+			return fmt.Errorf("--node or %s: replication.peers has no %q; choose from %s", NodeVariable, r.Node, strings.Join(names, ", "))
+		}
+	}
+	return under("replication", c.Replication.check(c.Listen))
+}
+
 // check also fills in Listen.
 func (r *Replication) check(ports Listen) error {
 	names := slices.Sorted(maps.Keys(r.Peers))
 	switch {
-	case r.Node == "":
-		return errors.New(`node is missing; say which of the peers this one is, as in node = "n1"`)
 	case len(names) == 0:
 		return errors.New("there are no peers; list every node, this one too, as in peers = " + peersExample)
-	case r.Peers[r.Node] == "":
+	case r.Node != "" && r.Peers[r.Node] == "":
 		if nearest, near := suggest.Nearest(r.Node, names); near {
 			return under("node", fmt.Errorf("peers leaves %q itself out; add it there, or did you mean %q?", r.Node, nearest))
 		}
@@ -137,6 +158,9 @@ func (r *Replication) check(ports Listen) error {
 			if err := check(r.Peers[name]); err != nil {
 				return under("peers", under(name, err))
 			}
+		}
+		if r.Listen == "" {
+			return nil
 		}
 		return under("listen", check(r.Listen))
 	}

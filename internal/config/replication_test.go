@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -26,10 +28,39 @@ func TestReplication(t *testing.T) {
 	}
 }
 
+func TestNodesShareOneFile(t *testing.T) {
+	const shared = "[replication]\npeers = {a = '127.0.0.1:1', b = '127.0.0.1:2'}\n"
+	if got := mustParse(t, shared).Replication; got.Node != "" {
+		t.Errorf("a command is node %q", got.Node)
+	}
+	file := filepath.Join(t.TempDir(), FileName)
+	for _, text := range []string{shared, shared + "node = 'a'"} {
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c, err := LoadAs(file, " B")
+		if err == nil {
+			c, err = c.Reread()
+		}
+		if err != nil || c.Replication.Node != "b" || c.Replication.Listen != "127.0.0.1:2" {
+			t.Errorf("%q as b: %+v, %v", text, c, err)
+		}
+	}
+	for _, c := range [][3]string{
+		{shared, "c", `--node or TIDEMARK_NODE: replication.peers has no "c"; choose from a, b`},
+		{shared, "a b", `--node or TIDEMARK_NODE: "a b" is not a node's name`},
+		{"", "a", "there is no [replication]"},
+	} {
+		if _, err := ParseAs(c[0], ".", c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("as %q: got %v, want %s", c[1], err, c[2])
+		}
+	}
+}
+
 func TestReplicationErrorsNameCauseAndCure(t *testing.T) {
 	const node, alone = "node = 'a'\n", "node = 'a'\npeers = {a = '127.0.0.1:1'}\n"
 	for _, c := range [][2]string{
-		{"", "line 1: replication: node is missing"},
+		{"", "line 1: replication: there are no peers"},
 		{node, "there are no peers; list every node"},
 		{"node = 'a b'", "line 2: replication.node: \"a b\" is not a node's name"},
 		{"node = 'east1'\npeers = {east-1 = '127.0.0.1:1'}", `line 2: replication.node: peers leaves "east1" itself out; add it there, or did you mean "east-1"?`},

@@ -20,7 +20,6 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/producing/produce"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/buildinfo"
-	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 func (b *broker) newAPI() *admin.API {
@@ -61,7 +60,7 @@ func (b *broker) previewReload() ([]adminapi.Deletion, error) {
 	if b.config.File == "" {
 		return nil, errNoFile
 	}
-	cfg, err := config.Load(b.config.File)
+	cfg, err := b.config.Reread()
 	if err != nil {
 		return nil, err
 	}

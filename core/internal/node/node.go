@@ -71,6 +71,9 @@ func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node,
 	n.close = sync.OnceValue(n.stop)
 	serve := n.serveAlone
 	if cfg.Replication != nil {
+		if cfg.Replication.Node == "" {
+			return nil, config.ErrNoNode
+		}
 		serve = n.serveReplicated
 	}
 	// Whatever can fail without the data comes first, so that such a failure leaves the data alone.
@@ -171,7 +174,7 @@ func (p *process) reload(ctx context.Context) (deletions []adminapi.Deletion, er
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
 	var rights *access.Settings
-	cfg, err := config.Load(p.config.File)
+	cfg, err := p.config.Reread()
 	if err == nil {
 		err = p.checkNotEmptied(cfg)
 	}
