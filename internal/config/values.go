@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 	"github.com/tidemarkmq/tidemark/internal/suggest"
 )
 
@@ -108,18 +108,9 @@ func name(dst *string) setter {
 	})
 }
 
-var (
-	patternClass = regexp.MustCompile(`\[[^\]]*\]`)
-	patternText  = regexp.MustCompile(`^[A-Za-z0-9%|_*?-]*$`)
-)
-
 func namePattern(dst *string, of string) setter {
 	return text(dst, required, func(s string) (string, error) {
-		// A character that no name has, as in "report.*", would never match.
-		if _, err := path.Match(s, ""); err != nil || len(s) > 256 || !patternText.MatchString(patternClass.ReplaceAllString(s, "")) {
-			return "", fmt.Errorf("%.80q can match no %s; use letters, digits and %%|_-, with *, ? and [a-z] as wildcards", s, of)
-		}
-		return s, nil
+		return s, pattern.Check(s, of)
 	})
 }
 
