@@ -8,27 +8,30 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
-// The sizes of a Page. One ends early once it holds pageBytes of facts and plans.
+// The sizes of a Page. One ends early once it holds pageBytes of facts and plans, or pageDecisions.
 const (
-	defaultLimit = 100
-	MaxLimit     = 1000
-	pageBytes    = 16 << 20
+	defaultLimit  = 100
+	MaxLimit      = 1000
+	pageBytes     = 16 << 20
+	pageDecisions = 10_000
 )
 
 // Query selects decisions. An empty field selects all.
 type Query struct {
-	Group     string
-	Topic     string
-	Kind      decision.Kind
-	Operation string
+	// Group and Topic are names or patterns. A pattern has no index, so it takes time for what it passes over.
+	Group, Topic string
+	Kind         decision.Kind
+	Operation    string
 	// Since is included and Until is not. They apply to a decision's Time, to the
 	// millisecond, or after a small step back of the clock to the time in its id.
 	Since, Until time.Time
 	Before       string // only older than this id: a Page's Next
 	After        string // only of operations newer than this id: Journal.Newest, or an operation's last
 	Limit        int    // for List
+	ByOperation  bool   // Limit counts operations, and a Page does not end within one
 }
 
 // selection is a checked Query, as a range of ids.
@@ -44,6 +47,9 @@ func (q Query) check(byTime bool) (selection, error) {
 	s.Limit = cmp.Or(q.Limit, defaultLimit)
 	if s.Kind != "" && !slices.Contains(decision.Kinds, s.Kind) {
 		return s, fmt.Errorf("%w: %.40q is not a kind of decision; the kinds are %v", ErrInvalid, q.Kind, decision.Kinds)
+	}
+	if err := cmp.Or(pattern.CheckFilter(q.Group, "group"), pattern.CheckFilter(q.Topic, "topic")); err != nil {
+		return s, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if s.Limit < 1 || s.Limit > MaxLimit {
 		return s, fmt.Errorf("%w: a page holds 1 to %d decisions, not %d", ErrInvalid, MaxLimit, q.Limit)
@@ -77,17 +83,25 @@ func (q Query) check(byTime bool) (selection, error) {
 
 // indexes returns the prefixes under which the selection's runs are.
 func (s selection) indexes() []string {
+	group, topic := exact(s.Group), exact(s.Topic)
 	switch {
 	case s.Operation != "":
 		return []string{operationPrefix + s.Operation + "/"}
 	case s.Kind != "":
-		return []string{index(s.Group, s.Topic, s.Kind)}
+		return []string{index(group, topic, s.Kind)}
 	}
 	prefixes := make([]string, len(decision.Kinds))
 	for i, kind := range decision.Kinds {
-		prefixes[i] = index(s.Group, s.Topic, kind)
+		prefixes[i] = index(group, topic, kind)
 	}
 	return prefixes
+}
+
+func exact(filter string) string {
+	if pattern.Is(filter) {
+		return ""
+	}
+	return filter
 }
 
 // matches looks at everything but the range of ids.
@@ -95,7 +109,7 @@ func (s selection) matches(d *decision.Decision) bool {
 	if s.byTime && (idAt(d.Time) < idAt(s.Since) || !s.Until.IsZero() && idAt(d.Time) >= idAt(s.Until.Add(time.Millisecond-1))) {
 		return false
 	}
-	return (s.Group == "" || s.Group == d.Group) && (s.Topic == "" || s.Topic == d.Topic) &&
+	return pattern.Selects(s.Group, d.Group) && pattern.Selects(s.Topic, d.Topic) &&
 		(s.Kind == "" || s.Kind == d.Kind) && (s.Operation == "" || s.Operation == d.Operation)
 }
 

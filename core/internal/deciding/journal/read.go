@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
 // Page is decisions, newest first.
@@ -26,11 +27,23 @@ func (j *Journal) List(q Query) (Page, error) {
 		return Page{}, err
 	}
 	page, bytes := Page{Decisions: []decision.Decision{}}, 0
-	for d, err := range j.decisions(s, newestFirst, s.Limit+1) {
+	atOnce := s.Limit + 1
+	if pattern.Is(s.Group + s.Topic) {
+		atOnce = runsAtOnce
+	}
+	// An operation has the id of its first decision, so all that were met are whole below the lowest.
+	operations, lowest := map[string]bool{}, maxID.String()
+	for d, err := range j.decisions(s, newestFirst, atOnce) {
 		if err != nil {
 			return Page{}, err
 		}
-		if n := len(page.Decisions); n == s.Limit || bytes > pageBytes {
+		n := len(page.Decisions)
+		full := n == s.Limit || bytes > pageBytes
+		if s.ByOperation {
+			full = d.ID < lowest && (len(operations) >= s.Limit || n >= pageDecisions || bytes > pageBytes)
+			operations[d.Operation], lowest = true, min(lowest, d.Operation)
+		}
+		if full {
 			page.Next = page.Decisions[n-1].ID
 			break
 		}
