@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -66,8 +67,8 @@ func newTopicCreate() *cobra.Command {
 		},
 	}
 	server.add(cmd)
-	addDuration(cmd, &wait, "wait", routeRefresh, "how long new queues of a topic that has consumers are readable before they are writable; with 0, a broadcasting consumer that reconnects just then may miss their first messages")
-	cmd.Flags().IntVar(&queues, "queues", 4, "the number of queues on each broker")
+	addDuration(cmd, &wait, "wait", adminapi.RouteRefresh, "how long new queues of a topic that has consumers are readable before they are writable; with 0, a broadcasting consumer that reconnects just then may miss their first messages")
+	cmd.Flags().IntVar(&queues, "queues", adminapi.DefaultQueues, "the number of queues on each broker")
 	return cmd
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// routeRefresh is how often stock clients look their topics up.
-const routeRefresh = 30 * time.Second
-
 // offerQueues gives consumers a start on new queues. A broadcasting one that the broker
 // has not followed throughout begins at the end of a queue when it finds it.
 func offerQueues(cmd *cobra.Command, c *client.Client, topic string, route remoting.Route, queues int, wait time.Duration) error {

@@ -70,17 +70,20 @@ type Findings struct {
 	Findings []Finding `json:"findings"`          // the critical ones first
 	Dormant  []Dormant `json:"dormant,omitempty"` // no fault, but kept until it is forgotten
 	Holds    []Hold    `json:"holds,omitempty"`   // what groups keep past retention
+	Coverage
 }
 
 // Decisions is a page of the journal.
 type Decisions struct {
 	Decisions []decision.Decision `json:"decisions"`      // newest first
 	Next      string              `json:"next,omitempty"` // the next page's "before", if there is more
+	Coverage
 }
 
 // TraceEvent is one line of the stream of decisions. An empty one says that the stream is live.
 type TraceEvent struct {
 	Decision *decision.Decision `json:"decision,omitempty"`
+	More     bool               `json:"more,omitempty"`   // the next line has another decision of this operation
 	Missed   int                `json:"missed,omitempty"` // decisions that the reader was too slow for; the journal has them
 }
 

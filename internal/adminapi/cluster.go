@@ -6,6 +6,11 @@ type Unreached struct {
 	Error  string `json:"error"`
 }
 
+// Coverage marks an answer that is not the whole cluster's.
+type Coverage struct {
+	OtherBrokers []string `json:"other_brokers,omitempty"` // those that it does not cover
+}
+
 // Forgotten tells which brokers no longer expect one that has gone.
 type Forgotten struct {
 	Broker    string      `json:"broker"`

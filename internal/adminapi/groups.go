@@ -11,6 +11,7 @@ import (
 type Groups struct {
 	Groups    []GroupSummary `json:"groups"` // by name
 	Unreached []Unreached    `json:"unreached,omitempty"`
+	Coverage
 }
 
 // GroupSummary is a group in one line.
@@ -40,7 +41,8 @@ type Group struct {
 	Now           time.Time                `json:"now"`
 	PolicyError   string                   `json:"policy_error,omitempty"`
 	DeadLetters   int64                    `json:"dead_letters"`
-	Subscriptions []pluginapi.Subscription `json:"subscriptions"` // of all teams, or of the last one if it is stopped
+	Resent        int64                    `json:"dead_letters_resent,omitempty"` // of those; they stay until they expire
+	Subscriptions []pluginapi.Subscription `json:"subscriptions"`                 // of all teams, or of the last one if it is stopped
 	Clients       []Member                 `json:"clients"`
 	Guests        int                      `json:"guests,omitempty"` // connections that receive by POP and send no heartbeat, as Apache's proxy does
 	Positions     []GroupTopic             `json:"positions"`
@@ -53,6 +55,7 @@ type Group struct {
 	Broker    string      `json:"broker,omitempty"`
 	Others    []Group     `json:"others,omitempty"` // each other broker's own part
 	Unreached []Unreached `json:"unreached,omitempty"`
+	Coverage
 }
 
 // Dormant is a topic, or a lane of one, that no member of a group wants. Its positions are kept, and are no part of the lag.
@@ -143,11 +146,12 @@ type Unacked struct {
 
 // History is a group's position on a topic over time.
 type History struct {
-	Group  string         `json:"group"`
-	Topic  string         `json:"topic"`
-	Since  time.Time      `json:"since"`
-	Until  time.Time      `json:"until"`
-	Queues []QueueHistory `json:"queues"`
+	Group   string         `json:"group"`
+	Topic   string         `json:"topic"`
+	Since   time.Time      `json:"since"`
+	Until   time.Time      `json:"until"`
+	Queues  []QueueHistory `json:"queues"`
+	Omitted int            `json:"points_omitted,omitempty"` // of each queue, evenly, to keep within the limit
 }
 
 // QueueHistory is one queue's points. Each holds until the next.

@@ -6,6 +6,7 @@ info:
     A request that changes something only previews, if it has an "execute" field that is not set. Its Tidemark-Actor header,
     percent-encoded, names the person for the record. Escape names in paths: %DLQ%g is %25DLQ%25g.
     A move of a group continues the trace that a W3C traceparent header names.
+    A pattern is a name with the wildcards *, ? and [a-z].
     A request's body is at most 64 KiB. A length of time is in seconds and a size in bytes, and its name ends with that unit.
 servers:
   - url: /api/v1
@@ -29,12 +30,13 @@ paths:
     get:
       summary: "A page of the journal, newest first"
       parameters:
-        - {name: group, in: query, schema: {type: string}, description: "Only this group"}
-        - {name: topic, in: query, schema: {type: string}, description: "Only this topic"}
+        - {name: group, in: query, schema: {type: string}, description: "Only the groups that match this name or pattern"}
+        - {name: topic, in: query, schema: {type: string}, description: "Only the topics that match this name or pattern"}
         - {name: kind, in: query, schema: {type: string, enum: [start, correct, commit, merge, reset, expire, repair, admit, mode, retain]}, description: "Only this kind"}
         - {name: operation, in: query, schema: {type: string}, description: "Only this operation"}
         - {name: since, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h"}
         - {name: until, in: query, schema: {type: string}, description: "RFC 3339, or a span before now such as 2h"}
+        - {name: by, in: query, schema: {type: string, enum: [decision, operation]}, description: "What the limit counts. By operation, a page never ends within one"}
         - {name: before, in: query, schema: {type: string}, description: "The \"next\" of the page before"}
         - {name: limit, in: query, schema: {type: integer}, description: "100 by default, at most 1000"}
       responses:
@@ -44,8 +46,8 @@ paths:
     get:
       summary: "Decisions as they are made, one JSON value on each line"
       parameters:
-        - {name: group, in: query, schema: {type: string}, description: "Only this group"}
-        - {name: topic, in: query, schema: {type: string}, description: "Only this topic"}
+        - {name: group, in: query, schema: {type: string}, description: "Only the groups that match this name or pattern"}
+        - {name: topic, in: query, schema: {type: string}, description: "Only the topics that match this name or pattern"}
         - {name: kind, in: query, schema: {type: string, enum: [start, correct, commit, merge, reset, expire, repair, admit, mode, retain]}, description: "Only this kind"}
       responses:
         "200": {description: Success, content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/TraceEvent"}}}}
@@ -81,9 +83,27 @@ paths:
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Topic"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /topics/{topic}/create:
+    post:
+      summary: "Create a topic on every broker of the cluster, or give it more queues"
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/CreateTopicRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/TopicChange"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /topics/{topic}/send:
+    post:
+      summary: "Send one message to a topic of this broker, at once"
+      parameters:
+        - {name: topic, in: path, required: true, schema: {type: string}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SendRequest"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /topics/{topic}/delete:
     post:
-      summary: "Delete a topic and its messages"
+      summary: "Delete a topic and its messages, on this broker"
       parameters:
         - {name: topic, in: path, required: true, schema: {type: string}}
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Confirm"}}}}
@@ -93,6 +113,8 @@ paths:
   /groups:
     get:
       summary: "Every consumer group"
+      parameters:
+        - {name: group, in: query, schema: {type: string}, description: "Only those that match this name or pattern"}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -188,8 +210,8 @@ paths:
         - {name: key, in: query, schema: {type: string}, description: "One of the message's keys"}
         - {name: queue, in: query, schema: {type: integer}, description: "Only this queue"}
         - {name: offset, in: query, schema: {type: integer, format: int64}, description: "From this offset of the queue on"}
-        - {name: group, in: query, schema: {type: string}, description: "Give the fate in this group alone"}
-        - {name: limit, in: query, schema: {type: integer}, description: "32 by default, at most 256"}
+        - {name: group, in: query, schema: {type: string}, description: "Give the fates only in the groups that match this name or pattern"}
+        - {name: limit, in: query, schema: {type: integer}, description: "32 by default, at most 256; an id or a key gives at most 64"}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -423,6 +445,7 @@ components:
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: "the critical ones first"}
         dormant: {type: array, items: {$ref: "#/components/schemas/Dormant"}, description: "no fault, but kept until it is forgotten"}
         holds: {type: array, items: {$ref: "#/components/schemas/Hold"}, description: "what groups keep past retention"}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     Decisions:
       description: "Decisions is a page of the journal."
       type: object
@@ -431,6 +454,7 @@ components:
       properties:
         decisions: {type: array, items: {$ref: "#/components/schemas/Decision"}, description: "newest first"}
         next: {type: string, description: "the next page's \"before\", if there is more"}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     TraceEvent:
       description: "TraceEvent is one line of the stream of decisions. An empty one says that the stream is live."
       type: object
@@ -438,6 +462,7 @@ components:
       properties:
         decision: {$ref: "#/components/schemas/Decision"}
         missed: {type: integer, description: "decisions that the reader was too slow for; the journal has them"}
+        more: {type: boolean, description: "the next line has another decision of this operation"}
     Policies:
       description: "Policies lists the configured policies."
       type: object
@@ -586,6 +611,7 @@ components:
       properties:
         unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}}
         groups: {type: array, items: {$ref: "#/components/schemas/GroupSummary"}, description: "by name"}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     GroupSummary:
       description: "GroupSummary is a group in one line."
       type: object
@@ -628,6 +654,8 @@ components:
         holds: {type: array, items: {$ref: "#/components/schemas/Hold"}}
         merge: {$ref: "#/components/schemas/Decision"}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
+        dead_letters_resent: {type: integer, format: int64, description: "of the dead letters; they stay until they expire"}
     Hold:
       description: "Hold is messages of a topic that are past retention, and are kept because a group has not read them."
       type: object
@@ -754,6 +782,7 @@ components:
         since: {type: string, format: date-time}
         until: {type: string, format: date-time}
         queues: {type: array, items: {$ref: "#/components/schemas/QueueHistory"}}
+        points_omitted: {type: integer, description: "of each queue, evenly, to keep within the limit"}
     QueueHistory:
       description: "QueueHistory is one queue's points. Each holds until the next."
       type: object
@@ -878,6 +907,7 @@ components:
       required: [topics]
       properties:
         topics: {type: array, items: {$ref: "#/components/schemas/TopicSummary"}, description: "by name"}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     TopicSummary:
       description: "TopicSummary is a topic in one line."
       type: object
@@ -916,6 +946,7 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
         queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
         groups: {type: array, items: {$ref: "#/components/schemas/Reader"}}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     Queue:
       description: "Queue keeps the offsets from min up to, but not including, max."
       type: object
@@ -946,6 +977,60 @@ components:
         topic: {$ref: "#/components/schemas/Topic"}
         executed: {type: boolean}
         erase_within_seconds: {type: integer, format: int64}
+        kept_by: {type: array, items: {type: string}, description: "other brokers, which keep their own queues of it"}
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}, description: "these may too"}
+    CreateTopicRequest:
+      description: "CreateTopicRequest creates a topic on every broker, or gives it more queues. It is safe to repeat."
+      type: object
+      additionalProperties: false
+      properties:
+        queues: {type: integer, description: "on each broker; if absent, 4, and a topic that exists stays as it is"}
+        at_once: {type: boolean, description: "do not wait for consumers to find new queues"}
+        execute: {type: boolean}
+    TopicChange:
+      description: "TopicChange is what a CreateTopicRequest would do, or did."
+      type: object
+      additionalProperties: false
+      required: [topic, queues, brokers, changes, executed]
+      properties:
+        topic: {type: string}
+        queues: {type: integer}
+        brokers: {type: array, items: {$ref: "#/components/schemas/TopicShare"}, description: "as they were before"}
+        changes: {type: boolean, description: "false if there is nothing to do"}
+        executed: {type: boolean}
+        wait_seconds: {type: integer, description: "the new queues are only made readable; the same request makes them writable once this has passed"}
+        notes: {type: array, items: {type: string}}
+        unreached: {type: array, items: {$ref: "#/components/schemas/Unreached"}, description: "these are left out, or may not have changed"}
+    TopicShare:
+      description: "TopicShare is one broker's queues of a topic. It has none if it lacks the topic."
+      type: object
+      additionalProperties: false
+      required: [broker, read_queues, write_queues]
+      properties:
+        broker: {type: string}
+        read_queues: {type: integer}
+        write_queues: {type: integer}
+    SendRequest:
+      description: "SendRequest is one message. It is sent at once, and again if the request is repeated."
+      type: object
+      additionalProperties: false
+      required: [body]
+      properties:
+        body: {type: string}
+        tag: {type: string}
+        keys: {type: array, items: {type: string}}
+        queue: {type: integer, description: "the broker chooses, if absent"}
+        id: {type: string, description: "32 hexadecimal digits, by which to look for it if the answer is lost"}
+    Sent:
+      description: "Sent says where a message is stored."
+      type: object
+      additionalProperties: false
+      required: [topic, queue, offset, id]
+      properties:
+        topic: {type: string}
+        queue: {type: integer}
+        offset: {type: integer, format: int64}
+        id: {type: string}
     Messages:
       description: "Messages is the result of a look-up."
       type: object
@@ -953,6 +1038,8 @@ components:
       required: [messages]
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}, description: "in order from an offset; else newest first"}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
+        more: {type: boolean, description: "further messages fit the query, beyond its limit"}
     Message:
       description: "Message is a stored message."
       type: object
@@ -977,7 +1064,8 @@ components:
         body_encoding: {type: string, description: "utf-8 or base64"}
         body_bytes: {type: integer}
         body_truncated: {type: boolean}
-        fates: {type: array, items: {$ref: "#/components/schemas/Fate"}, description: "one for each group of its topic"}
+        fates: {type: array, items: {$ref: "#/components/schemas/Fate"}, description: "for up to 50 groups of its topic"}
+        fates_omitted: {type: integer, description: "further groups; a name or a pattern picks among them"}
     Fate:
       description: "Fate is what became of a message in one group."
       type: object
@@ -988,6 +1076,7 @@ components:
         state: {type: string, description: "consumed, failed, delivered, pending, filtered, skipped or unknown"}
         detail: {type: string}
         decision_id: {type: string, description: "of the decision that says so"}
+        resent: {type: boolean, description: "it failed, and its dead letter has been resent since"}
     RecheckRequest:
       description: "RecheckRequest has producers asked again about transactions that were given up."
       type: object
@@ -1021,6 +1110,7 @@ components:
         messages: {type: integer, description: "in this call"}
         remaining: {type: integer, format: int64, description: "for further calls"}
         executed: {type: boolean}
+        other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     Error:
       description: "Error is the body of every response that is not a success."
       type: object

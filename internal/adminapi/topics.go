@@ -5,6 +5,7 @@ import "time"
 // Topics lists every topic.
 type Topics struct {
 	Topics []TopicSummary `json:"topics"` // by name
+	Coverage
 }
 
 // TopicSummary is a topic in one line.
@@ -36,6 +37,7 @@ type Topic struct {
 	TopicSummary
 	Queues []Queue  `json:"queues"`
 	Groups []Reader `json:"groups"`
+	Coverage
 }
 
 // Queue keeps the offsets from min up to, but not including, max.
@@ -50,7 +52,7 @@ type Queue struct {
 // Reader is a group that has subscribed to a topic.
 type Reader struct {
 	Group   string `json:"group"`
-	Members int    `json:"members"`
+	Members int    `json:"members"` // those that subscribe to the topic
 	Lag     int64  `json:"lag"`
 	Dormant bool   `json:"dormant,omitempty"` // no member wants the topic, so it has no lag
 }
@@ -60,11 +62,67 @@ type TopicDeletion struct {
 	Topic              Topic `json:"topic"`
 	Executed           bool  `json:"executed"`
 	EraseWithinSeconds int64 `json:"erase_within_seconds"`
+
+	KeptBy    []string    `json:"kept_by,omitempty"`   // other brokers, which keep their own queues of it
+	Unreached []Unreached `json:"unreached,omitempty"` // these may too
+}
+
+const (
+	// DefaultQueues is how many queues an operator's new topic gets on each broker.
+	DefaultQueues = 4
+	// RouteRefresh is how often stock clients look their topics up.
+	RouteRefresh = 30 * time.Second
+)
+
+// CreateTopicRequest creates a topic on every broker, or gives it more queues. It is safe to repeat.
+type CreateTopicRequest struct {
+	Queues  *int `json:"queues,omitempty"`  // on each broker; if absent, 4, and a topic that exists stays as it is
+	AtOnce  bool `json:"at_once,omitempty"` // do not wait for consumers to find new queues
+	Execute bool `json:"execute,omitempty"`
+}
+
+// TopicChange is what a CreateTopicRequest would do, or did.
+type TopicChange struct {
+	Topic    string       `json:"topic"`
+	Queues   int          `json:"queues"`
+	Brokers  []TopicShare `json:"brokers"` // as they were before
+	Changes  bool         `json:"changes"` // false if there is nothing to do
+	Executed bool         `json:"executed"`
+	// With WaitSeconds, the new queues are only made readable. The same request makes them writable once that time has passed.
+	WaitSeconds int         `json:"wait_seconds,omitempty"`
+	Notes       []string    `json:"notes,omitempty"`
+	Unreached   []Unreached `json:"unreached,omitempty"` // these are left out, or may not have changed
+}
+
+// TopicShare is one broker's queues of a topic. It has none if it lacks the topic.
+type TopicShare struct {
+	Broker      string `json:"broker"`
+	ReadQueues  int    `json:"read_queues"`
+	WriteQueues int    `json:"write_queues"`
+}
+
+// SendRequest is one message. It is sent at once, and again if the request is repeated.
+type SendRequest struct {
+	Body  string   `json:"body"`
+	Tag   string   `json:"tag,omitempty"`
+	Keys  []string `json:"keys,omitempty"`
+	Queue *int     `json:"queue,omitempty"` // the broker chooses, if absent
+	ID    string   `json:"id,omitempty"`    // 32 hexadecimal digits, by which to look for it if the answer is lost
+}
+
+// Sent says where a message is stored.
+type Sent struct {
+	Topic  string `json:"topic"`
+	Queue  int    `json:"queue"`
+	Offset int64  `json:"offset"`
+	ID     string `json:"id"`
 }
 
 // Messages is the result of a look-up.
 type Messages struct {
-	Messages []Message `json:"messages"` // in order from an offset; else newest first
+	Messages []Message `json:"messages"`       // in order from an offset; else newest first
+	More     bool      `json:"more,omitempty"` // further messages fit the query, beyond its limit
+	Coverage
 }
 
 // Message is a stored message.
@@ -87,7 +145,8 @@ type Message struct {
 	BodyEncoding  string            `json:"body_encoding"` // utf-8 or base64
 	BodyBytes     int               `json:"body_bytes"`
 	BodyTruncated bool              `json:"body_truncated,omitempty"`
-	Fates         []Fate            `json:"fates"` // one for each group of its topic
+	Fates         []Fate            `json:"fates"`                   // for up to 50 groups of its topic
+	FatesOmitted  int               `json:"fates_omitted,omitempty"` // further groups; a name or a pattern picks among them
 }
 
 // Fate is what became of a message in one group.
@@ -96,6 +155,7 @@ type Fate struct {
 	State    string `json:"state"` // consumed, failed, delivered, pending, filtered, skipped or unknown
 	Detail   string `json:"detail"`
 	Decision string `json:"decision_id,omitempty"` // of the decision that says so
+	Resent   bool   `json:"resent,omitempty"`      // it failed, and its dead letter has been resent since
 }
 
 // The states of a Fate.
@@ -134,4 +194,5 @@ type Resend struct {
 	Messages  int    `json:"messages"`  // in this call
 	Remaining int64  `json:"remaining"` // for further calls
 	Executed  bool   `json:"executed"`
+	Coverage
 }

@@ -22,6 +22,26 @@ func (m *Member) Tidemarks(ctx context.Context) []string {
 	return names
 }
 
+// Others names all other brokers of this cluster, as they were last seen. It asks nobody.
+func (m *Member) Others() (names []string) {
+	for _, b := range m.known() {
+		if b.Cluster == m.self.Cluster {
+			names = append(names, b.Name)
+		}
+	}
+	return names
+}
+
+// Apaches names those of Others that have shown that they are no Tidemarks.
+func (m *Member) Apaches() (names []string) {
+	for _, b := range m.known() {
+		if b.Apache && b.Cluster == m.self.Cluster {
+			names = append(names, b.Name)
+		}
+	}
+	return names
+}
+
 // Call puts an operator's request to another broker. The error wraps errors.ErrUnsupported if that is no Tidemark.
 func (m *Member) Call(ctx context.Context, name string, request, result any) error {
 	brokers := m.known()

@@ -29,16 +29,18 @@ func (b *broker) newAPI() *admin.API {
 		Now: b.clock.Now,
 	}
 	doc := b.newDoctor()
+	messages := &inspect.Service{
+		Store: b.store, Topics: b.Topics, Consumers: b.Consumers, Journal: b.journal,
+		Placer: produce.NewPlacer(b.Topics, b.logger), Transactions: b.Transactions, StoreHost: b.sockets.storeHost,
+	}
 	return &admin.API{
 		Store: b.store, Journal: b.journal, Consumers: b.Consumers, Replayer: b.replayer, Reload: b.reload, PreviewReload: b.previewReload, Logger: b.logger,
 		History: recorder, Doctor: doc, Console: console.Handler(), Metrics: b.metrics, TakeOverArchive: b.uploader.TakeOver,
-		Resets: &resets.Service{Topics: b.Topics, Consumers: b.Consumers, Journal: b.journal, History: recorder},
-		Messages: &inspect.Service{
-			Store: b.store, Topics: b.Topics, Consumers: b.Consumers, Journal: b.journal,
-			Placer: produce.NewPlacer(b.Topics, b.logger), Transactions: b.Transactions, StoreHost: b.sockets.storeHost,
-		},
+		Resets:   &resets.Service{Topics: b.Topics, Consumers: b.Consumers, Journal: b.journal, History: recorder},
+		Messages: messages,
 		Reports: &reports.Reporter{
 			Store: b.store, Topics: b.Topics, Consumers: b.Consumers, Journal: b.journal, Host: b.policies, Shadow: b.shadow, Doctor: doc, Rules: b.rules,
+			Messages: messages,
 			Identity: adminapi.Overview{
 				Version: buildinfo.Version(), Cluster: cfg.Cluster.Name, Broker: cfg.Cluster.BrokerName, Started: time.Now(),
 				NameServer: b.Addresses.NameServer, Address: b.Addresses.Advertised,

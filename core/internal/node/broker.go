@@ -135,6 +135,7 @@ func (b *broker) serveClients(context.Context) error {
 		PrepareTopic: b.Cluster.PrepareTopic, Cluster: b.config.Cluster.Name, MaxBody: int(b.config.Messages.MaxBody),
 	})
 	h := &handlers.Handlers{Broker: operations.New(b.Parts), Config: b.config, KV: kvconfig.New(b.store), VIP: b.vipOpen.Load, Admin: b.api.Cluster.Serve, Keeper: b.keeper}
+	b.api.Broker = h.Broker
 	b.run(b.sampleTraffic)
 	timeout := stopTimeout
 	if b.replica != nil {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/replay"
@@ -23,6 +24,7 @@ import (
 
 // API holds what the admin port needs.
 type API struct {
+	Broker        *broker.Broker
 	Store         *store.Store
 	Journal       *journal.Journal
 	Consumers     *consume.Service
@@ -64,6 +66,8 @@ func (a *API) routes() []route {
 		{post, "/decisions/{id}/undo", a.undo},
 		{get, "/topics", a.topics},
 		{get, "/topics/{topic}", a.topic},
+		{post, "/topics/{topic}/create", a.createTopic},
+		{post, "/topics/{topic}/send", a.send},
 		{post, "/topics/{topic}/delete", a.deleteTopic},
 		{get, "/groups", a.groups},
 		{get, "/groups/{group}", a.group},

@@ -90,7 +90,11 @@ func (a *API) deleteTopic(c *call) error {
 	}
 	a.audit(c, r.Execute, err, "messages", topic.Messages)
 	within := a.Reports.Rules.Settings().EraseWithin
-	return c.reply(adminapi.TopicDeletion{Topic: topic, Executed: r.Execute, EraseWithinSeconds: int64(within.Seconds())}, err)
+	d := adminapi.TopicDeletion{Topic: topic, Executed: r.Execute, EraseWithinSeconds: int64(within.Seconds())}
+	if err == nil {
+		d.KeptBy, d.Unreached = a.Cluster.Keepers(c.Context(), topic.Name)
+	}
+	return c.reply(d, err)
 }
 
 func (a *API) resend(c *call) error {
@@ -100,6 +104,7 @@ func (a *API) resend(c *call) error {
 	}
 	result, err := a.Messages.Resend(c.PathValue("group"), r)
 	a.audit(c, r.Execute, err, "messages", result.Messages)
+	result.Coverage = a.Cluster.Coverage()
 	return c.reply(result, err)
 }
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
@@ -10,17 +11,25 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
 func (a *API) overview(c *call) error { return c.reply(a.Reports.Overview(), nil) }
 func (a *API) policies(c *call) error { return c.reply(a.Reports.Policies(), nil) }
 func (a *API) topics(c *call) error {
-	return c.reply(adminapi.Topics{Topics: a.Reports.AllTopics()}, nil)
+	return c.reply(adminapi.Topics{Topics: a.Reports.AllTopics(), Coverage: a.Cluster.Coverage()}, nil)
 }
 func (a *API) groups(c *call) error {
-	return c.reply(a.Cluster.Groups(c.Context()), nil)
+	if err := pattern.CheckFilter(c.text("group"), "group"); err != nil {
+		return adminapi.Invalid("%v", err)
+	}
+	return c.reply(a.Cluster.Groups(c.Context(), c.text("group")), nil)
 }
-func (a *API) topic(c *call) error { return c.reply(a.Reports.Topic(c.PathValue("topic"))) }
+func (a *API) topic(c *call) error {
+	topic, err := a.Reports.Topic(c.PathValue("topic"))
+	topic.Coverage = a.Cluster.Coverage()
+	return c.reply(topic, err)
+}
 func (a *API) group(c *call) error {
 	return c.reply(a.Cluster.Group(c.Context(), c.PathValue("group")))
 }
@@ -31,7 +40,9 @@ func (a *API) doctor(c *call) error {
 	if c.bad != nil {
 		return c.bad
 	}
-	return c.reply(a.Doctor.Examine(stuck), nil)
+	report := a.Doctor.Examine(stuck)
+	report.Coverage = a.Cluster.Coverage()
+	return c.reply(report, nil)
 }
 
 func (c *call) selection() journal.Query {
@@ -42,11 +53,19 @@ func (a *API) decisions(c *call) error {
 	q := c.selection()
 	q.Operation, q.Before, q.Limit = c.text("operation"), c.text("before"), param(c, "limit", number[int], 0)
 	q.Since, q.Until = param(c, "since", moment, time.Time{}), param(c, "until", moment, time.Time{})
+	q.ByOperation = param(c, "by", byOperation, false)
 	if c.bad != nil {
 		return c.bad
 	}
 	page, err := a.Journal.List(q)
-	return c.reply(adminapi.Decisions(page), err)
+	return c.reply(adminapi.Decisions{Decisions: page.Decisions, Next: page.Next, Coverage: a.Cluster.Coverage()}, err)
+}
+
+func byOperation(unit string) (bool, error) {
+	if unit != "operation" && unit != "decision" {
+		return false, fmt.Errorf("%.40q is neither decision nor operation", unit)
+	}
+	return unit == "operation", nil
 }
 
 func (a *API) follow(c *call) error {
@@ -61,7 +80,7 @@ func (a *API) follow(c *call) error {
 			err = c.stream(adminapi.TraceEvent{Missed: batch.Missed.Count})
 		}
 		for i := 0; err == nil && i < len(batch.Decisions); i++ {
-			err = c.stream(adminapi.TraceEvent{Decision: &batch.Decisions[i]})
+			err = c.stream(adminapi.TraceEvent{Decision: &batch.Decisions[i], More: i+1 < len(batch.Decisions)})
 		}
 	}
 	return err
@@ -89,7 +108,8 @@ func (a *API) messages(c *call) error {
 		return c.bad
 	}
 	found, err := a.Messages.Find(q)
-	return c.reply(adminapi.Messages{Messages: found}, err)
+	found.Coverage = a.Cluster.Coverage()
+	return c.reply(found, err)
 }
 
 func (a *API) preview(c *call) error {

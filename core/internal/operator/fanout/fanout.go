@@ -1,4 +1,4 @@
-// Package fanout puts an operator's request about a group to every Tidemark of
+// Package fanout puts an operator's request about a group or a topic to every Tidemark of
 // the cluster, and makes one answer of theirs. On a broker that is alone, that is its own.
 package fanout
 
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/reports"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resets"
@@ -24,6 +25,9 @@ import (
 // Cluster reaches the other brokers. See cluster.Member.
 type Cluster interface {
 	Tidemarks(ctx context.Context) []string
+	Others() []string
+	Apaches() []string
+	PrepareTopic(topics.Config) error
 	Call(ctx context.Context, broker string, request, result any) error
 	Forget(ctx context.Context, broker string) error
 }
@@ -42,6 +46,7 @@ type Service struct {
 	previews   previews
 	unfinished unfinished
 	working    singleflight.Group // by a move's id
+	changing   sync.Mutex         // held while a topic grows
 }
 
 type verb string
@@ -58,17 +63,20 @@ const (
 	findParts  verb = "find-parts"
 	keepParts  verb = "keep-parts"
 	forget     verb = "forget"
+	showShare  verb = "share"
+	growShare  verb = "grow-share"
 )
 
 // request is what one broker asks of another.
 type request struct {
 	Verb      verb                   `json:"verb"`
-	Name      string                 `json:"name,omitempty"` // of a group, a decision, a move or a broker
+	Name      string                 `json:"name,omitempty"` // of a group, a topic, a decision, a move or a broker
 	Reset     adminapi.ResetRequest  `json:"reset,omitzero"`
 	Forget    adminapi.ForgetRequest `json:"forget,omitzero"`
 	Order     resets.Order           `json:"order,omitzero"`
 	Uncounted bool                   `json:"uncounted,omitempty"` // the order is wanted, and no plan
 	Parts     parts                  `json:"parts,omitempty"`
+	Share     share                  `json:"share,omitzero"`
 	Execute   bool                   `json:"execute,omitempty"`
 	By        string                 `json:"by,omitempty"`
 	Caller    telemetry.Caller       `json:"caller,omitempty"` // the operator's trace
@@ -81,6 +89,7 @@ type answer struct {
 	Plan     adminapi.Plan           `json:"plan,omitzero"`
 	Order    resets.Order            `json:"order,omitzero"`
 	Parts    parts                   `json:"parts,omitempty"`
+	Share    share                   `json:"share,omitzero"`
 	Undoable bool                    `json:"undoable,omitempty"` // the plan's operation moved a position that the group had
 
 	broker string
@@ -126,6 +135,10 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 		a.Parts, err = s.findParts(r.Name)
 	case keepParts:
 		err = s.keepParts(r.Parts)
+	case showShare:
+		a.Share, err = s.share(r.Name)
+	case growShare:
+		err = s.grow(r.Name, r.Share)
 	case forget:
 		if err = s.Cluster.Forget(ctx, r.Name); err != nil {
 			err = adminapi.NotFound("%v", err)
@@ -171,6 +184,19 @@ func (s *Service) askEach(ctx context.Context, brokers []string, requestOf func(
 		}
 	}
 	return answers, missed
+}
+
+// Coverage goes with an answer that is this broker's alone.
+func (s *Service) Coverage() adminapi.Coverage {
+	return adminapi.Coverage{OtherBrokers: s.Cluster.Others()}
+}
+
+// apacheNotes names the brokers that a change to the whole cluster cannot reach.
+func (s *Service) apacheNotes() (notes []string) {
+	for _, name := range s.Cluster.Apaches() {
+		notes = append(notes, fmt.Sprintf("Broker %s is no Tidemark, and is left as it is.", name))
+	}
+	return notes
 }
 
 // nowhere is the refusal of a request that no broker could serve.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -29,8 +30,8 @@ func unite(names, more []string) []string {
 	return slices.Compact(names)
 }
 
-// Groups lists the groups of all brokers, each with its whole lag.
-func (s *Service) Groups(ctx context.Context) adminapi.Groups {
+// Groups lists the groups of all brokers that a name or a pattern selects, each with its whole lag.
+func (s *Service) Groups(ctx context.Context, filter string) adminapi.Groups {
 	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: listGroups})
 	sums := map[string]*adminapi.GroupSummary{}
 	for _, a := range answers {
@@ -40,12 +41,13 @@ func (s *Service) Groups(ctx context.Context) adminapi.Groups {
 		for _, g := range a.Groups {
 			if sum := sums[g.Name]; sum != nil {
 				add(sum, g)
-			} else {
+			} else if pattern.Selects(filter, g.Name) {
 				sums[g.Name] = &g
 			}
 		}
 	}
 	list := adminapi.Groups{Groups: make([]adminapi.GroupSummary, 0, len(sums)), Unreached: missed}
+	list.OtherBrokers = s.Cluster.Apaches()
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		list.Groups = append(list.Groups, *sums[name])
 	}
@@ -80,8 +82,8 @@ func (s *Service) Group(ctx context.Context, name string) (adminapi.Group, error
 	}
 	for _, other := range others {
 		add(&g.GroupSummary, other.GroupSummary)
-		g.DeadLetters += other.DeadLetters
+		g.DeadLetters, g.Resent = g.DeadLetters+other.DeadLetters, g.Resent+other.Resent
 	}
-	g.Broker, g.Others, g.Unreached = s.Broker, others, missed
+	g.Broker, g.Others, g.Unreached, g.OtherBrokers = s.Broker, others, missed, s.Cluster.Apaches()
 	return g, nil
 }

@@ -25,6 +25,7 @@ type move struct {
 	Group   string               `json:"group"`
 	Parts   []part               `json:"parts"`
 	LeftOut []adminapi.Unreached `json:"left_out,omitempty"`
+	Notes   []string             `json:"notes,omitempty"`
 	By      string               `json:"by,omitempty"`     // once it is applied
 	Caller  telemetry.Caller     `json:"caller,omitempty"` // likewise, so that a part that is done late joins the trace too
 }
@@ -112,6 +113,9 @@ func (s *Service) plan(ctx context.Context, w wish, uncounted bool) (move, error
 	r.Uncounted = uncounted
 	answers, missed := s.ask(ctx, w.Brokers, r)
 	m := move{Wish: w, LeftOut: missed}
+	if r.Verb != planUndo && r.Reset.Broker == "" && r.Reset.Queue == nil {
+		m.Notes = s.apacheNotes()
+	}
 	for _, a := range answers {
 		switch {
 		case a.Refusal == nil:
@@ -138,7 +142,7 @@ func (w wish) named(a answer) *adminapi.Error {
 
 // join makes one plan of the brokers' plans.
 func (m move) join() adminapi.Plan {
-	plan := adminapi.Plan{Group: m.Group, Target: m.Parts[0].Plan.Target, Moves: []adminapi.Move{}, Unreached: m.LeftOut}
+	plan := adminapi.Plan{Group: m.Group, Target: m.Parts[0].Plan.Target, Moves: []adminapi.Move{}, Unreached: m.LeftOut, Notes: slices.Clone(m.Notes)}
 	for _, p := range m.Parts {
 		for _, move := range p.Plan.Moves {
 			if m.Wish.Several {

@@ -100,7 +100,7 @@ func (r *Recorder) Chart(q Query) (adminapi.History, error) {
 		moments = slices.DeleteFunc(moments, func(m moment) bool { return !m.time.Before(h.Until) })
 		moments = append(moments, moment{h.Until, sample{values: rangesOf(topic)}, sample{values: positionsOf(now)}})
 	}
-	moments = thin(moments, q.Points)
+	moments, h.Omitted = thin(moments, q.Points), max(len(moments)-q.Points, 0)
 	for id := range topic.Queues {
 		if q.Queue == nil || *q.Queue == id {
 			h.Queues = append(h.Queues, adminapi.QueueHistory{Queue: id, Points: points(moments, id)})

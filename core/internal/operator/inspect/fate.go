@@ -17,6 +17,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -58,7 +59,7 @@ func (s *Service) readers(topic, only string) ([]*reader, error) {
 	newReader := func(group string) *reader {
 		return &reader{Service: s, query: journal.Query{Group: group, Topic: topic}}
 	}
-	if only != "" {
+	if only != "" && !pattern.Is(only) {
 		g, err := resolve.Group(s.Consumers, only)
 		if _, ok := g.Topic(topic); err == nil && !ok {
 			err = adminapi.NotFound("group %s has not subscribed to %s", only, topic)
@@ -67,7 +68,7 @@ func (s *Service) readers(topic, only string) ([]*reader, error) {
 	}
 	var all []*reader
 	for _, g := range s.Consumers.Statuses() {
-		if _, ok := g.Topic(topic); ok && len(all) < maxGroups {
+		if _, ok := g.Topic(topic); ok && pattern.Selects(only, g.Name) {
 			all = append(all, newReader(g.Name))
 		}
 	}
@@ -147,7 +148,12 @@ func (r *reader) fate(m *message.Stored, shown *adminapi.Message) (adminapi.Fate
 	} else if err != nil {
 		return best, err
 	}
-	return fate(adminapi.Failed, "the group failed it, and it is dead letter %d", dead[0].Offset)
+	resent, err := r.resent(group)
+	failed := adminapi.Fate{Group: group, State: adminapi.Failed, Detail: fmt.Sprintf("the group failed it, and it is dead letter %d", dead[0].Offset)}
+	if failed.Resent = resent.has(dead[0].Offset); failed.Resent {
+		failed.Detail += ", which has been resent"
+	}
+	return failed, err
 }
 
 // standing says what comes next for a message that was handed out.
@@ -172,6 +178,9 @@ func (r *reader) trace(l groups.Coverage, queue int, offset int64) (adminapi.Fat
 	for i, end := 0, l.Offset; ; i++ {
 		e, err := r.event(i)
 		if e == nil {
+			if fate.State == adminapi.Unknown && r.query.Before != "" {
+				fate.Detail = fmt.Sprintf("the group is past it, and its latest %d decisions on the topic do not say how", i)
+			}
 			return fate, err
 		}
 		from, to, ok := e.move(l.Lane, queue)

@@ -24,6 +24,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/message"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
 // Limits on one look-up.
@@ -31,7 +32,7 @@ const (
 	DefaultLimit = 32
 	maxLimit     = 256
 	maxBody      = 64 << 10 // of each body that is shown
-	maxGroups    = 50       // whose fates are given, unless one is named
+	maxGroups    = 50       // whose fates are given
 )
 
 // Service is safe for concurrent use. All of its fields are required.
@@ -52,36 +53,41 @@ type Query struct {
 	Topic, ID, Key string
 	Queue          *int
 	Offset         *int64
-	Group          string // whose fate to give; all of the topic's if empty
+	Group          string // whose fates to give: a name, a pattern, or empty for all of the topic's
 	Limit          int
 }
 
 // Find looks messages up.
-func (s *Service) Find(q Query) ([]adminapi.Message, error) {
+func (s *Service) Find(q Query) (list adminapi.Messages, _ error) {
 	q.ID, q.Key = strings.TrimSpace(q.ID), strings.TrimSpace(q.Key)
 	switch {
 	case q.Limit < 1 || q.Limit > maxLimit:
-		return nil, adminapi.Invalid("limit is from 1 to %d, not %d", maxLimit, q.Limit)
+		return list, adminapi.Invalid("limit is from 1 to %d, not %d", maxLimit, q.Limit)
 	case q.ID != "" && q.Key != "", q.ID+q.Key != "" && (q.Queue != nil || q.Offset != nil):
-		return nil, adminapi.Invalid("give only one of an id, a key and a place")
+		return list, adminapi.Invalid("give only one of an id, a key and a place")
 	}
-	found, err := s.read(q)
+	if err := pattern.CheckFilter(q.Group, "group"); err != nil {
+		return list, adminapi.Invalid("%v", err)
+	}
+	found, more, err := s.read(q)
 	if err != nil {
-		return nil, err
+		return list, err
 	}
-	list := make([]adminapi.Message, len(found))
+	list = adminapi.Messages{Messages: make([]adminapi.Message, len(found)), More: more}
 	if len(found) == 0 {
 		return list, nil
 	}
 	topic := found[0].Topic
 	readers, err := s.readers(topic, q.Group)
 	if err != nil {
-		return nil, err
+		return list, err
 	}
+	omitted := max(len(readers)-maxGroups, 0)
+	readers = readers[:len(readers)-omitted]
 	var resent resent
 	if group, dead := strings.CutPrefix(topic, message.DeadLetterPrefix); dead {
 		if resent, err = s.resent(group); err != nil {
-			return nil, err
+			return list, err
 		}
 	}
 	for i := range found {
@@ -91,11 +97,12 @@ func (s *Service) Find(q Query) ([]adminapi.Message, error) {
 		for _, r := range readers {
 			fate, err := r.fate(&m.Stored, shown)
 			if err != nil {
-				return nil, err
+				return list, err
 			}
 			shown.Fates = append(shown.Fates, fate)
 		}
-		list[i] = *shown
+		shown.FatesOmitted = omitted
+		list.Messages[i] = *shown
 	}
 	return list, nil
 }
@@ -106,42 +113,44 @@ type entry struct {
 	shown adminapi.Message
 }
 
-func (s *Service) read(q Query) ([]entry, error) {
+// read also reports whether a limit has left some out.
+func (s *Service) read(q Query) (found []entry, more bool, _ error) {
 	// A client's id can look like an offset id, so an offset id is only a first guess.
 	if host, handle, err := message.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || s.isOwn(host)) {
 		m, err := lookup.ByHandle(s.Store, handle)
 		if err == nil && (s.isOwn(host) || host.Port() == s.StoreHost.Port()) {
-			return []entry{s.show(m)}, nil
+			return []entry{s.show(m)}, false, nil
 		} else if err != nil && !errors.Is(err, lookup.ErrNotFound) {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	if q.Topic == "" && q.ID != "" {
-		return nil, adminapi.NotFound("no kept message has the offset id %.80q; for the id that applications see, name its topic too", q.ID)
+		return nil, false, adminapi.NotFound("no kept message has the offset id %.80q; for the id that applications see, name its topic too", q.ID)
 	}
 	if group, dead := strings.CutPrefix(q.Topic, message.DeadLetterPrefix); dead && s.Topics.Get(q.Topic) == nil {
 		_, err := resolve.Group(s.Consumers, group)
-		return nil, err
+		return nil, false, err
 	}
 	t, err := resolve.Topic(s.Topics, q.Topic)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if q.ID+q.Key == "" {
-		return s.scan(t, q)
+		found, err = s.scan(t, q, q.Limit+1)
+		return found[:min(len(found), q.Limit)], len(found) > q.Limit, err
 	}
-	stored, err := lookup.ByKey(s.Store, lookup.Query{Topic: t.Name, Key: q.ID + q.Key, UniqueOnly: q.ID != "", Limit: q.Limit})
+	stored, more, err := lookup.PageByKey(s.Store, lookup.Query{Topic: t.Name, Key: q.ID + q.Key, UniqueOnly: q.ID != "", Limit: q.Limit})
 	if errors.Is(err, lookup.ErrNotFound) {
-		return nil, adminapi.NotFound("topic %s keeps no message with the id or key %.150q", t.Name, q.ID+q.Key)
+		return nil, false, adminapi.NotFound("topic %s keeps no message with the id or key %.150q", t.Name, q.ID+q.Key)
 	}
-	found := make([]entry, len(stored))
+	found = make([]entry, len(stored))
 	for i, m := range stored {
 		found[i] = s.show(m)
 	}
-	return found, err
+	return found, more, err
 }
 
-func (s *Service) scan(t *topics.Topic, q Query) ([]entry, error) {
+func (s *Service) scan(t *topics.Topic, q Query, limit int) ([]entry, error) {
 	if err := resolve.CheckQueue(t, q.Queue); err != nil {
 		return nil, err
 	}
@@ -157,10 +166,10 @@ func (s *Service) scan(t *topics.Topic, q Query) ([]entry, error) {
 			return nil, adminapi.NotFound("no message is at offset %d: queue %s runs from %d to %d", *q.Offset, queues[0], lo, hi)
 		}
 		var found []entry
-		err := visit(queues[0], *q.Offset, q.Limit, func(m message.Stored) { found = append(found, s.show(m)) })
+		err := visit(queues[0], *q.Offset, limit, func(m message.Stored) { found = append(found, s.show(m)) })
 		return found, err
 	}
-	return s.newest(queues, q.Limit)
+	return s.newest(queues, limit)
 }
 
 // newest merges the ends of the queues. Handles rise with time.

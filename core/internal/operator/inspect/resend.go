@@ -56,6 +56,18 @@ func (s *Service) resent(group string) (r resent, err error) {
 	return r, err
 }
 
+// Resent counts a group's kept dead letters that have been resent.
+func (s *Service) Resent(group string) (int64, error) {
+	t := s.Topics.Get(message.DeadLetterPrefix + group)
+	if t == nil || len(t.Queues) != 1 {
+		return 0, nil
+	}
+	done, err := s.resent(group)
+	lo, _ := t.Queues[0].Range()
+	done.raise(lo)
+	return done.Below - lo + int64(len(done.Singles)), err
+}
+
 // Resend copies dead letters to their group's retry topic, with a fresh count of
 // retries. No other group sees them. The dead letters stay until they expire.
 func (s *Service) Resend(group string, r adminapi.ResendRequest) (adminapi.Resend, error) {

@@ -117,6 +117,9 @@ func (r *Reporter) Group(name string) (adminapi.Group, error) {
 			return report, err
 		}
 	}
+	if report.Resent, err = r.Messages.Resent(name); err != nil {
+		return report, err
+	}
 	report.Merge, err = r.latestPlan(name)
 	return report, err
 }

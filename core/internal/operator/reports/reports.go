@@ -2,6 +2,7 @@
 package reports
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
@@ -11,9 +12,11 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/replay"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/doctor"
+	"github.com/tidemarkmq/tidemark/core/internal/operator/inspect"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
 // Reporter is safe for concurrent use. All of its fields are required.
@@ -26,6 +29,7 @@ type Reporter struct {
 	Shadow    *replay.Shadow
 	Doctor    *doctor.Doctor
 	Rules     *retention.Rules
+	Messages  *inspect.Service
 	// Identity is the part of the overview that never changes.
 	Identity adminapi.Overview
 }
@@ -91,8 +95,18 @@ func (r *Reporter) Topic(name string) (adminapi.Topic, error) {
 	}
 	for _, g := range r.Consumers.Statuses() {
 		if status, ok := g.Topic(name); ok {
-			report.Groups = append(report.Groups, adminapi.Reader{Group: g.Name, Members: g.Admitted(), Lag: topicLag(status), Dormant: status.Dormant})
+			report.Groups = append(report.Groups, adminapi.Reader{Group: g.Name, Members: subscribers(g, name), Lag: topicLag(status), Dormant: status.Dormant})
 		}
 	}
 	return report, nil
+}
+
+// subscribers counts the members of a group that want a topic.
+func subscribers(g consume.GroupStatus, topic string) (count int) {
+	for _, m := range g.Members {
+		if !m.Applicant && slices.ContainsFunc(m.Subscriptions, func(s pluginapi.Subscription) bool { return s.Topic == topic }) {
+			count++
+		}
+	}
+	return count
 }

@@ -88,6 +88,16 @@ type Query struct {
 // ByKey returns the newest messages that fit q, newest first. A delayed or half
 // message is found by its unique key, for as long as no queue has it.
 func ByKey(s *store.Store, q Query) ([]message.Stored, error) {
+	found, _, err := byKey(s, q, false)
+	return found, err
+}
+
+// PageByKey is ByKey, and also reports whether a limit has left some out.
+func PageByKey(s *store.Store, q Query) (found []message.Stored, more bool, err error) {
+	return byKey(s, q, true)
+}
+
+func byKey(s *store.Store, q Query, lookBeyond bool) (_ []message.Stored, more bool, _ error) {
 	if q.Limit <= 0 || q.Limit > MaxResults {
 		q.Limit = MaxResults
 	}
@@ -109,23 +119,24 @@ func ByKey(s *store.Store, q Query) ([]message.Stored, error) {
 				parked = []message.Stored{m}
 			}
 		default:
-			if size += len(r.Payload); size > maxBytes && len(found) > 0 {
+			if size += len(r.Payload); size > maxBytes && len(found) > 0 || len(found) == q.Limit {
+				more = true
 				return false
 			}
 			found = append(found, m)
 		}
-		return len(found) < q.Limit
+		return lookBeyond || len(found) < q.Limit
 	})
 	if err := errors.Join(err, bad); err != nil {
-		return nil, fmt.Errorf("search the key index: %w", err)
+		return nil, false, fmt.Errorf("search the key index: %w", err)
 	}
 	if found == nil {
 		found = parked
 	}
 	if found == nil {
-		return nil, fmt.Errorf("%w: topic %.255q has none with key %.255q in that time", ErrNotFound, q.Topic, q.Key)
+		return nil, false, fmt.Errorf("%w: topic %.255q has none with key %.255q in that time", ErrNotFound, q.Topic, q.Key)
 	}
-	return found, nil
+	return found, more, nil
 }
 
 // matches rechecks a message, since the index keeps only hashes.
