@@ -405,6 +405,34 @@ func TestASegmentThatWasRetiredButNotCopiedSurvivesAStop(t *testing.T) {
 	k.check(rand.New(rand.NewPCG(1, 1)))
 }
 
+// A file that is still open would keep its space, and a deleted topic's bytes.
+func TestAFileStaysOpenUntilItGoes(t *testing.T) {
+	k := newKeeping(t)
+	k.add("orders", 50, 100, nil)
+	k.keep(nil)
+	k.check(rand.New(rand.NewPCG(1, 1)))
+	opened := k.files.all()[0].descriptor.open
+	if opened == nil {
+		t.Fatal("a file that has been read is not open")
+	}
+	k.floors["orders"] = 50
+	k.keep(nil)
+	if _, err := opened.Stat(); !errors.Is(err, os.ErrClosed) || k.openFiles.Load() != 0 {
+		t.Errorf("once it has gone, %d files count as open, and its descriptor gives %v", k.openFiles.Load(), err)
+	}
+}
+
+func TestFilesAreReadWhenNoMoreMayStayOpen(t *testing.T) {
+	k := newKeeping(t)
+	k.openFiles.Store(maxDescriptors)
+	k.add("orders", 50, 100, nil)
+	k.keep(nil)
+	k.check(rand.New(rand.NewPCG(1, 1)))
+	if k.files.all()[0].descriptor.open != nil {
+		t.Error("a file stayed open past the limit")
+	}
+}
+
 func TestAMissingOrChangedArchiveFileIsNeverSkippedOrServed(t *testing.T) {
 	for name, spoil := range map[string]func(*keeping, string){
 		"missing": func(k *keeping, path string) { must(t, os.Remove(path)) },

@@ -37,7 +37,8 @@ type file struct {
 	oldest, newest int64       // of its runs
 	gone           atomic.Bool // it has been replaced, or is no longer needed
 	// damage is why it could not be copied. It is then left as it is.
-	damage atomic.Pointer[error]
+	damage     atomic.Pointer[error]
+	descriptor descriptor
 }
 
 // run is a range of a queue's offsets in a file.
@@ -93,6 +94,7 @@ func (s *Store) dropFiles(files ...*file) {
 	queues := map[*Queue]place{}
 	for _, f := range files {
 		f.gone.Store(true)
+		s.closeFile(f)
 		for i := range f.Runs {
 			queues[s.queueNamed(f.Runs[i].Queue)] = f.place
 		}

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/archive"
@@ -16,28 +14,28 @@ import (
 func (rd *reader) read(f *file, use func(*archive.Reader) error) (err error) {
 	s, r := rd.store, &rd.archive
 	defer func() {
-		if r.Head, r.Source = nil, nil; err != nil && f.gone.Load() {
+		if r.Reset(nil, nil); err != nil && f.gone.Load() {
 			err = ErrExpired
 		}
 	}()
-	if r.Head = f.Head; f.place == remote {
+	if f.place == remote {
 		if s.opts.Bucket == nil {
 			return fmt.Errorf("%w: these messages are in object storage, and archive.url is not set", ErrArchive)
 		}
-		r.Source = s.opts.Bucket.Reader(f.ID.String(), f.Size, rd.fetched)
+		r.Reset(f.Head, s.opts.Bucket.Reader(f.ID.String(), f.Size, rd.fetched))
 		if err = use(r); errors.Is(err, ErrDamaged) {
 			s.opts.Bucket.Damaged(f.ID.String(), err)
 		}
 		return err
 	}
-	opened, err := os.Open(s.pathOf(f.ID))
-	if errors.Is(err, fs.ErrNotExist) {
-		return format.Damaged("archive file %s is missing", f.ID)
-	} else if err != nil {
+	opened, kept, err := s.openFile(f)
+	if err != nil {
 		return err
 	}
-	defer opened.Close()
-	r.Source = opened
+	if !kept {
+		defer opened.Close()
+	}
+	r.Reset(f.Head, opened)
 	return use(r)
 }
 

@@ -212,6 +212,9 @@ func (s *Store) release() (err error) {
 	for _, seg := range s.segments.all() {
 		err = errors.Join(err, s.shut(seg, ErrClosed))
 	}
+	for _, f := range s.files.all() {
+		s.closeFile(f)
+	}
 	if s.state != nil {
 		s.state.Close()
 	}

@@ -80,6 +80,7 @@ type ArchiveStats struct {
 // upkeep is what the store knows for keeping messages outside the log.
 type upkeep struct {
 	files        fileTable
+	openFiles    atomic.Int64 // how many of them hold a descriptor
 	erased       atomic.Int64 // see erasedKey
 	topicClasses atomic.Pointer[map[string]string]
 	tight        atomic.Bool // Plan.Tight, as last given

@@ -2,7 +2,7 @@
 // never changes. It keeps each queue's messages together, and is read through an io.ReaderAt, so
 // it is the same on a disk and in a bucket. Numbers are big-endian.
 //
-//	blocks      the messages of one run, about 32 KiB of them in each
+//	blocks      the messages of one run, about 8 KiB of them in each
 //	table       for each block: where it is, and its last offset, handle and time
 //	buckets     for each key, and each handle: the blocks that have it
 //	directory   where each bucket is
@@ -20,14 +20,16 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 )
 
 const (
-	blockBytes    = 32 << 10
+	blockBytes    = 8 << 10
 	bucketEntries = 256 // on average
+	pageEntries   = 64  // of the table, which are read together
 	maxPiece      = 256 << 20
 
 	checksumSize   = 4
@@ -108,16 +110,28 @@ func piece(r io.ReaderAt, id ID, buffer *[]byte, position, size int64) ([]byte, 
 	if position < 0 || size < checksumSize || size > maxPiece {
 		return nil, format.Damaged("archive file %s has no piece of %d bytes at byte %d", id, size, position)
 	}
-	if int64(cap(*buffer)) < size {
-		*buffer = make([]byte, size)
-	}
-	b := (*buffer)[:size]
-	if n, err := r.ReadAt(b, position); n < len(b) && errors.Is(err, io.EOF) {
-		return nil, format.Damaged("archive file %s is cut short", id)
-	} else if n < len(b) {
+	if err := fill(r, id, buffer, position, size, size); err != nil {
 		return nil, err
 	}
-	b, sum := b[:size-checksumSize], be.Uint32(b[size-checksumSize:])
+	return checked(id, position, *buffer)
+}
+
+// fill reads the most bytes at position into buffer, or what a cut has left of them if that is at least least.
+func fill(r io.ReaderAt, id ID, buffer *[]byte, position, least, most int64) error {
+	b := slices.Grow((*buffer)[:0], int(most))[:most]
+	n, err := r.ReadAt(b, position)
+	switch *buffer = b[:n]; {
+	case int64(n) >= least:
+		return nil
+	case errors.Is(err, io.EOF):
+		return format.Damaged("archive file %s is cut short", id)
+	}
+	return err
+}
+
+// checked gives a piece without its checksum.
+func checked(id ID, position int64, b []byte) ([]byte, error) {
+	b, sum := b[:len(b)-checksumSize], be.Uint32(b[len(b)-checksumSize:])
 	if sum != checksum(id, position, b) {
 		return nil, format.Damaged("archive file %s fails its checksum at byte %d", id, position)
 	}

@@ -10,16 +10,30 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 )
 
-// Reader reads one file, for one goroutine. It can be used again for another, with its buffers.
+// Reader reads one file at a time, for one goroutine.
 type Reader struct {
 	*Head
 	Source io.ReaderAt
 
 	block, small []byte
+	page         []byte // of the table
+	pageAt       int64
+}
+
+// Reset turns the reader to a file, and keeps its buffers.
+func (r *Reader) Reset(h *Head, source io.ReaderAt) {
+	r.Head, r.Source, r.page = h, source, r.page[:0]
 }
 
 func (r *Reader) entry(block int) (e tableEntry, err error) {
-	b, err := piece(r.Source, r.ID, &r.small, r.Table+int64(block)*tableEntrySize, tableEntrySize)
+	at := r.Table + int64(block)*tableEntrySize
+	if at < r.pageAt || at+tableEntrySize > r.pageAt+int64(len(r.page)) {
+		r.pageAt = at - int64(block%pageEntries)*tableEntrySize
+		if err := fill(r.Source, r.ID, &r.page, r.pageAt, at-r.pageAt+tableEntrySize, pageEntries*tableEntrySize); err != nil {
+			return e, err
+		}
+	}
+	b, err := checked(r.ID, at, r.page[at-r.pageAt:][:tableEntrySize])
 	if err != nil {
 		return e, err
 	}

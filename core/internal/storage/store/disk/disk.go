@@ -153,3 +153,12 @@ func Size(dir string) int64 {
 	}
 	return int64(st.Blocks * uint64(st.Bsize))
 }
+
+// MaxOpenFiles is how many descriptors the process may have, or 0 if that is not known.
+func MaxOpenFiles() int64 {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return 0
+	}
+	return int64(min(limit.Cur, 1<<31))
+}
