@@ -2,6 +2,7 @@ package replication
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,7 +21,12 @@ func TestHandOversRecordNoSkip(t *testing.T) {
 	}
 	s.awaitFlow()
 	for range 5 {
-		s.check(s.set.Lead(s.set.Others(s.leader())[0]))
+		followers := s.set.Others(s.leader())
+		// Through a follower, which must still pass on the answer once it knows of the new leader.
+		if err := followers[1].Post("/api/v1/replication/handover", map[string]string{"to": followers[0].Name}); err != nil && strings.Contains(err.Error(), "did not answer") {
+			t.Errorf("a handover through a follower: %v", err)
+		}
+		s.check(s.set.Lead(followers[0]))
 		s.awaitFlow()
 	}
 	a.awaitCommits(a.awaitSends(time.Now()))

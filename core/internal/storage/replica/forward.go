@@ -10,12 +10,14 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/replica/peer"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // Leads reports whether this node takes itself for the leader.
 func (n *Node) Leads() bool { return n.route.Load().id == n.id }
 
-// Forward opens a connection that the leader takes for one from client. It closes when the leader changes.
+// Forward opens a connection that the leader takes for one from client. It closes when the leader changes:
+// an operator's a little later, since a leader that steps down still says how its last requests ended.
 func (n *Node) Forward(ctx context.Context, purpose Purpose, client netip.AddrPort) (net.Conn, error) {
 	to := n.route.Load()
 	if to.name == "" || to.id == n.id {
@@ -25,7 +27,12 @@ func (n *Node) Forward(ctx context.Context, purpose Purpose, client netip.AddrPo
 	if err != nil {
 		return nil, fmt.Errorf("node %s cannot reach the leader, %s: %w", n.Name, to.name, err)
 	}
-	return tunnel(conn, client, context.AfterFunc(to.ctx, func() { conn.Close() })), nil
+	return tunnel(conn, client, context.AfterFunc(to.ctx, func() {
+		if purpose == ForAdmin {
+			pause.For(n.ctx, (settleTimeouts+1)*n.ElectionTimeout)
+		}
+		conn.Close()
+	})), nil
 }
 
 // forwarded is a connection between nodes that carries a client's bytes.

@@ -10,6 +10,9 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
+// settleTimeouts is for how many election timeouts the answer to a handover waits for the new leader to serve.
+const settleTimeouts = 5
+
 // handOver is a change of leader in progress. The leadership ends first, so that the next leader finds every commit.
 type handOver struct {
 	to      uint64
@@ -48,7 +51,7 @@ func (n *Node) HandOver(ctx context.Context, to string) error {
 	case <-n.ctx.Done():
 		return errStopped
 	}
-	n.await(ctx, 5, func() bool { return n.Problem() == "" })
+	n.await(ctx, settleTimeouts, func() bool { return n.Problem() == "" })
 	return err
 }
 
