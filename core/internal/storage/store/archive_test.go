@@ -211,6 +211,9 @@ func (k *keeping) checkOne(q *Queue, want Record) {
 	if got, err := k.Read(want.Handle); want.Offset < lowest && !errors.Is(err, ErrNotFound) || want.Offset >= lowest && !equalRecords(got, want) {
 		k.t.Fatalf("offset %d of %s, whose min is %d, reads as %d, %v", want.Offset, q, lowest, got.Offset, err)
 	}
+	if head := k.sent[q.Topic()][0].Handle; q.BeginsWith(head) != (lowest == 0) || q.BeginsWith(head+1) {
+		k.t.Fatalf("%s, whose min is %d, is wrong about whether it begins with the message at %d", q, lowest, head)
+	}
 	first := max(lowest, int64(slices.IndexFunc(k.sent[q.Topic()], func(r Record) bool { return r.StoredAt >= want.StoredAt })))
 	at := time.UnixMilli(want.StoredAt)
 	if got, err := q.Search(at); got != first || err != nil || q.Passed(at) > first {
