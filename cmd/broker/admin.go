@@ -111,7 +111,9 @@ func plainly(err error, address string) error {
 	}
 	status, text := exitStatus(err), err.Error()
 	if refusal, ok := errors.AsType[*adminapi.Error](err); ok {
-		statuses := map[int]int{http.StatusBadRequest: exitInvalid, http.StatusNotFound: exitNotFound, http.StatusConflict: exitConflict}
+		statuses := map[int]int{
+			http.StatusBadRequest: exitInvalid, http.StatusForbidden: exitForbidden, http.StatusNotFound: exitNotFound, http.StatusConflict: exitConflict,
+		}
 		status = cmp.Or(statuses[refusal.Status], 1)
 	} else if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		status = exitNoBroker

@@ -9,12 +9,13 @@ import (
 
 // Exit statuses beside 0, and 1 for any other failure.
 const (
-	exitInvalid  = 2
-	exitNotFound = 3
-	exitConflict = 4
-	exitNoBroker = 5
-	exitWarning  = 6 // from doctor
-	exitCritical = 7
+	exitInvalid   = 2
+	exitNotFound  = 3
+	exitConflict  = 4
+	exitNoBroker  = 5
+	exitWarning   = 6 // from doctor
+	exitCritical  = 7
+	exitForbidden = 8
 )
 
 // statusError is a failure with an exit status of its own.

@@ -17,7 +17,7 @@ import (
 // Prefix begins the path of every route.
 const Prefix = "/api/v1"
 
-// ActorHeader carries the name of whoever asks for a change. It is recorded, not checked.
+// ActorHeader carries the name of whoever asks for a change. It is recorded, not checked. A named token's own name takes its place.
 const ActorHeader = "Tidemark-Actor"
 
 // OpenAPI describes every route.

@@ -19,6 +19,11 @@ func Invalid(format string, args ...any) error {
 	return &Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(format, args...)}
 }
 
+// Forbidden refuses a request that its token's role or scope does not allow.
+func Forbidden(format string, args ...any) error {
+	return &Error{Status: http.StatusForbidden, Message: fmt.Sprintf(format, args...)}
+}
+
 // NotFound refuses a request that names something that does not exist.
 func NotFound(format string, args ...any) error {
 	return &Error{Status: http.StatusNotFound, Message: fmt.Sprintf(format, args...)}

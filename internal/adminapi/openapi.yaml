@@ -4,7 +4,8 @@ info:
   version: "1"
   description: >-
     A request that changes something only previews, if it has an "execute" field that is not set. Its Tidemark-Actor header,
-    percent-encoded, names the person for the record. Escape names in paths: %DLQ%g is %25DLQ%25g.
+    percent-encoded, names the person for the record, unless the token has a name. Escape names in paths: %DLQ%g is %25DLQ%25g.
+    What a token's role or scope does not allow is refused with 403, and an answer leaves out what is outside the scope.
     A move of a group continues the trace that a W3C traceparent header names.
     A pattern is a name with the wildcards *, ? and [a-z].
     A request's body is at most 64 KiB. A length of time is in seconds and a size in bytes, and its name ends with that unit.
@@ -12,6 +13,12 @@ servers:
   - url: /api/v1
 security: [{}, {token: []}] # a broker that has a token answers 401 without it
 paths:
+  /whoami:
+    get:
+      summary: "The caller's token, and what it may do"
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /overview:
     get:
       summary: "The broker at a glance"
@@ -323,6 +330,24 @@ components:
   responses:
     Refusal: {description: Why not, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
   schemas:
+    Identity:
+      description: "Identity is who the caller is, and what it may do."
+      type: object
+      additionalProperties: false
+      required: [role, routes]
+      properties:
+        name: {type: string, description: "absent unless the token is a named one"}
+        role: {type: string, enum: [metrics, read, operate, admin]}
+        scope: {$ref: "#/components/schemas/Scope"}
+        routes: {type: array, items: {type: string}, description: "that it may call, as in GET /groups/{group}"}
+    Scope:
+      description: "Scope is the patterns of the groups and topics that a token is for. A token without one is for the whole broker."
+      type: object
+      additionalProperties: false
+      required: [groups, topics]
+      properties:
+        groups: {type: array, items: {type: string}}
+        topics: {type: array, items: {type: string}}
     Overview:
       description: "Overview is the broker at a glance."
       type: object
@@ -1064,6 +1089,7 @@ components:
         body_encoding: {type: string, description: "utf-8 or base64"}
         body_bytes: {type: integer}
         body_truncated: {type: boolean}
+        withheld: {type: boolean, description: "the token may not read it, so body, properties and keys are empty"}
         fates: {type: array, items: {$ref: "#/components/schemas/Fate"}, description: "for up to 50 groups of its topic"}
         fates_omitted: {type: integer, description: "further groups; a name or a pattern picks among them"}
     Fate:

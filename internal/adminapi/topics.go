@@ -145,6 +145,7 @@ type Message struct {
 	BodyEncoding  string            `json:"body_encoding"` // utf-8 or base64
 	BodyBytes     int               `json:"body_bytes"`
 	BodyTruncated bool              `json:"body_truncated,omitempty"`
+	Withheld      bool              `json:"withheld,omitempty"`      // the token may not read it, so body, properties and keys are empty
 	Fates         []Fate            `json:"fates"`                   // for up to 50 groups of its topic
 	FatesOmitted  int               `json:"fates_omitted,omitempty"` // further groups; a name or a pattern picks among them
 }

@@ -86,10 +86,7 @@ func (c *Config) ReadToken() (string, error) {
 	if source == (Secret{}) && os.Getenv(TokenVariable) != "" {
 		source.Env = TokenVariable
 	}
-	token, err := source.Read()
-	if err == nil && strings.ContainsFunc(token, func(c rune) bool { return c > '~' }) {
-		err = errors.New("an HTTP header can carry only ASCII")
-	}
+	token, err := source.ReadToken()
 	if err != nil {
 		return "", fmt.Errorf("the admin token: %w", err)
 	}

@@ -31,7 +31,8 @@ type Config struct {
 	ACL            ACL
 	TLS            TLS
 	Token          Secret // the admin port's; see ReadToken
-	MaxConnections int    // on the clients' ports together
+	NamedTokens    map[string]NamedToken
+	MaxConnections int // on the clients' ports together
 
 	givenNode string // in place of replication.node
 }

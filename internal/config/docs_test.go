@@ -50,6 +50,7 @@ func TestManualListsEveryKeyWithItsDefaultAndRange(t *testing.T) {
 		"Rules":         func() (any, keys) { r := &Rule{}; return r, r.keys() },
 		"Storage rules": func() (any, keys) { r := &StorageRule{}; return r, r.keys() },
 		"Users":         func() (any, keys) { u := &User{}; return u, u.keys(".") },
+		"Tokens":        func() (any, keys) { n := &NamedToken{}; return n, n.keys(".") },
 		"Plugins":       func() (any, keys) { p := DefaultPlugin(); return &p, p.keys(".") },
 	} {
 		_, section, _ := strings.Cut(manual, "\n## "+heading+"\n")

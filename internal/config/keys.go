@@ -77,6 +77,7 @@ func (c *Config) keys() keys {
 		"acl.enabled":                 c.ACL.readEnabled,
 		"acl.open_routes":             boolean(&c.ACL.OpenRoutes),
 		"acl.user":                    c.readUsers,
+		"admin.token":                 c.readTokens,
 		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),
 		"admin.token_env":             variable(&c.Token.Env),
 		"tls.cert_file":               filePath(&c.TLS.CertFile, c.Dir, optional),

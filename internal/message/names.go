@@ -3,6 +3,7 @@ package message
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Prefixes of the topics that belong to a consumer group.
@@ -10,6 +11,14 @@ const (
 	RetryPrefix      = "%RETRY%"
 	DeadLetterPrefix = "%DLQ%"
 )
+
+// GroupOf gives the group whose retry or dead-letter topic that is.
+func GroupOf(topic string) (group string, ok bool) {
+	if group, ok = strings.CutPrefix(topic, RetryPrefix); ok {
+		return group, true
+	}
+	return strings.CutPrefix(topic, DeadLetterPrefix)
+}
 
 // GivenUpTopic holds half messages that no producer committed or rolled back.
 const GivenUpTopic = "TRANS_CHECK_MAX_TIME_TOPIC"

@@ -124,6 +124,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 		status                   int
 	}{
 		{"GET /openapi.yaml", "", "", "", 200},
+		{"GET /whoami", "", "", "", 200},
 		{"GET /overview", "", "", "", 200},
 		{"GET /doctor", "", "stuck=1s", "", 200},
 		{"GET /doctor", "", "stuck=soon", "", 400},

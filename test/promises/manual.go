@@ -34,7 +34,7 @@ func rows(page string) iter.Seq2[string, []string] {
 }
 
 func (l listing) configKeys(page string) error {
-	tables := map[string]string{"Keys": "", "Replication": "replication.", "Rules": "policy.rule.", "Users": "acl.user.*.", "Plugins": "plugin.*."}
+	tables := map[string]string{"Keys": "", "Replication": "replication.", "Rules": "policy.rule.", "Users": "acl.user.*.", "Tokens": "admin.token.*.", "Plugins": "plugin.*."}
 	for section, cells := range rows(page) {
 		prefix, known := tables[section]
 		if len(cells) < 4 {

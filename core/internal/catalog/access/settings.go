@@ -1,21 +1,14 @@
 package access
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"net/http"
 	"net/netip"
-	"path"
 	"slices"
-	"strings"
 
-	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
@@ -32,7 +25,7 @@ type Settings struct {
 	enabled, openRoutes bool
 	explicit            bool // the file itself says whether the ACL is on
 	users               map[string]*User
-	token               *[sha256.Size]byte // hashed, so that comparing takes as long whatever the lengths
+	tokens              tokens
 	tls                 *tls.Config
 	clients             string
 }
@@ -52,12 +45,9 @@ func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, erro
 		s.users[name] = &User{Name: name, Secret: secret, Admin: given.Admin, Rules: slices.Concat(
 			allow(Topic, Publish, given.Publish), allow(Topic, Subscribe, given.Subscribe), allow(Group, Subscribe, given.Groups))}
 	}
-	token, err := cfg.ReadToken()
-	if err != nil {
+	var err error
+	if s.tokens, err = readTokens(cfg); err != nil {
 		return nil, err
-	}
-	if token != "" {
-		s.token = new(sha256.Sum256([]byte(token)))
 	}
 	if cfg.TLS.CertFile != "" {
 		c, err := loadCertificate(cfg.TLS.CertFile, cfg.TLS.KeyFile, logger)
@@ -76,6 +66,8 @@ func (s *Settings) CheckChange(old *Settings) error {
 		return errors.New("switching TLS on or off for the admin port needs a restart")
 	case old.enabled && s.localOnly():
 		return errors.New("without its users the file would switch the ACL off; set acl.enabled to say which you mean")
+	case old.tokens.anyNamed() && len(s.tokens) == 0:
+		return errors.New("without its tokens the admin port would let anybody do anything; keep one, or restart the broker if you mean that")
 	}
 	return nil
 }
@@ -94,7 +86,7 @@ func (s *Settings) localOnly() bool { return !s.enabled && !s.explicit }
 
 func (s *Settings) checkExposure(p Ports) error {
 	exposed := func(a netip.AddrPort) bool { return a.IsValid() && !a.Addr().Unmap().IsLoopback() }
-	if exposed(p.Admin) && s.token == nil {
+	if exposed(p.Admin) && len(s.tokens) == 0 {
 		return fmt.Errorf("listen.admin: other machines can reach %s, so it needs a token; set admin.token_file or the variable %s, or listen on 127.0.0.1",
 			p.Admin, config.TokenVariable)
 	}
@@ -111,7 +103,7 @@ func (s *Settings) checkExposure(p Ports) error {
 	if anyExposed && !s.enabled {
 		s.Warnings = append(s.Warnings, "the clients' ports are open to other machines and the ACL is off: whoever reaches them can read, send and delete")
 	}
-	if s.enabled && s.token == nil {
+	if s.enabled && len(s.tokens) == 0 {
 		s.Warnings = append(s.Warnings, "the ACL is on, but the admin port has no token: every program on this machine can administer the broker")
 	}
 	return nil
@@ -134,36 +126,4 @@ func (s *Settings) GRPCTLS() (_ *tls.Config, required bool) {
 		return selfSignedTLS, false
 	}
 	return s.ClientTLS()
-}
-
-// RequireToken passes on the requests that carry the token of the current settings, if those have one.
-func RequireToken(current func() *Settings, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		settings := current()
-		want := settings.token
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(strings.TrimSpace(token)))
-		// A backup holds the secrets of stored users.
-		open := want == nil && (!settings.enabled || r.URL.Path != "/api/v1/backup")
-		if open || public(r.URL.Path) || want != nil && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
-			next.ServeHTTP(w, r)
-			return
-		}
-		refusal := adminapi.Error{Status: http.StatusUnauthorized, Message: "the token is wrong"}
-		if want == nil {
-			refusal.Message = "while the ACL is on, a backup needs a token, as it holds users' secrets: set admin.token_file"
-		} else if token == "" {
-			refusal.Message = "the admin port needs its token: send it as a bearer token, or give a command --token-file or " + config.TokenVariable
-		}
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(refusal.Status)
-		_ = json.NewEncoder(w).Encode(refusal) // it fails only if the client has gone
-	})
-}
-
-// public names the probe, and the console's files: they hold no data, and are what asks for the token.
-func public(p string) bool {
-	return p == "/healthz" || p == "/" ||
-		!strings.HasPrefix(p, "/api/") && slices.Contains([]string{".html", ".js", ".css", ".svg", ".ico"}, path.Ext(p))
 }

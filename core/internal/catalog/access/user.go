@@ -1,5 +1,5 @@
 // Package access decides who may do what: the users of the clients' ports and
-// their rights, the admin port's token, and the broker's certificate.
+// their rights, the admin port's tokens, and the broker's certificate.
 package access
 
 import (

@@ -2,6 +2,7 @@ package topics
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
@@ -26,6 +27,11 @@ var reserved = []string{
 }
 
 func isReserved(name string) bool { return slices.Contains(reserved, name) }
+
+// IsShared reports whether name is one under which a broker keeps messages of, or about, any topic.
+func IsShared(name string) bool {
+	return name == Trace || name == Undeliverable || name == message.GivenUpTopic || strings.HasSuffix(name, replySuffix)
+}
 
 // systemID is the ID of every system topic. They are never made anew.
 const systemID = 1

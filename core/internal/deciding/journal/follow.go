@@ -51,7 +51,7 @@ type Follower struct {
 	backlog size
 }
 
-// Follow starts with the next operation to end. Of q it uses Group, Topic, Kind and Operation.
+// Follow starts with the next operation to end. Of q it uses Group, Topic, Kind, Operation and Visible.
 func (j *Journal) Follow(q Query) (*Follower, error) {
 	s, err := j.selected(q)
 	if err != nil {

@@ -32,6 +32,8 @@ type Query struct {
 	After        string // only of operations newer than this id: Journal.Newest, or an operation's last
 	Limit        int    // for List
 	ByOperation  bool   // Limit counts operations, and a Page does not end within one
+	// Visible, if it is set, selects by a decision's group and topic. It must be quick, and take no lock.
+	Visible func(group, topic string) bool
 }
 
 // selection is a checked Query, as a range of ids.
@@ -106,6 +108,9 @@ func exact(filter string) string {
 
 // matches looks at everything but the range of ids.
 func (s selection) matches(d *decision.Decision) bool {
+	if s.Visible != nil && !s.Visible(d.Group, d.Topic) {
+		return false
+	}
 	if s.byTime && (idAt(d.Time) < idAt(s.Since) || !s.Until.IsZero() && idAt(d.Time) >= idAt(s.Until.Add(time.Millisecond-1))) {
 		return false
 	}

@@ -69,12 +69,19 @@ func (j *Journal) All(q Query) iter.Seq2[decision.Decision, error] {
 
 // Get returns one decision, with its Shadow.
 func (j *Journal) Get(decisionID string) (decision.Decision, error) {
+	return j.GetVisible(decisionID, func(string, string) bool { return true })
+}
+
+// GetVisible is Get, but a decision whose group and topic are not visible is as one that does not exist.
+func (j *Journal) GetVisible(decisionID string, visible func(group, topic string) bool) (decision.Decision, error) {
 	n, err := parseID(decisionID)
 	if err != nil {
 		return decision.Decision{}, err
 	}
 	d, err := j.get(n)
-	if err == nil {
+	if err == nil && !visible(d.Group, d.Topic) {
+		return decision.Decision{}, notFound(n)
+	} else if err == nil {
 		d.Shadow, err = j.shadow(d.ID)
 	}
 	return d, err
@@ -98,13 +105,15 @@ func (j *Journal) get(n id) (decision.Decision, error) {
 	key := decisionPrefix + n.String()
 	value, err := j.store.Get(key)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("%w: %s", ErrNotFound, n)
+		err = notFound(n)
 	}
 	if err != nil {
 		return decision.Decision{}, err
 	}
 	return decode[decision.Decision](key, value)
 }
+
+func notFound(n id) error { return fmt.Errorf("%w: %s", ErrNotFound, n) }
 
 func (j *Journal) shadow(decisionID string) (*decision.Shadow, error) {
 	value, err := j.store.Get(shadowPrefix + decisionID)

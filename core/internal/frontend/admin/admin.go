@@ -52,58 +52,60 @@ type API struct {
 // route is one operation of the API. Its path is below adminapi.Prefix.
 type route struct {
 	method, path string
+	rule         rule
 	serve        func(*call) error
 }
 
 func (a *API) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
-		{get, "/overview", a.overview},
-		{get, "/doctor", a.doctor},
-		{get, "/decisions", a.decisions},
-		{get, "/decisions/stream", a.follow},
-		{get, "/decisions/{id}", a.decision},
-		{post, "/decisions/{id}/undo", a.undo},
-		{get, "/topics", a.topics},
-		{get, "/topics/{topic}", a.topic},
-		{post, "/topics/{topic}/create", a.createTopic},
-		{post, "/topics/{topic}/send", a.send},
-		{post, "/topics/{topic}/delete", a.deleteTopic},
-		{get, "/groups", a.groups},
-		{get, "/groups/{group}", a.group},
-		{get, "/groups/{group}/history", a.history},
-		{get, "/groups/{group}/preview", a.preview},
-		{post, "/groups/{group}/reset", a.reset},
-		{post, "/groups/{group}/delete", a.deleteGroup},
-		{post, "/groups/{group}/forget", a.forgetPart},
-		{post, "/groups/{group}/resend", a.resend},
-		{post, "/transactions/recheck", a.recheck},
-		{post, "/previews/{id}/apply", a.apply},
-		{get, "/messages", a.messages},
-		{get, "/policies", a.policies},
-		{post, "/policies/{policy}/compare", a.compare},
-		{post, "/brokers/{broker}/forget", a.forgetBroker},
-		{get, "/replication", a.replication},
-		{post, "/replication/nodes/{node}/add", a.replicated(a.addNode)},
-		{post, "/replication/nodes/{node}/remove", a.replicated(a.removeNode)},
-		{post, "/replication/nodes/{node}/replace", a.replicated(a.replaceNode)},
-		{post, "/replication/handover", a.replicated(a.handOver)},
-		{get, "/reload/preview", a.previewReload},
-		{post, "/reload", a.reload},
-		{get, "/archive", a.archive},
-		{post, "/archive/take-over", a.takeOverArchive},
-		{get, "/backup", a.backup},
-		{get, "/openapi.yaml", openAPI},
+		{get, "/whoami", anyToken, a.whoami},
+		{get, "/overview", reads, a.overview},
+		{get, "/doctor", reads, a.doctor},
+		{get, "/decisions", reads, a.decisions},
+		{get, "/decisions/stream", reads, a.follow},
+		{get, "/decisions/{id}", reads, a.decision},
+		{post, "/decisions/{id}/undo", operates, a.undo},
+		{get, "/topics", reads, a.topics},
+		{get, "/topics/{topic}", reads, a.topic},
+		{post, "/topics/{topic}/create", operates, a.createTopic},
+		{post, "/topics/{topic}/send", operates, a.send},
+		{post, "/topics/{topic}/delete", operatesAll, a.deleteTopic},
+		{get, "/groups", reads, a.groups},
+		{get, "/groups/{group}", reads, a.group},
+		{get, "/groups/{group}/history", reads, a.history},
+		{get, "/groups/{group}/preview", reads, a.preview},
+		{post, "/groups/{group}/reset", operates, a.reset},
+		{post, "/groups/{group}/delete", operates, a.deleteGroup},
+		{post, "/groups/{group}/forget", operates, a.forgetPart},
+		{post, "/groups/{group}/resend", operates, a.resend},
+		{post, "/transactions/recheck", operatesAll, a.recheck},
+		{post, "/previews/{id}/apply", operates, a.apply},
+		{get, "/messages", reads, a.messages},
+		{get, "/policies", reads, a.policies},
+		{post, "/policies/{policy}/compare", reads, a.compare},
+		{post, "/brokers/{broker}/forget", administers, a.forgetBroker},
+		{get, "/replication", reads, a.replication},
+		{post, "/replication/nodes/{node}/add", administers, a.replicated(a.addNode)},
+		{post, "/replication/nodes/{node}/remove", administers, a.replicated(a.removeNode)},
+		{post, "/replication/nodes/{node}/replace", administers, a.replicated(a.replaceNode)},
+		{post, "/replication/handover", administers, a.replicated(a.handOver)},
+		{get, "/reload/preview", administers, a.previewReload},
+		{post, "/reload", administers, a.reload},
+		{get, "/archive", readsAll, a.archive},
+		{post, "/archive/take-over", administers, a.takeOverArchive},
+		{get, "/backup", administers, a.backup},
+		{get, "/openapi.yaml", anyToken, openAPI},
 	}
 }
 
-// Handler routes the admin port's requests.
+// Handler routes the admin port's requests, which must have passed access.RequireToken.
 func (a *API) Handler() http.Handler {
 	guarded := http.NewServeMux()
 	for _, r := range a.routes() {
-		guarded.Handle(r.method+" "+adminapi.Prefix+r.path, a.handle(r.serve))
+		guarded.Handle(r.method+" "+adminapi.Prefix+r.path, a.handle(r.rule, r.serve))
 	}
-	guarded.Handle("/api/", a.handle(func(c *call) error {
+	guarded.Handle("/api/", a.handle(anyToken, func(c *call) error {
 		return adminapi.NotFound("there is no route %.20s %.200q; %s/openapi.yaml lists them", c.Method, c.URL.Path, adminapi.Prefix)
 	}))
 	if a.Console != nil {

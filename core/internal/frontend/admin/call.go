@@ -14,9 +14,11 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -33,16 +35,21 @@ const (
 type call struct {
 	*http.Request
 	w         http.ResponseWriter
+	token     access.Token
 	bad       error
 	streaming bool
 }
 
-func (a *API) handle(serve func(*call) error) http.Handler {
+func (a *API) handle(allowed rule, serve func(*call) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		c := &call{Request: r, w: w}
-		if err := serve(c); err != nil && !c.streaming {
-			refusal := Classify(err)
+		c := &call{Request: r, w: w, token: access.TokenOf(r.Context())}
+		err := allowed.permit(c)
+		if err == nil {
+			err = serve(c)
+		}
+		if err != nil && !c.streaming {
+			refusal := Classify(resolve.Suggest(err, c.scope()))
 			if refusal.Status == http.StatusInternalServerError {
 				a.Logger.Error("an admin request failed", "route", r.Pattern, "error", err)
 			}
@@ -87,6 +94,9 @@ func (c *call) reply(result any, err error) error {
 
 // stream sends one line of a long answer. After it, an error can no longer be told.
 func (c *call) stream(event any) error {
+	if access.Revoked(c.Context()) {
+		return adminapi.Forbidden("the token has just been changed")
+	}
 	if err := c.write("application/x-ndjson", event); err != nil {
 		return err
 	}
@@ -94,6 +104,10 @@ func (c *call) stream(event any) error {
 }
 
 func (c *call) write(contentType string, value any) error {
+	value, err := confine(c.scope(), value)
+	if err != nil {
+		return err
+	}
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -127,7 +141,7 @@ func (c *call) decode(request any) error {
 	return nil
 }
 
-// actor names who asked: the address, which we saw, after the name, which is only claimed.
+// actor names who asked: the address, which we saw, after the token's name, or else a name that is only claimed.
 func (c *call) actor() string {
 	name, _ := url.PathUnescape(c.Header.Get(adminapi.ActorHeader)) // a malformed one is no name
 	name = strings.Map(func(r rune) rune {
@@ -136,7 +150,7 @@ func (c *call) actor() string {
 		}
 		return -1
 	}, name)
-	return fmt.Sprintf("%.64s (%s)", cmp.Or(strings.TrimSpace(name), "an operator"), hostName(c.RemoteAddr))
+	return fmt.Sprintf("%.64s (%s)", cmp.Or(c.token.Name, strings.TrimSpace(name), "an operator"), hostName(c.RemoteAddr))
 }
 
 func (c *call) text(name string) string { return c.URL.Query().Get(name) }

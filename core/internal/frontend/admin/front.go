@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
@@ -58,13 +59,15 @@ func (f *Front) Lead(api *API) (stop func()) {
 // Handler serves the admin port's requests or, if forwarded, those that followers pass on.
 func (f *Front) Handler(forwarded bool) http.Handler {
 	own, onward := f.Own.Handler(), f.Own.guard(f.proxy())
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	serve := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path, ofAPI := strings.CutPrefix(r.URL.Path, adminapi.Prefix)
 		ofReplicas := ofAPI && strings.HasPrefix(path, "/replication")
 		switch {
 		case r.URL.Path == "/healthz":
 			f.health(w)
 		case ofReplicas && (r.Method == http.MethodGet || forwarded || f.Leads()), ofAPI && path == "/openapi.yaml":
+			own.ServeHTTP(w, r)
+		case ofAPI && path == "/whoami" && (access.TokenOf(r.Context()).Name != "" || f.Problem() != ""):
 			own.ServeHTTP(w, r)
 		case !ofReplicas && f.serveAsLeader(w, r, ofAPI):
 		case !ofAPI:
@@ -73,6 +76,27 @@ func (f *Front) Handler(forwarded bool) http.Handler {
 			unavailable(w, adminapi.LeaderChanging)
 		default:
 			onward.ServeHTTP(w, r)
+		}
+	})
+	if forwarded {
+		return sameToken(serve)
+	}
+	return serve
+}
+
+// A follower passes on a named token's request below tokenPrefix and the token's fingerprint. So the request fails,
+// rather than gains rights, at a leader that has other tokens or none, or is of a release that knows no roles.
+const tokenPrefix = "/api/as/"
+
+func sameToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch own := tokenPrefix + access.TokenOf(r.Context()).Fingerprint(); {
+		case strings.HasPrefix(r.URL.Path, own):
+			http.StripPrefix(own, next).ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, tokenPrefix):
+			refuse(w, &adminapi.Error{Status: http.StatusForbidden, Message: "this node and the leader differ on this token; give every node the same [admin.token] tables, and reload"})
+		default:
+			next.ServeHTTP(w, r)
 		}
 	})
 }
@@ -134,6 +158,10 @@ func (f *Front) proxy() http.Handler {
 				// This node's guard has judged the name and the origin, which the leader could not.
 				p.Out.URL.Scheme, p.Out.URL.Host, p.Out.Host = "http", "localhost", ""
 				p.Out.Header.Del("Origin")
+				if t := access.TokenOf(r.Context()); t.Name != "" {
+					as := tokenPrefix + t.Fingerprint()
+					p.Out.URL.Path, p.Out.URL.RawPath = as+r.URL.Path, as+r.URL.EscapedPath()
+				}
 			},
 			Transport: &http.Transport{
 				DisableKeepAlives: true, DisableCompression: true,

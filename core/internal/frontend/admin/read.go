@@ -8,13 +8,14 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/operator/doctor"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/history"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/inspect"
+	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
-func (a *API) overview(c *call) error { return c.reply(a.Reports.Overview(), nil) }
+func (a *API) overview(c *call) error { return c.reply(a.Reports.Overview(c.scope()), nil) }
 func (a *API) policies(c *call) error { return c.reply(a.Reports.Policies(), nil) }
 func (a *API) topics(c *call) error {
 	return c.reply(adminapi.Topics{Topics: a.Reports.AllTopics(), Coverage: a.Cluster.Coverage()}, nil)
@@ -33,7 +34,9 @@ func (a *API) topic(c *call) error {
 func (a *API) group(c *call) error {
 	return c.reply(a.Cluster.Group(c.Context(), c.PathValue("group")))
 }
-func (a *API) decision(c *call) error { return c.reply(a.Journal.Get(c.PathValue("id"))) }
+func (a *API) decision(c *call) error {
+	return c.reply(a.Journal.GetVisible(c.PathValue("id"), c.scope().Has))
+}
 
 func (a *API) doctor(c *call) error {
 	stuck := param(c, "stuck", config.ParseDuration, doctor.DefaultStuck)
@@ -46,7 +49,7 @@ func (a *API) doctor(c *call) error {
 }
 
 func (c *call) selection() journal.Query {
-	return journal.Query{Group: c.text("group"), Topic: c.text("topic"), Kind: decision.Kind(c.text("kind"))}
+	return journal.Query{Group: c.text("group"), Topic: c.text("topic"), Kind: decision.Kind(c.text("kind")), Visible: c.scope().Has}
 }
 
 func (a *API) decisions(c *call) error {
@@ -95,6 +98,9 @@ func (a *API) history(c *call) error {
 	if c.bad != nil {
 		return c.bad
 	}
+	if err := resolve.TopicOf(a.Consumers, c.scope(), q.Group, q.Topic); err != nil {
+		return err
+	}
 	return c.reply(a.History.Chart(q))
 }
 
@@ -103,6 +109,7 @@ func (a *API) messages(c *call) error {
 		Topic: c.text("topic"), ID: c.text("id"), Key: c.text("key"), Group: c.text("group"),
 		Queue: optional(c, "queue", number[int]), Offset: optional(c, "offset", number[int64]),
 		Limit: param(c, "limit", number[int], inspect.DefaultLimit),
+		Scope: c.scope(), Contents: c.token.Role.Includes(config.RoleOperate),
 	}
 	if c.bad != nil {
 		return c.bad
@@ -113,7 +120,11 @@ func (a *API) messages(c *call) error {
 }
 
 func (a *API) preview(c *call) error {
-	return c.reply(a.Reports.Preview(c.Context(), c.PathValue("group"), c.text("topic"), c.text("policy"), c.text("from")))
+	group, topic := c.PathValue("group"), c.text("topic")
+	if err := resolve.TopicOf(a.Consumers, c.scope(), group, topic); err != nil {
+		return err
+	}
+	return c.reply(a.Reports.Preview(c.Context(), group, topic, c.text("policy"), c.text("from")))
 }
 
 func (a *API) compare(c *call) error {
@@ -121,11 +132,14 @@ func (a *API) compare(c *call) error {
 	if err := c.decode(&r); err != nil {
 		return err
 	}
+	if err := c.checkSelected(r.Group); err != nil {
+		return err
+	}
 	policy, err := a.Reports.PolicyName(c.PathValue("policy"))
 	if err != nil {
 		return err
 	}
-	q := journal.Query{Group: r.Group, Topic: r.Topic, Kind: r.Kind, Since: r.Since, Limit: 1}
+	q := journal.Query{Group: r.Group, Topic: r.Topic, Kind: r.Kind, Since: r.Since, Limit: 1, Visible: c.scope().Has}
 	if _, err := a.Journal.List(q); err != nil {
 		return err // while it can still be a refusal
 	}

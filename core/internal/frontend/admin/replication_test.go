@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/admin"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
@@ -22,7 +23,8 @@ type replicas struct {
 
 func startReplicas(t *testing.T) *replicas {
 	r := &replicas{}
-	r.server = httptest.NewServer((&admin.API{Replicas: r, Logger: slog.New(slog.NewTextHandler(r, nil))}).Handler())
+	api := &admin.API{Replicas: r, Logger: slog.New(slog.NewTextHandler(r, nil))}
+	r.server = httptest.NewServer(access.RequireToken(func() *access.Settings { return &access.Settings{} }, api.Handler()))
 	t.Cleanup(r.server.Close)
 	return r
 }

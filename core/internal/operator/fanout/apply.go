@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resets"
+	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
 
@@ -24,8 +26,33 @@ func (s *Service) outcomes() resets.Shelf[outcome] {
 
 // Apply carries out exactly what a preview showed, or nothing. It does so once, however often it is called.
 // If the group has moved so that it must refuse, the refusal has a new preview.
+// To a token that has a scope, a preview that was not made under that same scope does not exist.
 func (s *Service) Apply(ctx context.Context, id, by string) (adminapi.Plan, error) {
+	if scope := scopeOf(ctx); scope != nil {
+		if w, err := s.wishOf(id); err != nil {
+			return adminapi.Plan{}, err
+		} else if !scope.Covers(w.Request.Scope) {
+			return adminapi.Plan{}, noPreview(id)
+		}
+	}
 	return s.forOperator(ctx, id, func(ctx context.Context) (adminapi.Plan, error) { return s.resume(ctx, id, by) })
+}
+
+// wishOf looks for a move at each of its stages in their order, so it finds one that is passing from one to the next.
+func (s *Service) wishOf(id string) (wish, error) {
+	if m, err := s.previews.get(id); err == nil {
+		return m.Wish, nil
+	}
+	if p, err := s.unfinished.get(s.Store, id); err != nil {
+		return wish{}, err
+	} else if p != nil {
+		return p.Wish, nil
+	}
+	o, err := s.outcomes().Get(id)
+	if o == nil {
+		return wish{}, cmp.Or(err, noPreview(id))
+	}
+	return o.Wish, err
 }
 
 // resume takes a move on from wherever it stands.
@@ -120,6 +147,12 @@ func (s *Service) askParts(ctx context.Context, parts []part, r request) ([]answ
 func (s *Service) order(r request) (resets.Order, error) {
 	switch r.Verb {
 	case planReset:
+		if r.Reset.ToGroup != "" && !r.Scope.HasGroup(r.Reset.ToGroup) {
+			return resets.Order{}, r.Scope.CheckGroup(r.Reset.ToGroup)
+		}
+		if err := resolve.TopicOf(s.Resets.Consumers, r.Scope, r.Name, r.Reset.Topic); err != nil {
+			return resets.Order{}, err
+		}
 		return s.Resets.Reset(r.Name, r.Reset)
 	case planUndo:
 		return s.Resets.Undo(r.Parts[s.Broker])

@@ -14,10 +14,12 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/reports"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resets"
+	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 )
@@ -80,6 +82,7 @@ type request struct {
 	Execute   bool                   `json:"execute,omitempty"`
 	By        string                 `json:"by,omitempty"`
 	Caller    telemetry.Caller       `json:"caller,omitempty"` // the operator's trace
+	Scope     *access.Scope          `json:"scope,omitempty"`  // of the operator's token
 }
 
 type answer struct {
@@ -95,7 +98,10 @@ type answer struct {
 	broker string
 }
 
-func (a *answer) absent() bool { return a.Refusal != nil && a.Refusal.Status == http.StatusNotFound }
+// absent reports a broker that has nothing of what was asked for, or nothing in the request's scope.
+func (a *answer) absent() bool {
+	return a.Refusal != nil && (a.Refusal.Status == http.StatusNotFound || a.Refusal.Status == http.StatusForbidden)
+}
 
 // refused reports a broker that answered, but with a refusal.
 func (a *answer) refused() adminapi.Unreached {
@@ -132,7 +138,7 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 	case takeBack:
 		a.Plan, err = s.Resets.TakeBack(r.Caller.Resume(ctx), r.Name, r.By)
 	case findParts:
-		a.Parts, err = s.findParts(r.Name)
+		a.Parts, err = s.findParts(r.Name, r.Scope)
 	case keepParts:
 		err = s.keepParts(r.Parts)
 	case showShare:
@@ -147,10 +153,13 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 		err = adminapi.Invalid("this broker does not know the request %.40q; are all brokers of one release?", r.Verb)
 	}
 	if err != nil {
-		return answer{Refusal: s.Classify(err)}
+		return answer{Refusal: s.Classify(resolve.Suggest(err, r.Scope))}
 	}
 	return a
 }
+
+// scopeOf gives the scope of the token with which an operator asks.
+func scopeOf(ctx context.Context) *access.Scope { return access.TokenOf(ctx).Scope }
 
 // everyone names this broker, and then the others.
 func (s *Service) everyone(ctx context.Context) []string {

@@ -65,7 +65,7 @@ func (s *Service) ForgetPart(ctx context.Context, group string, r adminapi.Forge
 
 // Undo previews or undoes the operation of a decision, which any broker may have made, wherever it moved a position.
 func (s *Service) Undo(ctx context.Context, id string, execute bool, by string) (adminapi.Plan, error) {
-	w, find := s.everywhere(ctx, request{Verb: planUndo}), request{Verb: findParts, Name: id}
+	w, find := s.everywhere(ctx, request{Verb: planUndo}), request{Verb: findParts, Name: id, Scope: scopeOf(ctx)}
 	answers, missed := s.ask(ctx, w.Brokers[:1], find)
 	if answers[0].absent() {
 		answers, missed = s.ask(ctx, w.Brokers, find)
@@ -85,6 +85,7 @@ func (s *Service) Undo(ctx context.Context, id string, execute bool, by string) 
 
 func (s *Service) everywhere(ctx context.Context, r request) wish {
 	brokers := s.everyone(ctx)
+	r.Scope = scopeOf(ctx)
 	return wish{Request: r, Brokers: brokers, Several: len(brokers) > 1}
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
@@ -77,8 +78,8 @@ func (s *Service) keepParts(p parts) error {
 	return err
 }
 
-func (s *Service) findParts(id string) (p parts, err error) {
-	d, err := s.Journal.Get(id)
+func (s *Service) findParts(id string, scope *access.Scope) (p parts, err error) {
+	d, err := s.Journal.GetVisible(id, scope.Has)
 	if err != nil {
 		return nil, err
 	}

@@ -73,10 +73,14 @@ func (ps *previews) get(id string) (m move, err error) {
 	defer ps.mu.Unlock()
 	at := slices.IndexFunc(ps.kept, func(p preview) bool { return p.id == id })
 	if at < 0 || time.Since(ps.kept[at].made) > previewLife {
-		return m, adminapi.NotFound("this broker has no preview %.40q, and has moved nothing now; a preview lasts an hour, or until a restart, so make a new one", id)
+		return m, noPreview(id)
 	}
 	err = json.Unmarshal(ps.kept[at].move, &m)
 	return m, err
+}
+
+func noPreview(id string) error {
+	return adminapi.NotFound("this broker has no preview %.40q, and has moved nothing now; a preview lasts an hour, or until a restart, so make a new one", id)
 }
 
 func (ps *previews) drop(id string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/pop"
@@ -55,7 +56,7 @@ func (e *event) start(lane string, queue int) (offset int64, ok bool) {
 	return offset, ok && (lane == "sql "+e.facts.Filter.SQL || lane == "*" && e.facts.Filter.All())
 }
 
-func (s *Service) readers(topic, only string) ([]*reader, error) {
+func (s *Service) readers(topic, only string, scope *access.Scope) ([]*reader, error) {
 	newReader := func(group string) *reader {
 		return &reader{Service: s, query: journal.Query{Group: group, Topic: topic}}
 	}
@@ -68,7 +69,7 @@ func (s *Service) readers(topic, only string) ([]*reader, error) {
 	}
 	var all []*reader
 	for _, g := range s.Consumers.Statuses() {
-		if _, ok := g.Topic(topic); ok && pattern.Selects(only, g.Name) {
+		if _, ok := g.Topic(topic); ok && scope.HasGroup(g.Name) && pattern.Selects(only, g.Name) {
 			all = append(all, newReader(g.Name))
 		}
 	}

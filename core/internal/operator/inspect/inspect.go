@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
@@ -55,6 +56,9 @@ type Query struct {
 	Offset         *int64
 	Group          string // whose fates to give: a name, a pattern, or empty for all of the topic's
 	Limit          int
+
+	Scope    *access.Scope // the topics that are searched, and the groups whose fates are given
+	Contents bool          // without it, every message is withheld
 }
 
 // Find looks messages up.
@@ -78,7 +82,7 @@ func (s *Service) Find(q Query) (list adminapi.Messages, _ error) {
 		return list, nil
 	}
 	topic := found[0].Topic
-	readers, err := s.readers(topic, q.Group)
+	readers, err := s.readers(topic, q.Group, q.Scope)
 	if err != nil {
 		return list, err
 	}
@@ -101,10 +105,22 @@ func (s *Service) Find(q Query) (list adminapi.Messages, _ error) {
 			}
 			shown.Fates = append(shown.Fates, fate)
 		}
+		if !q.Contents || !q.Scope.HasTopic(origin(&m.Stored)) {
+			shown.Withheld, shown.Body, shown.BodyEncoding, shown.BodyTruncated = true, "", "utf-8", false
+			shown.Properties, shown.Keys = map[string]string{}, nil
+		}
 		shown.FatesOmitted = omitted
 		list.Messages[i] = *shown
 	}
 	return list, nil
+}
+
+// origin gives the topic that m was first sent to, which for a retry or a dead letter is not where it is.
+func origin(m *message.Stored) string {
+	if _, copied := message.GroupOf(m.Topic); copied {
+		return cmp.Or(string(m.Properties.Get(message.RetryTopic)), m.Topic)
+	}
+	return m.Topic
 }
 
 // entry is a message without its body, and the view of it that has what is shown of the body.
@@ -115,10 +131,13 @@ type entry struct {
 
 // read also reports whether a limit has left some out.
 func (s *Service) read(q Query) (found []entry, more bool, _ error) {
+	if q.Topic != "" && !q.Scope.HasTopic(q.Topic) {
+		return nil, false, q.Scope.CheckTopic(q.Topic)
+	}
 	// A client's id can look like an offset id, so an offset id is only a first guess.
 	if host, handle, err := message.ParseOffsetID(q.ID); err == nil && (q.Topic == "" || s.isOwn(host)) {
 		m, err := lookup.ByHandle(s.Store, handle)
-		if err == nil && (s.isOwn(host) || host.Port() == s.StoreHost.Port()) {
+		if err == nil && q.Scope.HasTopic(m.Topic) && (s.isOwn(host) || host.Port() == s.StoreHost.Port()) {
 			return []entry{s.show(m)}, false, nil
 		} else if err != nil && !errors.Is(err, lookup.ErrNotFound) {
 			return nil, false, err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/otel/attribute"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
@@ -38,10 +37,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-const (
-	maxScrapes   = 4 // at once; more get 503
-	closeTimeout = time.Second
-)
+const closeTimeout = time.Second
 
 // Sources are what metrics are read from. All but Replication are required.
 type Sources struct {
@@ -116,7 +112,7 @@ func (s Sources) newHandler() (http.Handler, error) {
 	if _, err := s.newProvider(exporter); err != nil {
 		return nil, err
 	}
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}), nil
+	return serveScrapes(registry), nil
 }
 
 func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider, error) {

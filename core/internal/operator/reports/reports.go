@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/retention"
@@ -34,18 +35,27 @@ type Reporter struct {
 	Identity adminapi.Overview
 }
 
-// Overview describes the whole broker.
-func (r *Reporter) Overview() adminapi.Overview {
-	o, stats := r.Identity, r.Store.Stats()
-	o.Now, o.StorageBytes, o.DiskFreeBytes, o.Policy = time.Now(), stats.DiskBytes, stats.FreeBytes, r.defaultPolicy()
+// Overview describes the broker, and counts what is in a scope.
+func (r *Reporter) Overview(scope *access.Scope) adminapi.Overview {
+	o := r.Identity
+	o.Now, o.Policy = time.Now(), r.defaultPolicy()
+	if scope == nil {
+		stats := r.Store.Stats()
+		o.StorageBytes, o.DiskFreeBytes = stats.DiskBytes, stats.FreeBytes
+	}
 	o.RetentionSeconds = int64(r.Rules.Default().Seconds())
 	for _, t := range r.AllTopics() {
+		if !scope.HasTopic(t.Name) {
+			continue
+		}
 		if o.Messages += t.Messages; t.Kind == adminapi.UserTopic {
 			o.Topics++
 		}
 	}
 	for _, g := range r.AllGroups() {
-		o.Groups, o.Members, o.Lag = o.Groups+1, o.Members+g.Members, o.Lag+g.Lag
+		if scope.HasGroup(g.Name) {
+			o.Groups, o.Members, o.Lag = o.Groups+1, o.Members+g.Members, o.Lag+g.Lag
+		}
 	}
 	return o
 }

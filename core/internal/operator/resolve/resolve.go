@@ -2,8 +2,12 @@
 package resolve
 
 import (
+	"cmp"
+	"errors"
+	"slices"
 	"strings"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
@@ -20,7 +24,7 @@ func Group(s *consume.Service, name string) (consume.GroupStatus, error) {
 	if s.CheckExists(name) == nil {
 		return consume.GroupStatus{Status: groups.Status{Name: name}}, nil
 	}
-	return consume.GroupStatus{}, unknown("group", name, s.Groups())
+	return consume.GroupStatus{}, &unknown{adminapi.NotFound("there is no group %.150q", name), name, s.Groups(), (*access.Scope).HasGroup}
 }
 
 // Topic finds a topic.
@@ -34,10 +38,11 @@ func Topic(r *topics.Registry, name string) (*topics.Topic, error) {
 			offered = append(offered, t.Name)
 		}
 	}
+	refusal := adminapi.NotFound("there is no topic %.150q", name)
 	if name == "" {
-		return nil, adminapi.Invalid("name a topic; %s", hint(name, offered))
+		refusal = adminapi.Invalid("name a topic")
 	}
-	return nil, unknown("topic", name, offered)
+	return nil, &unknown{refusal, name, offered, (*access.Scope).HasTopic}
 }
 
 // CheckQueue refuses a queue that t does not have. nil names none, and passes.
@@ -61,13 +66,39 @@ func Kind(t *topics.Topic) string {
 	return adminapi.UserTopic
 }
 
-func unknown(what, name string, known []string) error {
-	return adminapi.NotFound("there is no %s %.150q; %s", what, name, hint(name, known))
+// TopicOf refuses a topic that is outside a scope, unless the group has subscribed to it: a group's positions are its own.
+func TopicOf(s *consume.Service, scope *access.Scope, group, topic string) error {
+	if topic == "" || scope.HasTopic(topic) {
+		return nil
+	}
+	g, _ := s.Status(group) // one that is unknown has subscribed to nothing
+	if _, subscribed := g.Topic(topic); subscribed || g.Broadcasts[topic] {
+		return nil
+	}
+	return scope.CheckTopic(topic)
 }
 
-func hint(name string, known []string) string {
-	if len(known) == 0 {
-		return "the broker has none yet"
+// unknown is the refusal of a name. Its text offers no other, since only Suggest knows which the caller may see.
+type unknown struct {
+	error
+	typed   string
+	known   []string
+	visible func(*access.Scope, string) bool
+}
+
+func (u *unknown) Unwrap() error { return u.error }
+
+// Suggest adds to the refusal of an unknown name the nearest ones in a scope. It leaves other errors as they are.
+func Suggest(err error, scope *access.Scope) error {
+	u, ok := errors.AsType[*unknown](err)
+	if !ok {
+		return err
 	}
-	return suggest.Hint(name, known)
+	none := "the broker has none yet"
+	if scope != nil {
+		none = "this token's scope has none yet"
+	}
+	offered := slices.DeleteFunc(slices.Clone(u.known), func(name string) bool { return !u.visible(scope, name) })
+	refusal, _ := errors.AsType[*adminapi.Error](u)
+	return &adminapi.Error{Status: refusal.Status, Message: refusal.Message + "; " + cmp.Or(suggest.Hint(u.typed, offered), none)}
 }
