@@ -84,6 +84,9 @@ func showMessage(p *page, m adminapi.Message) {
 }
 
 func bodyText(m adminapi.Message, most int) string {
+	if m.Withheld {
+		return fmt.Sprintf("(%d bytes, withheld from this token)", m.BodyBytes)
+	}
 	text := fmt.Sprintf("%.*s", most, m.Body)
 	if text != m.Body || m.BodyTruncated {
 		text += fmt.Sprintf("... (%d bytes)", m.BodyBytes)

@@ -67,17 +67,20 @@ func confineGroup(s *access.Scope, g adminapi.Group) adminapi.Group {
 func confineFindings(s *access.Scope, all []adminapi.Finding) []adminapi.Finding {
 	kept := []adminapi.Finding{}
 	for _, f := range all {
-		bare := adminapi.Finding{
-			Check: f.Check, Severity: adminapi.Critical, Problem: "the broker as a whole has a fault, which may affect these groups and topics",
-			Cure: "tell whoever runs the broker; a token for the whole broker shows the cause",
-		}
 		if s.Has(f.Group, f.Topic) {
 			kept = append(kept, f)
-		} else if f.Group+f.Topic == "" && f.Severity == adminapi.Critical && !slices.Contains(kept, bare) {
+		} else if bare := brokerFault(f.Check); f.Group+f.Topic == "" && f.Severity == adminapi.Critical && !slices.Contains(kept, bare) {
 			kept = append(kept, bare)
 		}
 	}
 	return kept
+}
+
+func brokerFault(check string) adminapi.Finding {
+	return adminapi.Finding{
+		Check: check, Severity: adminapi.Critical, Problem: "the broker as a whole has a fault, which may affect these groups and topics",
+		Cure: "tell whoever runs the broker; a token for the whole broker shows the cause",
+	}
 }
 
 // confinePolicies says which policies there are. Their counts and errors are of every team's groups.
