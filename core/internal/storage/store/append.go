@@ -28,6 +28,7 @@ type Entry struct {
 	Messages []Message
 	Changes  []Change
 	Clear    []*Queue // min becomes max, and numbering goes on; see Plan.EraseBefore
+	Purge    string   // a prefix of keys, whose replaced and deleted values are then erased; ignored below Level3
 	Ends     []Record // the parked messages whose keys Changes delete; their space was reserved
 	Retry    bool     // Messages repeat what was acknowledged, so they may go below MinFreeBytes
 	Lazy     bool     // forces no sync; ignored if there are Messages
@@ -93,6 +94,10 @@ func (s *Store) Append(e Entry, w Waiter) error {
 		if s.Level() >= Level3 && q.next > 0 {
 			b.Add(s.clearingOf(s.queueNamed(q.name), b)) // the look-up keeps callers' entries from escaping to the heap
 		}
+	}
+	if e.Purge != "" && s.Level() >= Level3 {
+		s.scratch = append(append(s.scratch[:0], purgedPrefix...), e.Purge...)
+		b.Add(&format.Record{Kind: format.Put, Name: s.scratch, Payload: encodeNumber(b.End()), Time: s.clock})
 	}
 	from := len(b.placed)
 	for i := range e.Messages {

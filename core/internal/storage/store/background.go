@@ -78,7 +78,7 @@ func (s *Store) checkpoint() error {
 func (s *Store) compactState(ctx context.Context) error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
-	err := s.state.Compact(ctx, s.measureFree()-s.opts.MinFreeBytes/2)
+	err := s.state.Compact(ctx, s.measureFree()-s.opts.MinFreeBytes/2, s.lastPurge())
 	if err != nil && !errors.Is(err, context.Canceled) {
 		return s.fail(fmt.Errorf("compact the checkpoint: %w", err))
 	}

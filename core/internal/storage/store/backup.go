@@ -27,7 +27,8 @@ type BackupHead struct {
 }
 
 // Backup writes the store as it was at one moment, after the call and before
-// the return. Writes go on meanwhile; retention waits. It has no message that was gone by the call, and none that is in the bucket alone.
+// the return. Writes go on meanwhile; retention waits. It has no message that was gone by the call, none that is in the bucket alone,
+// and no value that had been purged.
 func (s *Store) Backup(w io.Writer) error {
 	return s.backUp(w, func() (int64, error) { return s.Applied(), nil })
 }
@@ -51,7 +52,7 @@ func (s *Store) backUp(w io.Writer, applied func() (int64, error)) error {
 	out.Frame(format.HeadFrame, encoded)
 	err := s.state.Walk("", upperBound(""), false, func(key string, value []byte) bool {
 		out.State(key, value)
-		kept.meet(key)
+		kept.meet(key, value)
 		return out.Err == nil
 	})
 	slices.Sort(kept.parked)

@@ -20,10 +20,11 @@ type kept struct {
 	// Those that were parked before position, and whose handles the walk of the state did not meet, have ended.
 	position int64
 	parked   []int64
+	purging  purging
 }
 
 func (s *Store) keptNow() *kept {
-	k := &kept{floors: map[string]int64{}, files: map[*file][]part{}, position: s.Applied()}
+	k := &kept{floors: map[string]int64{}, files: map[*file][]part{}, position: s.Applied(), purging: s.purgingNow()}
 	for _, q := range s.queues.all() {
 		k.floors[string(q.name)] = q.min.Load()
 	}
@@ -36,14 +37,18 @@ func (s *Store) keptNow() *kept {
 }
 
 // meet takes a key of the state, which may be a parked message's.
-func (k *kept) meet(key string) {
+func (k *kept) meet(key string, value []byte) {
+	k.purging.meet(key, value)
 	if len(key) > 8 {
 		k.parked = append(k.parked, decodeNumber([]byte(key[len(key)-8:])))
 	}
 }
 
-// gone reports whether a record is of a message that has been deleted, has expired or has ended. k.parked must be sorted.
-func (k *kept) gone(r *format.Record) bool {
+// gone reports whether a record is of a message that has been deleted, has expired or has ended, or of a purged value. k.parked must be sorted.
+func (k *kept) gone(r *format.Record, position int64) bool {
+	if r.Kind == format.Put {
+		return k.purging.gone(r, position)
+	}
 	if r.Kind == format.Parked || r.Kind == format.Carried {
 		_, waits := slices.BinarySearch(k.parked, r.Number)
 		return !waits && r.Number < k.position

@@ -63,6 +63,8 @@ func (s *Store) applyMark(c Change) {
 		s.queueNamed([]byte(name)).cleared.Store(cleared)
 	} else if name, ok := strings.CutPrefix(c.Key, objectPrefix); ok {
 		s.applyObject(name, c.Value)
+	} else if prefix, ok := strings.CutPrefix(c.Key, purgedPrefix); ok {
+		s.applyPurge(prefix, decodeNumber(c.Value))
 	} else if c.Key == erasedKey {
 		s.erased.Store(decodeNumber(c.Value))
 	} else if c.Key == classesKey {
@@ -97,7 +99,7 @@ func (s *Store) loadMarks() error {
 	})
 	slices.SortFunc(objects, func(a, b *archive.Head) int { return cmp.Compare(a.From, b.From) })
 	s.addFiles(remote, objects...)
-	for _, prefix := range []string{endPrefix, clearedPrefix, erasedKey, classesKey} {
+	for _, prefix := range []string{endPrefix, clearedPrefix, purgedPrefix, erasedKey, classesKey} {
 		err = cmp.Or(err, s.state.Walk(prefix, PrefixEnd(prefix), false, func(key string, value []byte) bool {
 			s.applyMark(Change{Key: key, Value: value})
 			return true

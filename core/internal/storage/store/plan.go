@@ -92,9 +92,10 @@ func (s *Store) recordsOf(p Plan) (records []format.Record) {
 	return records
 }
 
-// dueForErasure gives the position before which the log must go, or 0. Erasing rewrites much, so clearings are taken together.
+// dueForErasure gives the position before which the log must go, or 0. Erasing rewrites much, so clearings are taken together. A purge is due at once.
 func (s *Store) dueForErasure(p Plan) (position int64) {
-	due := false
+	position = s.lastPurge()
+	due := position > s.erased.Load()
 	for _, q := range s.queues.all() {
 		if c := q.cleared.Load(); c != nil && c.Position >= s.erased.Load() {
 			if due = due || c.Time < p.EraseBefore.UnixMilli(); c.Time < max(p.EraseBefore.UnixMilli(), p.EraseWith.UnixMilli()) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/archive"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/disk"
@@ -77,6 +78,11 @@ func CheckBackup(ctx context.Context, r io.Reader, progress Progress) (*BackupHe
 // Restore fills a new or empty directory from a backup. If it fails, it takes back what it wrote.
 func Restore(ctx context.Context, o Options, r io.Reader, progress Progress) (*BackupHead, error) {
 	return restoreInto(ctx, o, r, progress, true)
+}
+
+// Restored gives the state under a prefix, from a directory that Restore has just filled.
+func Restored(dir, prefix string) map[string][]byte {
+	return state.Examine(filepath.Join(dir, stateDir), func(key string) bool { return strings.HasPrefix(key, prefix) }).Values
 }
 
 // restoreInto is Restore. Only with fence does the first start take the data to have gone back in time.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"sync"
 	"sync/atomic"
 )
 
@@ -82,6 +83,7 @@ type upkeep struct {
 	files        fileTable
 	openFiles    atomic.Int64 // how many of them hold a descriptor
 	erased       atomic.Int64 // see erasedKey
+	purges       sync.Map     // see purgedPrefix
 	topicClasses atomic.Pointer[map[string]string]
 	tight        atomic.Bool // Plan.Tight, as last given
 	tidyFailure  atomic.Pointer[error]

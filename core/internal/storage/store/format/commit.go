@@ -133,10 +133,10 @@ func (c *Commit) Records() iter.Seq2[Place, Record] {
 }
 
 // Blank overwrites the payload and the keys of the records that gone picks, in a block that is known to be sound. Nothing moves.
-func Blank(block []byte, position int64, gone func(*Record) bool) {
+func Blank(block []byte, position int64, gone func(r *Record, position int64) bool) {
 	var r Record
 	for at := BlockHeader; at < len(block); at += r.Size() {
-		if r.parse(block[at:]); !gone(&r) {
+		if r.parse(block[at:]); !gone(&r, position+int64(at)) {
 			continue
 		}
 		clear(r.Payload)

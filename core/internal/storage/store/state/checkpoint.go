@@ -32,6 +32,7 @@ const (
 type header struct {
 	Point
 	Live, Dead int64 // bytes in use, and bytes replaced or deleted
+	Rewritten  int64 `json:",omitempty"` // the position at which Compact made it
 }
 
 // generation is one database. Badger gives space back only when more writes
@@ -126,6 +127,7 @@ func Open(dir string, log *slog.Logger) (*State, error) {
 	}
 	s.applied = s.base.header.Point
 	s.saved.Store(s.applied.Position)
+	s.rewritten.Store(s.base.header.Rewritten)
 	for _, e := range entries {
 		if n, err := strconv.Atoi(e.Name()); err == nil && n != number { // left by an interrupted Compact
 			if err := os.RemoveAll(filepath.Join(dir, e.Name())); err != nil {
@@ -206,11 +208,13 @@ func (g *generation) set(key, value []byte) error {
 	return g.db.Set(key, value)
 }
 
-// Compact rewrites the checkpoint if more than half of it is garbage and a copy
-// fits in the given room. Its cost is thus bounded by that of the deletions.
-func (s *State) Compact(ctx context.Context, room int64) error {
+// Compact rewrites the checkpoint if a copy fits in the given room, and more than half of it is garbage, which
+// bounds the cost by that of the deletions. It also does so once when it has reached the position purge.
+func (s *State) Compact(ctx context.Context, room, purge int64) error {
 	old := s.base
-	if h := old.header; h.Dead < h.Live+minGarbage || 2*h.Live > room || disk.Usage(old.dir) < 2*h.Live+minGarbage {
+	h := old.header
+	due := h.Rewritten < purge && purge <= h.Position || h.Dead >= h.Live+minGarbage && disk.Usage(old.dir) >= 2*h.Live+minGarbage
+	if !due || 2*h.Live > room {
 		return nil
 	}
 	g, err := s.openGeneration(old.number + 1)
@@ -231,6 +235,7 @@ func (s *State) Compact(ctx context.Context, room int64) error {
 	s.mu.Unlock()
 	old.stale = true
 	old.release()
+	s.rewritten.Store(h.Position)
 	return nil
 }
 
@@ -248,6 +253,6 @@ func (g *generation) copyFrom(ctx context.Context, old *generation) error {
 	if err != nil {
 		return err
 	}
-	g.header.Point = old.header.Point
+	g.header.Point, g.header.Rewritten = old.header.Point, old.header.Position
 	return g.finish()
 }

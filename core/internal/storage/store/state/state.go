@@ -58,9 +58,10 @@ type State struct {
 	applied Point
 	gaps    []*gap
 
-	unsaved atomic.Int64 // the weight of both overlays
-	deletes atomic.Int64
-	saved   atomic.Int64
+	unsaved   atomic.Int64 // the weight of both overlays
+	deletes   atomic.Int64
+	saved     atomic.Int64
+	rewritten atomic.Int64
 }
 
 // Applied is how far the state has got.
@@ -72,6 +73,9 @@ func (s *State) Applied() Point {
 
 // Saved is the position of the last finished checkpoint.
 func (s *State) Saved() int64 { return s.saved.Load() }
+
+// Rewritten is a position before which the checkpoint's files have no replaced or deleted value.
+func (s *State) Rewritten() int64 { return s.rewritten.Load() }
 
 // Unsaved is about the memory that a checkpoint would release.
 func (s *State) Unsaved() int64 { return s.unsaved.Load() }

@@ -138,7 +138,7 @@ func TestCompactGivesDiskBack(t *testing.T) {
 	count, point := 0, s.Applied()
 	must(t, s.Walk("0", "1", false, func(string, []byte) bool {
 		if count++; count == 1 { // the walk keeps the old database alive
-			must(t, s.Compact(t.Context(), 1<<40))
+			must(t, s.Compact(t.Context(), 1<<40, 0))
 		}
 		return true
 	}))
