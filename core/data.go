@@ -7,9 +7,12 @@ import (
 	"io"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/sealing"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/bucket"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/replica"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
+	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // Progress is told how many bytes, of about how many, have been dealt with. It may be nil.
@@ -75,8 +78,8 @@ type Data struct {
 	Dir string
 }
 
-// use lends do the options of the store.
-func (d Data) use(do func(store.Options) error) error {
+// use lends do the configuration, and the options of the store.
+func (d Data) use(do func(*config.Config, store.Options) error) error {
 	cfg, err := d.Config.config()
 	if err != nil {
 		return err
@@ -90,12 +93,12 @@ func (d Data) use(do func(store.Options) error) error {
 		defer b.Close()
 		o.Bucket = b
 	}
-	return do(o)
+	return do(cfg, o)
 }
 
 // Verify reads all of the data, and changes nothing. Damage is no error, and nor is a bucket that fails: the report tells.
 func (d Data) Verify(ctx context.Context, progress Progress) (r Report, err error) {
-	err = d.use(func(o store.Options) error {
+	err = d.use(func(_ *config.Config, o store.Options) error {
 		r, err = report(store.Verify(ctx, o, progress.call))
 		return err
 	})
@@ -104,7 +107,7 @@ func (d Data) Verify(ctx context.Context, progress Progress) (r Report, err erro
 
 // Repair keeps all that is sound, and gives up what Verify says it would. The next start records that, and fences every group.
 func (d Data) Repair(ctx context.Context, progress Progress) (r Report, err error) {
-	err = d.use(func(o store.Options) error {
+	err = d.use(func(_ *config.Config, o store.Options) error {
 		r, err = report(store.Repair(ctx, o, progress.call))
 		return err
 	})
@@ -168,17 +171,20 @@ type Restored struct {
 	Objects        int `json:"objects"`
 	MissingObjects int `json:"missing_objects"`
 	Unchecked
+	// LockedUsers counts the stored users whose passwords none of the configuration's sealing keys opens.
+	LockedUsers int `json:"locked_users"`
 }
 
 // Restore fills a new or empty data directory from a backup, and looks for the objects that it needs. The first start fences every group.
 func (d Data) Restore(ctx context.Context, backup io.Reader, progress Progress) (r Restored, err error) {
-	err = d.use(func(o store.Options) error {
+	err = d.use(func(cfg *config.Config, o store.Options) error {
 		head, err := store.Restore(ctx, o, backup, progress.call)
 		if err != nil {
 			return err
 		}
 		missing, err := head.Missing(ctx, o.Bucket)
-		r = Restored{time.UnixMilli(head.TakenAt), head.Claim != nil, len(head.Objects), missing, unchecked(len(head.Objects), err)}
+		keys, _ := sealing.Read(cfg) // the start says why they cannot be read
+		r = Restored{time.UnixMilli(head.TakenAt), head.Claim != nil, len(head.Objects), missing, unchecked(len(head.Objects), err), access.CountLocked(o.Dir, keys)}
 		return nil
 	})
 	return r, err

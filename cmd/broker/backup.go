@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/core"
+	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // backupResult is what backup prints.
@@ -103,6 +104,10 @@ func newRestore() *cobra.Command {
 
 func showRestored(p *page, dir string, r core.Restored) {
 	p.line("%s holds the data as of %s. The first start fences every group.", dir, clock(r.TakenAt))
+	if r.LockedUsers > 0 {
+		p.line("The passwords of %s are sealed with a key that is missing here. Put the original's sealing key, or its replication secret, in %s beside %s.",
+			counted(r.LockedUsers, "user"), config.SealingFileName, config.FileName)
+	}
 	if r.Objects > 0 {
 		p.line("The backup leaves %s in the bucket, so the broker needs the same archive.url.", counted(r.Objects, "object"))
 	}

@@ -6,6 +6,7 @@ services:
     environment:
       TIDEMARK_ADMIN_TOKEN: ${TIDEMARK_ADMIN_TOKEN:?choose a token for the console}
       TIDEMARK_SECRET: ${TIDEMARK_SECRET:?choose a secret key for clients}
+      TIDEMARK_SEALING_KEY: ${TIDEMARK_SEALING_KEY:-}   # only for users that mqadmin stores
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
     ports:
       - 127.0.0.1:9876:9876

@@ -24,6 +24,7 @@ type ACL struct {
 	Enabled    bool
 	Users      map[string]User // by access key
 	OpenRoutes bool            // anybody may look a route up
+	SealingKey Secret          // for stored users' passwords; see ReadSealingKeys
 
 	Explicit bool // the file sets Enabled itself, so a reload may switch it off
 }
@@ -57,19 +58,12 @@ type Secret struct{ File, Env string }
 // Read returns the secret without the blanks around it, or "" if s names no source.
 // Its errors quote neither the secret nor the variable, in case the two were mixed up.
 func (s Secret) Read() (string, error) {
-	source, text := "the environment variable", os.Getenv(s.Env)
-	switch {
-	case s == Secret{}:
+	if s == (Secret{}) {
 		return "", nil
-	case s.File != "":
-		data, err := readAtMost(s.File, 4*MaxSecretSize)
-		if err != nil {
-			return "", err
-		}
-		if text, err = decodeText(data); err != nil {
-			return "", fmt.Errorf("%s: %w", s.File, err)
-		}
-		source = s.File
+	}
+	source, text, err := s.text()
+	if err != nil {
+		return "", err
 	}
 	switch text = strings.TrimSpace(text); {
 	case text == "":
@@ -78,6 +72,17 @@ func (s Secret) Read() (string, error) {
 		return "", fmt.Errorf("%s should hold one line of up to %d bytes", source, MaxSecretSize)
 	}
 	return text, nil
+}
+
+const maxSecretFile = 4 * MaxSecretSize
+
+// text gives all that s holds, and what to call it.
+func (s Secret) text() (source, text string, err error) {
+	if s.File == "" {
+		return "the environment variable", os.Getenv(s.Env), nil
+	}
+	text, err = ReadText(s.File, maxSecretFile)
+	return s.File, text, err
 }
 
 // ReadToken returns the admin port's token, or "" if it has none.
@@ -160,6 +165,8 @@ func (c *Config) checkAccess() error {
 		return under("cluster", under("user", errors.New("it must name an [acl.user.NAME] that has admin = true")))
 	case c.Token.File != "" && c.Token.Env != "":
 		return under("admin", errors.New("give token_file or token_env, not both"))
+	case c.ACL.SealingKey.File != "" && c.ACL.SealingKey.Env != "":
+		return under("acl", errors.New("give sealing_key_file or sealing_key_env, not both"))
 	case (t.CertFile == "") != (t.KeyFile == ""):
 		return under("tls", errors.New("give both cert_file and key_file"))
 	case t.CertFile == "" && t.Clients == TLSEnforcing:

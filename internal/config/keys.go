@@ -76,6 +76,8 @@ func (c *Config) keys() keys {
 		"tracing.file":                filePath(&c.Tracing.File, c.Dir, optional),
 		"acl.enabled":                 c.ACL.readEnabled,
 		"acl.open_routes":             boolean(&c.ACL.OpenRoutes),
+		"acl.sealing_key_file":        filePath(&c.ACL.SealingKey.File, c.Dir, optional),
+		"acl.sealing_key_env":         variable(&c.ACL.SealingKey.Env),
 		"acl.user":                    c.readUsers,
 		"admin.token":                 c.readTokens,
 		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),

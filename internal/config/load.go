@@ -48,6 +48,21 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, limit))
 }
 
+// ReadText reads a file that a person may have typed, as UTF-8 with plain line ends.
+func ReadText(path string, limit int64) (string, error) {
+	data, err := readAtMost(path, limit+1)
+	if err != nil {
+		return "", err
+	} else if int64(len(data)) > limit {
+		return "", fmt.Errorf("%s is larger than the limit of %s", path, FormatSize(limit))
+	}
+	text, err := decodeText(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return text, nil
+}
+
 // Parse reads and checks the text of a broker.toml whose relative paths start at dir.
 func Parse(text, dir string) (*Config, error) { return ParseAs(text, dir, "") }
 

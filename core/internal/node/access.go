@@ -54,9 +54,14 @@ func (p *process) readSecrets(context.Context) error {
 }
 
 func (b *broker) openUsers(context.Context) (err error) {
-	if b.Users, err = access.Open(b.store, b.access.Load()); err != nil {
+	o := access.Options{Logger: b.logger, Purged: b.keeper.Ask}
+	if b.replica != nil {
+		o.NodeKeys = b.replica.NodeKeys
+	}
+	if b.Users, err = access.Open(b.store, b.access.Load(), o); err != nil {
 		return err
 	}
+	b.run(b.Users.Run)
 	switch on, count := b.Users.Enabled(), len(b.Users.Users()); {
 	case on && count == 0:
 		b.logger.Warn("the ACL is on and there is no user, so every client is refused; list one under [acl.user.NAME]")

@@ -56,7 +56,7 @@ type broker struct {
 }
 
 func (b *broker) open(ctx context.Context) error {
-	return b.start(ctx, b.load, b.startUploading, b.openUsers, b.startTimers, b.startConsuming, b.openCluster,
+	return b.start(ctx, b.load, b.startUploading, b.startTimers, b.startConsuming, b.openUsers, b.openCluster,
 		b.startMetrics, b.makeAPI, b.serveClients, b.joinCluster, b.endFetchesFirst, b.activate)
 }
 

@@ -48,7 +48,7 @@ func (n *Node) serveReplicated(ctx context.Context) error {
 	r.replica = replica.New(replica.Options{
 		Name: cfg.Node, Peers: cfg.Peers, Listener: listener, TLS: trust, ElectionTimeout: cfg.ElectionTimeout,
 		Store: n.storeOptions(), Broker: n.Addresses.Advertised, GRPC: n.advertisedGRPC(), Version: buildinfo.Version(), Logger: n.logger,
-		Lead: r.lead, Forwarded: r.take, Reload: n.Reload,
+		Lead: r.lead, Forwarded: r.take, Reload: n.Reload, Keys: func() []string { return n.access.Load().KeyIDs() },
 	})
 	own := &admin.API{Replicas: r.replica, Logger: n.logger, Hosts: n.adminHosts(), Console: console.Handler()}
 	if own.Metrics, err = metrics.Follower(n.config, r.replica.Status); err != nil {

@@ -1,12 +1,14 @@
 package access
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -14,47 +16,62 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-const keyPrefix = "access/user/"
-
 // List holds the users: those of the configuration, and those that administrators
 // have made, which it keeps in the store. A configured user hides a stored one.
 type List struct {
-	store    *store.Store
-	current  atomic.Pointer[users]
-	changing sync.Mutex
+	store     *store.Store
+	options   Options
+	current   atomic.Pointer[users]
+	hindrance atomic.Pointer[error] // of the last Seal
+	changing  sync.Mutex
+}
+
+// Options are what a List needs for sealing passwords.
+type Options struct {
+	Logger *slog.Logger
+	// Purged is told that the store has something to erase.
+	Purged func()
+	// NodeKeys gives the ids of the other nodes' keys, and whether all nodes are heard from. It is nil on a single broker.
+	NodeKeys func() (ids map[string][]string, all bool)
 }
 
 // users never changes, so requests read it without a lock.
 type users struct {
 	*Settings
-	stored map[string]*User
+	stored map[string]account
 }
 
-// Open reads the stored users, and puts s in force.
-func Open(st *store.Store, s *Settings) (*List, error) {
-	stored := map[string]*User{}
+// Open reads the stored users, and puts s in force. It is no error that a password cannot be opened: that user is refused.
+func Open(st *store.Store, s *Settings, o Options) (*List, error) {
+	stored := map[string]account{}
 	var damage error
 	err := st.Ascend(keyPrefix, store.PrefixEnd(keyPrefix), func(key string, value []byte) bool {
-		u := new(User)
-		if json.Unmarshal(value, u) != nil { // its error could quote the secret
-			damage = fmt.Errorf("the record %q is damaged", key)
+		if !bytes.HasPrefix(value, []byte{0}) { // a backup blanked it, and a repair has lost what replaced it
+			stored[strings.TrimPrefix(key, keyPrefix)], damage = decodeAccount(key, value, s.keys)
 		}
-		stored[u.Name] = u
 		return damage == nil
 	})
 	if err = cmp.Or(err, damage); err != nil {
 		return nil, fmt.Errorf("read the users: %w", err)
 	}
-	l := &List{store: st}
+	l := &List{store: st, options: o}
 	l.current.Store(&users{s, stored})
 	return l, nil
 }
 
-// Use puts new settings in force, from each connection's next request on.
+// Use puts new settings in force, from each connection's next request on. A password that is open stays so, whatever keys they have.
 func (l *List) Use(s *Settings) {
+	defer l.Seal()
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.current.Store(&users{s, l.current.Load().stored})
+	now := &users{s, map[string]account{}}
+	for name, a := range l.current.Load().stored {
+		now.stored[name] = a.unlock(s.keys)
+	}
+	l.current.Store(now)
+	if problem, cure := now.lockout(); problem != "" {
+		l.options.Logger.Error(problem, "cure", cure)
+	}
 }
 
 // Enabled reports whether requests must be signed. A nil List is not enabled.
@@ -78,7 +95,7 @@ func (l *List) Find(name string) *User {
 	if u := now.users[name]; u != nil {
 		return u
 	}
-	return now.stored[name]
+	return now.stored[name].User
 }
 
 func noUser(name string) error { return fmt.Errorf("%w: there is no user %.128q", ErrInvalid, name) }
@@ -86,7 +103,10 @@ func noUser(name string) error { return fmt.Errorf("%w: there is no user %.128q"
 // Users returns all users, by name.
 func (l *List) Users() []*User {
 	now := l.current.Load()
-	all := maps.Clone(now.stored)
+	all := map[string]*User{}
+	for name, a := range now.stored {
+		all[name] = a.User
+	}
 	maps.Copy(all, now.users)
 	return slices.SortedFunc(maps.Values(all), func(a, b *User) int { return cmp.Compare(a.Name, b.Name) })
 }
@@ -122,7 +142,7 @@ func (l *List) Delete(name string) error {
 func (l *List) change(name string, replace func(old *User) (*User, error)) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	now := *l.current.Load()
+	now := l.current.Load()
 	switch err := config.CheckUserName(name); {
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -131,33 +151,43 @@ func (l *List) change(name string, replace func(old *User) (*User, error)) error
 	case now.users[name] != nil:
 		return fmt.Errorf("%w: user %s is defined in %s; change it there", ErrInvalid, name, config.FileName)
 	}
-	u, err := replace(now.stored[name])
+	old := now.stored[name]
+	u, err := replace(old.User)
 	if err != nil {
 		return err
 	}
-	var value []byte
-	now.stored = maps.Clone(now.stored)
-	if delete(now.stored, name); u != nil {
-		now.stored[name] = u
-		if value, err = encode(u, len(now.stored)); err != nil {
+	stored := maps.Clone(now.stored)
+	entry := store.Entry{Changes: []store.Change{{Key: keyPrefix + name}}}
+	if delete(stored, name); u != nil {
+		if err := check(u, len(stored)+1); err != nil {
 			return err
 		}
+		a := account{u, old.sealed, old.locked}
+		if old.User == nil || u.Secret != old.Secret {
+			if a, err = l.sealNew(u); err != nil {
+				return err
+			}
+		}
+		stored[name], entry.Changes[0] = a, a.change()
 	}
-	if _, err := l.store.Write(store.Entry{Changes: []store.Change{{Key: keyPrefix + name, Value: value}}}); err != nil {
+	if old.User != nil && old.sealed == nil && (u == nil || stored[name].sealed != nil) {
+		entry.Purge = keyPrefix
+	}
+	if err := l.write(entry); err != nil {
 		return err
 	}
-	l.current.Store(&now)
+	l.current.Store(&users{l.current.Load().Settings, stored}) // which may have a new key by now
 	return nil
 }
 
-func encode(u *User, count int) ([]byte, error) {
+func check(u *User, count int) error {
 	switch {
 	case count > config.MaxUsers:
-		return nil, fmt.Errorf("%w: the limit is %d users", ErrInvalid, config.MaxUsers)
+		return fmt.Errorf("%w: the limit is %d users", ErrInvalid, config.MaxUsers)
 	case u.Secret == "" || len(u.Secret) > config.MaxSecretSize:
-		return nil, fmt.Errorf("%w: a password has 1 to %d bytes", ErrInvalid, config.MaxSecretSize)
+		return fmt.Errorf("%w: a password has 1 to %d bytes", ErrInvalid, config.MaxSecretSize)
 	case len(u.Rules) > config.MaxUserRules:
-		return nil, fmt.Errorf("%w: the limit is %d rules for a user", ErrInvalid, config.MaxUserRules)
+		return fmt.Errorf("%w: the limit is %d rules for a user", ErrInvalid, config.MaxUserRules)
 	}
-	return json.Marshal(u)
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/sealing"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
@@ -28,6 +29,8 @@ type Settings struct {
 	tokens              tokens
 	tls                 *tls.Config
 	clients             string
+	keys                sealing.Keys
+	config              *config.Config // says where a key can be made
 }
 
 // Read reads the secrets and the certificate that cfg names. It refuses to leave a port
@@ -47,6 +50,10 @@ func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, erro
 	}
 	var err error
 	if s.tokens, err = readTokens(cfg); err != nil {
+		return nil, err
+	}
+	s.config = cfg
+	if s.keys, err = sealing.Read(cfg); err != nil {
 		return nil, err
 	}
 	if cfg.TLS.CertFile != "" {
@@ -108,6 +115,9 @@ func (s *Settings) checkExposure(p Ports) error {
 	}
 	return nil
 }
+
+// KeyIDs names the keys that seal passwords.
+func (s *Settings) KeyIDs() []string { return s.keys.IDs() }
 
 // TLS returns the configuration that holds the certificate, or nil if there is none.
 func (s *Settings) TLS() *tls.Config { return s.tls }

@@ -41,6 +41,8 @@ type Doctor struct {
 	Foreign func() bool
 	// Cluster gives the findings about name servers and other brokers.
 	Cluster func() []adminapi.Finding
+	// Users gives the findings about stored users.
+	Users func() []adminapi.Finding
 	// Moves gives the findings about moves that wait for another broker.
 	Moves func() []adminapi.Finding
 	// Archive describes the bucket and the archive files.
@@ -97,6 +99,9 @@ func (d *Doctor) Examine(stuck time.Duration) adminapi.Findings {
 	e.limits(stats, d.Store.Level())
 	if d.Cluster != nil {
 		e.findings = append(e.findings, d.Cluster()...)
+	}
+	if d.Users != nil {
+		e.findings = append(e.findings, d.Users()...)
 	}
 	if d.Replication != nil {
 		e.replication(d.Replication())

@@ -23,7 +23,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
-// Options configure a Node. Only TLS may be nil.
+// Options configure a Node. Only TLS and Keys may be nil.
 type Options struct {
 	Name            string
 	Peers           map[string]string // addresses by name, this node's too
@@ -41,6 +41,8 @@ type Options struct {
 	Forwarded func(context.Context, Purpose, net.Conn)
 	// Reload is what ReloadOthers has a node do.
 	Reload func(context.Context) error
+	// Keys gives the ids of the keys with which this node can open what is sealed.
+	Keys func() []string
 }
 
 // Node is one of the nodes of a replicated broker. It holds what any goroutine may use.

@@ -36,6 +36,7 @@ type report struct {
 	Snapshot   *adminapi.SnapshotProgress `json:"snapshot"`
 	Problem    string                     `json:"problem"`
 	Room       *int64                     `json:"room,omitempty"` // store.Spare
+	Keys       []string                   `json:"keys,omitempty"` // Options.Keys
 
 	addresses map[string]string
 }
@@ -56,6 +57,9 @@ func (d *driver) publish() {
 		Term: l.saved.Term, Serving: d.leadership != nil && d.leadership.serving.Load() && d.leadership.ctx.Err() == nil, Stalled: d.stalled(), SuspectLog: d.suspectLog != nil,
 		Last: l.idAt(l.last), Position: l.store.Applied(), addresses: d.addresses(), Level: l.store.Level(), NewestLevel: l.store.NewestLevel(),
 		Room: new(l.store.Spare()),
+	}
+	if d.Keys != nil {
+		r.Keys = d.Keys()
 	}
 	if d.raft != nil {
 		r.Leader = d.raft.BasicStatus().Lead
