@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
-	"github.com/tidemarkmq/tidemark/core/internal/catalog/sealing"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/bucket"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/replica"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
@@ -76,6 +73,8 @@ type Data struct {
 	Config Options
 	// Dir takes the place of the configured data directory, unless it is empty.
 	Dir string
+	// IdentityFile has the private keys, as age-keygen writes them, that open an encrypted backup.
+	IdentityFile string
 }
 
 // use lends do the configuration, and the options of the store.
@@ -154,50 +153,4 @@ type Recovered struct {
 func Recover(dir string, execute bool) (Recovered, error) {
 	r, err := replica.Recover(dir, execute)
 	return Recovered(r), err
-}
-
-// CheckBackup reads a backup to its end, fails unless it is whole, and says when it was taken.
-func CheckBackup(ctx context.Context, backup io.Reader, progress Progress) (time.Time, error) {
-	return takenAt(store.CheckBackup(ctx, backup, progress.call))
-}
-
-// Restored is what Data.Restore did.
-type Restored struct {
-	TakenAt time.Time `json:"taken_at"`
-	// HasArchive means that the backup's broker had a bucket. The restored one only reads that until it takes it over.
-	HasArchive bool `json:"has_archive"`
-	// Objects counts those that the backup leaves in the bucket, and MissingObjects those of them that are no longer there.
-	// Data.Repair takes their messages from the objects that have replaced them.
-	Objects        int `json:"objects"`
-	MissingObjects int `json:"missing_objects"`
-	Unchecked
-	// LockedUsers counts the stored users whose passwords none of the configuration's sealing keys opens.
-	LockedUsers int `json:"locked_users"`
-}
-
-// Restore fills a new or empty data directory from a backup, and looks for the objects that it needs. The first start fences every group.
-func (d Data) Restore(ctx context.Context, backup io.Reader, progress Progress) (r Restored, err error) {
-	err = d.use(func(cfg *config.Config, o store.Options) error {
-		head, err := store.Restore(ctx, o, backup, progress.call)
-		if err != nil {
-			return err
-		}
-		missing, err := head.Missing(ctx, o.Bucket)
-		keys, _ := sealing.Read(cfg) // the start says why they cannot be read
-		r = Restored{time.UnixMilli(head.TakenAt), head.Claim != nil, len(head.Objects), missing, unchecked(len(head.Objects), err), access.CountLocked(o.Dir, keys)}
-		return nil
-	})
-	return r, err
-}
-
-// Restore is Data.Restore for a data directory alone. It says when the backup was taken.
-func Restore(ctx context.Context, dir string, backup io.Reader, progress Progress) (time.Time, error) {
-	return takenAt(store.Restore(ctx, store.Options{Dir: dir}, backup, progress.call))
-}
-
-func takenAt(head *store.BackupHead, err error) (time.Time, error) {
-	if err != nil {
-		return time.Time{}, err
-	}
-	return time.UnixMilli(head.TakenAt), nil
 }

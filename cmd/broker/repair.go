@@ -70,10 +70,23 @@ func (o *operator) meter(doing string) (progress core.Progress, end func()) {
 func mebibytes(n int64) string { return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20)) }
 
 func newVerify() *cobra.Command {
-	return offline(&cobra.Command{
-		Use:   "verify",
-		Short: "Check every byte of a stopped broker's data, and change nothing",
-	}, cobra.NoArgs, func(o *operator, dir string, _ []string) error { return inspect(o, dir, false) })
+	var identity string
+	cmd := offline(&cobra.Command{
+		Use:   "verify [BACKUP]",
+		Short: "Check every byte of a stopped broker's data, or of a backup, and change nothing",
+	}, cobra.MaximumNArgs(1), func(o *operator, dir string, args []string) error {
+		switch {
+		case len(args) == 0 && identity != "":
+			return invalid("--identity opens a backup; name one")
+		case len(args) == 0:
+			return inspect(o, dir, false)
+		case o.cmd.Flags().Changed("data-dir"):
+			return invalid("give either a backup or --data-dir")
+		}
+		return verifyBackup(o, args[0], identity)
+	})
+	addIdentity(cmd, &identity)
+	return cmd
 }
 
 func newRepair() *cobra.Command {

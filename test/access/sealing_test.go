@@ -25,7 +25,7 @@ segment_size = "1MiB"
 `
 
 const (
-	backedUp = rootOnly + "[admin]\ntoken_file = \"admin.token\"\n"
+	backedUp  = rootOnly + "[admin]\ntoken_file = \"admin.token\"\n"
 	firstKey  = hush + "the first sealing key\n"
 	secondKey = hush + "the second sealing key\n"
 )
