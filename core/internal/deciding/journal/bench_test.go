@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,6 +57,7 @@ func BenchmarkList(b *testing.B) {
 		{"newest", Query{}},
 		{"largest page", Query{Limit: MaxLimit}},
 		{"group", Query{Group: "group-7"}},
+		{"quiet team", Query{Visible: func(group, _ string) bool { return strings.HasPrefix(group, "group-77") }, VisibleGroups: []string{"group-77*"}}},
 		{"topic", Query{Topic: "topic-7"}},
 		{"noisy group's starts", Query{Group: "group-0", Kind: decision.Start}},
 		{"no match", Query{Group: "group-0", Topic: "topic-0", Kind: decision.Reset}},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -138,7 +139,7 @@ func TestADecisionIsKeptWhenItsFactsCannotBe(t *testing.T) {
 func TestQueriesAgreeWithAPlainList(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
-	group := func() string { return pick("a", "ab", `a""`, "a/") }
+	group := func() string { return pick("a", "ab", `a""`, "a/", "!a", fmt.Sprint("b", random.IntN(2*maxMerged))) }
 	topic := func() string { return pick("", "t", "tt", "start") }
 	kind := func() decision.Kind { return decision.Kind(pick("start", "start", "merge", "reset")) }
 	f := open(t, t.TempDir(), Options{})
@@ -152,13 +153,23 @@ func TestQueriesAgreeWithAPlainList(t *testing.T) {
 		ds = append(ds, starts(topic(), random.IntN(2))...)
 		ds[len(ds)-1].Kind = kind()
 		model = append(model, f.decide(kind(), group(), ds)...)
+		if i%50 == 0 {
+			model = append(model, f.decide(groupless[i/50%2], "", starts(topic(), 1))...)
+		}
 	}
 	some := func() decision.Decision { return model[random.IntN(len(model))] }
-	for i := range 80 {
+	for i := range 120 {
 		q := Query{Limit: 1 + random.IntN(300)}
 		for _, narrow := range []func(){
 			func() { q.Group = group() }, func() { q.Topic = topic() }, func() { q.Kind = kind() },
 			func() { q.Since = some().Time }, func() { q.Until = some().Time }, func() { q.Operation = some().Operation },
+			func() { q.Group = pick("a*", "b?", "*", "c*") },
+			func() {
+				q.VisibleGroups = []string{"ab", pick("a*", "?a", "c"), pick("b*", "b?", "a?")}
+				q.Visible = func(group, topic string) bool {
+					return group == "" && topic == "t" || slices.ContainsFunc(q.VisibleGroups, func(p string) bool { return pattern.Selects(p, group) })
+				}
+			},
 		} {
 			if i > 0 && random.IntN(3) == 0 {
 				narrow()
@@ -166,7 +177,8 @@ func TestQueriesAgreeWithAPlainList(t *testing.T) {
 		}
 		var want []string
 		for _, d := range model {
-			if (q.Group == "" || d.Group == q.Group) && (q.Topic == "" || d.Topic == q.Topic) && (q.Kind == "" || d.Kind == q.Kind) &&
+			if pattern.Selects(q.Group, d.Group) && (q.Visible == nil || q.Visible(d.Group, d.Topic)) &&
+				(q.Topic == "" || d.Topic == q.Topic) && (q.Kind == "" || d.Kind == q.Kind) &&
 				(q.Operation == "" || d.Operation == q.Operation) && !d.Time.Before(q.Since) && (q.Until.IsZero() || d.Time.Before(q.Until)) {
 				want = append(want, d.ID)
 			}

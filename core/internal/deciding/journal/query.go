@@ -21,7 +21,7 @@ const (
 
 // Query selects decisions. An empty field selects all.
 type Query struct {
-	// Group and Topic are names or patterns. A pattern has no index, so it takes time for what it passes over.
+	// Group and Topic are names or patterns. A pattern of topics, or of very many groups, has no index, so it takes time for what it passes over.
 	Group, Topic string
 	Kind         decision.Kind
 	Operation    string
@@ -32,8 +32,10 @@ type Query struct {
 	After        string // only of operations newer than this id: Journal.Newest, or an operation's last
 	Limit        int    // for List
 	ByOperation  bool   // Limit counts operations, and a Page does not end within one
-	// Visible, if it is set, selects by a decision's group and topic. It must be quick, and take no lock.
+	// Visible, if it is set, selects by a decision's group or, if that is empty, its topic. It must be quick, and take no lock.
 	Visible func(group, topic string) bool
+	// VisibleGroups goes with Visible. It has patterns that cover every visible group, by which their indexes are found.
+	VisibleGroups []string
 }
 
 // selection is a checked Query, as a range of ids.
@@ -81,29 +83,6 @@ func (q Query) check(byTime bool) (selection, error) {
 		s.Operation = operation.String()
 	}
 	return s, nil
-}
-
-// indexes returns the prefixes under which the selection's runs are.
-func (s selection) indexes() []string {
-	group, topic := exact(s.Group), exact(s.Topic)
-	switch {
-	case s.Operation != "":
-		return []string{operationPrefix + s.Operation + "/"}
-	case s.Kind != "":
-		return []string{index(group, topic, s.Kind)}
-	}
-	prefixes := make([]string, len(decision.Kinds))
-	for i, kind := range decision.Kinds {
-		prefixes[i] = index(group, topic, kind)
-	}
-	return prefixes
-}
-
-func exact(filter string) string {
-	if pattern.Is(filter) {
-		return ""
-	}
-	return filter
 }
 
 // matches looks at everything but the range of ids.

@@ -166,9 +166,14 @@ func (j *Journal) runs(s selection, dir direction, atOnce int) iter.Seq2[run, er
 		scan = j.store.Descend
 	}
 	return func(yield func(run, error) bool) {
+		indexes, err := j.indexes(s)
+		if err != nil {
+			yield(run{}, err)
+			return
+		}
 		for from, to := s.from, s.to; from < to; {
 			var found []run
-			for _, prefix := range s.indexes() {
+			for _, prefix := range indexes {
 				var damage error
 				full := len(found) + atOnce
 				err := scan(prefix+from.String(), prefix+to.String(), func(key string, value []byte) bool {

@@ -18,8 +18,8 @@ func confine(s *access.Scope, answer any) (any, error) {
 	switch a := answer.(type) {
 	case adminapi.Identity, adminapi.Replication: // these name no group or topic
 	case adminapi.History, adminapi.Plan, adminapi.Resend, adminapi.TopicChange, adminapi.Sent: // these are about one name, which was checked
-	case adminapi.Overview, adminapi.Messages: // these count or page, so they were given the scope, as was the journal
-	case adminapi.Decisions, adminapi.TraceEvent, adminapi.CompareEvent, decision.Decision:
+	case adminapi.Overview, adminapi.Messages: // these count or page, so their sources were given the scope
+	case adminapi.Decisions, adminapi.TraceEvent, adminapi.CompareEvent, decision.Decision: // likewise: see inScope
 	case adminapi.StartPreview:
 		if slices.ContainsFunc(a.Queues, func(q adminapi.QueueStart) bool { return q.Inherited != "" && !s.HasGroup(q.Inherited) }) {
 			return nil, adminapi.Forbidden("policy %s would start the group where one stands that is outside this token's scope", a.Policy)

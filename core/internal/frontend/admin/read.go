@@ -48,8 +48,16 @@ func (a *API) doctor(c *call) error {
 	return c.reply(report, nil)
 }
 
+// inScope narrows a query to what the token may see.
+func (c *call) inScope(q journal.Query) journal.Query {
+	if s := c.scope(); s != nil {
+		q.Visible, q.VisibleGroups = s.Has, s.Groups
+	}
+	return q
+}
+
 func (c *call) selection() journal.Query {
-	return journal.Query{Group: c.text("group"), Topic: c.text("topic"), Kind: decision.Kind(c.text("kind")), Visible: c.scope().Has}
+	return c.inScope(journal.Query{Group: c.text("group"), Topic: c.text("topic"), Kind: decision.Kind(c.text("kind"))})
 }
 
 func (a *API) decisions(c *call) error {
@@ -139,7 +147,7 @@ func (a *API) compare(c *call) error {
 	if err != nil {
 		return err
 	}
-	q := journal.Query{Group: r.Group, Topic: r.Topic, Kind: r.Kind, Since: r.Since, Limit: 1, Visible: c.scope().Has}
+	q := c.inScope(journal.Query{Group: r.Group, Topic: r.Topic, Kind: r.Kind, Since: r.Since, Limit: 1})
 	if _, err := a.Journal.List(q); err != nil {
 		return err // while it can still be a refusal
 	}
