@@ -57,7 +57,7 @@ const (
 
 // Finding is something that is wrong now.
 type Finding struct {
-	Check    string   `json:"check"` // starved, refused, request-refused, disagreement, duplicate-client, stuck-commit, near-expiry, held, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, archive, disk or storage
+	Check    string   `json:"check"` // starved, refused, request-refused, disagreement, duplicate-client, stuck-commit, near-expiry, held, stranded, quota, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, archive, disk or storage
 	Severity Severity `json:"severity"`
 	Group    string   `json:"group,omitempty"`
 	Topic    string   `json:"topic,omitempty"`

@@ -455,7 +455,7 @@ components:
       additionalProperties: false
       required: [check, severity, problem, cure]
       properties:
-        check: {type: string, description: "starved, refused, request-refused, disagreement, duplicate-client, stuck-commit, near-expiry, held, retention, stranded, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, archive, sealing, disk or storage"}
+        check: {type: string, description: "starved, refused, request-refused, disagreement, duplicate-client, stuck-commit, near-expiry, held, retention, stranded, quota, waiting, policy, plugin, name-server, broker, unknown-groups, unfinished-move, replication, archive, sealing, disk or storage"}
         severity: {type: string, enum: [critical, warning]}
         group: {type: string}
         topic: {type: string}

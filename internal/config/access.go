@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -25,6 +26,7 @@ type ACL struct {
 	Users      map[string]User // by access key
 	OpenRoutes bool            // anybody may look a route up
 	SealingKey Secret          // for stored users' passwords; see ReadSealingKeys
+	Quotas     Quotas
 
 	Explicit bool // the file sets Enabled itself, so a reload may switch it off
 }
@@ -35,6 +37,8 @@ type User struct {
 	Admin              bool
 	Publish, Subscribe []string // topics
 	Groups             []string
+
+	quota Quota // see ACL.Quotas
 }
 
 // The values of TLS.Clients.
@@ -120,7 +124,7 @@ func CheckPattern(pattern string) error {
 }
 
 func (u *User) keys(dir string) keys {
-	return keys{
+	all := keys{
 		"secret_file": filePath(&u.Secret.File, dir, required),
 		"secret_env":  variable(&u.Secret.Env),
 		"admin":       boolean(&u.Admin),
@@ -128,6 +132,8 @@ func (u *User) keys(dir string) keys {
 		"subscribe":   patterns(&u.Subscribe),
 		"groups":      patterns(&u.Groups),
 	}
+	maps.Copy(all, u.quota.keys())
+	return all
 }
 
 func (a *ACL) readEnabled(value any) error {
@@ -136,10 +142,11 @@ func (a *ACL) readEnabled(value any) error {
 }
 
 func (c *Config) readUsers(value any) error {
-	c.ACL.Users = map[string]User{}
+	c.ACL.Users, c.ACL.Quotas.ByUser = map[string]User{}, map[string]Quota{}
 	c.ACL.Enabled = c.ACL.Enabled || !c.ACL.Explicit // nobody lists users to leave the door open
 	return eachKey(value, func(name string, value any) error {
-		if _, ok := value.(map[string]any); !ok {
+		table, ok := value.(map[string]any)
+		if !ok {
 			return errors.New("expected a table named after the user, such as [acl.user.shop]")
 		}
 		if err := CheckUserName(name); err != nil {
@@ -149,10 +156,16 @@ func (c *Config) readUsers(value any) error {
 		if err := u.keys(c.Dir).read("", value); err != nil {
 			return err
 		}
-		if (u.Secret.File == "") == (u.Secret.Env == "") {
-			return errors.New("give either secret_file or secret_env")
+		if u.quota != (Quota{}) {
+			c.ACL.Quotas.ByUser[name] = u.quota
 		}
-		if c.ACL.Users[name] = u; len(c.ACL.Users) > MaxUsers {
+		if !onlyQuota(table) {
+			if (u.Secret.File == "") == (u.Secret.Env == "") {
+				return errors.New("give either secret_file or secret_env")
+			}
+			c.ACL.Users[name] = u
+		}
+		if max(len(c.ACL.Users), len(c.ACL.Quotas.ByUser)) > MaxUsers {
 			return fmt.Errorf("the limit is %d users", MaxUsers)
 		}
 		return nil

@@ -78,6 +78,7 @@ func (c *Config) keys() keys {
 		"acl.open_routes":             boolean(&c.ACL.OpenRoutes),
 		"acl.sealing_key_file":        filePath(&c.ACL.SealingKey.File, c.Dir, optional),
 		"acl.sealing_key_env":         variable(&c.ACL.SealingKey.Env),
+		"acl.default_quota":           c.ACL.readDefaultQuota,
 		"acl.user":                    c.readUsers,
 		"admin.token":                 c.readTokens,
 		"admin.token_file":            filePath(&c.Token.File, c.Dir, optional),

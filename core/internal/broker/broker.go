@@ -21,6 +21,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/groupconfig"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster/nameserver/routes"
@@ -42,6 +43,7 @@ type Parts struct {
 	Logger        *slog.Logger
 	Store         *store.Store
 	Users         *access.List
+	Quotas        *quota.Table
 	Topics        *topics.Registry
 	GroupConfigs  *groupconfig.Registry
 	Routes        *routes.Table
@@ -65,7 +67,7 @@ type Broker struct {
 
 // New returns a Broker.
 func New(p Parts) *Broker {
-	p.Refusals = cmp.Or(p.Refusals, new(refusals.Log))
+	p.Refusals, p.Quotas = cmp.Or(p.Refusals, new(refusals.Log)), cmp.Or(p.Quotas, quota.NewTable())
 	return &Broker{
 		Parts: p, denialLog: rate.Sometimes{Interval: time.Second}, retryLog: rate.Sometimes{Interval: time.Second},
 		refusalLog: rate.NewLimiter(1, refusals.MaxPerConn),
@@ -77,6 +79,8 @@ type Link interface {
 	consume.Link
 	producerconns.Client
 	RemoteAddr() netip.AddrPort
+	// IsSecond reports whether its client has a main connection too.
+	IsSecond() bool
 	// Context ends when the connection closes.
 	Context() context.Context
 	// OnStop has hook run on the connection's goroutine when the server begins to stop, while answers can still be sent.
@@ -88,9 +92,10 @@ type Link interface {
 // Session is what the broker remembers about one connection.
 type Session struct {
 	Link
-	broker *Broker
-	peer   groups.Caller
-	signed atomic.Pointer[access.User] // who signed last
+	broker   *Broker
+	peer     groups.Caller
+	signed   atomic.Pointer[access.User] // who signed last
+	lastPass atomic.Pointer[heldPass]
 
 	// Only the connection's goroutine uses these.
 	consuming       *consume.Session // nil until the client is known as a consumer

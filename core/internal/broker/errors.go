@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/groupconfig"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster/nameserver/kvconfig"
@@ -44,6 +45,7 @@ const (
 	NoSubscription             // the connection has not subscribed to the topic
 	Busy                       // the same request may succeed in a moment
 	Stale                      // a receipt names no message that is in flight
+	Throttled                  // the user is further over its rate than slowing it can mend
 )
 
 // causes lists the parts' errors by their kind.
@@ -52,7 +54,7 @@ var causes = [...][]error{
 	Invalid:        {access.ErrInvalid, message.ErrBadName, topics.ErrBadQueue, topics.ErrInvalid, routes.ErrInvalid, groupconfig.ErrInvalid, kvconfig.ErrInvalid, groups.ErrNoQueue},
 	NoTopic:        {topics.ErrNotFound},
 	Closed:         {topics.ErrNoPermission, consume.ErrNoPermission},
-	OverLimit:      {topics.ErrTooMany, routes.ErrFull, groups.ErrLimit},
+	OverLimit:      {topics.ErrTooMany, routes.ErrFull, groups.ErrLimit, topics.ErrQuota, quota.ErrConnections},
 	Conflict:       {routes.ErrNameTaken, delays.ErrNoRecall},
 	BadMessage:     {produce.ErrIllegal},
 	Failed:         {produce.ErrGone, transactions.ErrWrongGroup, groups.ErrOutOfRange},
@@ -63,6 +65,7 @@ var causes = [...][]error{
 	NoSubscription: {consume.ErrNoSubscription},
 	Busy:           {transactions.ErrTooMany, store.ErrBusy, consume.ErrTryAgain, groups.ErrTooFast, cluster.ErrNoRoute},
 	Stale:          {pop.ErrStale},
+	Throttled:      {quota.ErrRate},
 }
 
 // KindOf gives the kind of an error from this package or from one of the Parts.

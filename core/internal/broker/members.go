@@ -35,6 +35,9 @@ type Subscription struct {
 // the others out. done runs on the connection's goroutine, once each group has given the member its team.
 func (c Caller) Heartbeat(clientID string, producerGroups []string, memberships []Membership, done func(error)) {
 	refused := CheckClientID(clientID)
+	if refused == nil {
+		_, refused = c.enter() // a member that may not read would keep its queues from the others
+	}
 	if refused != nil {
 		done(refused)
 		return

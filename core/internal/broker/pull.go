@@ -57,6 +57,9 @@ func (p *Pull) Done(out consume.Outcome, err error) {
 // Pull serves p now, or once there is something to say. If e is nil, the filter is the one in the client's heartbeat.
 func (c Caller) Pull(p *Pull, e *Expression) error {
 	err := c.mayConsume(p.Request.Group, p.Request.Topic)
+	if err == nil {
+		p.Request.Quota, err = c.enter()
+	}
 	if err == nil && e != nil {
 		p.Request.Filter, err = c.parseOnce(*e)
 	}

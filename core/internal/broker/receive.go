@@ -73,6 +73,9 @@ func (c Caller) Receive(r ReceiveRequest, to Receiver) (cancel func(), err error
 		err = CheckClientID(r.ClientID)
 	}
 	if err == nil {
+		request.Quota, err = c.enter()
+	}
+	if err == nil {
 		request.Filter, err = c.parseOnce(r.Filter)
 	}
 	if err != nil {
@@ -125,5 +128,6 @@ func (c Caller) DeadLetter(group, topic string, r pop.Receipt, tries int, done f
 }
 
 func (b *Broker) bury(group string, handle int64, tries int, done func(error)) error {
-	return b.storeRetry(produce.SendBack{Group: group, Handle: handle, OffsetID: message.OffsetID(b.StoreHost, handle), Level: -1, Tries: tries}, done)
+	_, err := b.storeRetry(produce.SendBack{Group: group, Handle: handle, OffsetID: message.OffsetID(b.StoreHost, handle), Level: -1, Tries: tries}, done)
+	return err
 }

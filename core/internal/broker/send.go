@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
@@ -21,7 +22,12 @@ type Receipt struct {
 	// Done is the send's callback. placed has one entry for each message, and is valid only during the call.
 	Done func(placed []store.Placement, err error)
 
-	// These are set by then.
+	// Follows is set by the front end if an earlier message of the same request was stored. No rate then refuses this one.
+	Follows bool
+	// AnswerAt is when the client should hear the outcome, or a refusal. It is zero unless its user is over its quota.
+	AnswerAt time.Time
+
+	// These are set by the time of Done.
 	Queue        int32
 	UniqueKey    []byte
 	RecallHandle string // empty unless the message waits for a time of its producer's choosing
@@ -44,9 +50,9 @@ func (r *Receipt) Stored(placed []store.Placement, err error) {
 }
 
 // Send stores a message or a batch, and calls r.Done once that is durable. The broker
-// fills in send's Owner, and its Consumer's Team and Orderly.
+// fills in send's Owner and Creator, and its Consumer's Team and Orderly.
 func (c Caller) Send(send *produce.Request, r *Receipt) error {
-	if err := c.admit(send); err != nil {
+	if err := c.admit(send, r); err != nil {
 		return err
 	}
 	if group, ok := strings.CutPrefix(send.Topic, message.RetryPrefix); ok {
@@ -57,7 +63,7 @@ func (c Caller) Send(send *produce.Request, r *Receipt) error {
 	}
 	draft, err := c.broker.Producer.Prepare(send)
 	if err != nil {
-		return err
+		return c.NoteCreation(err)
 	}
 	if draft.Half {
 		c.broker.ProducerConns.Join(c.producer(), draft.Group)
@@ -68,17 +74,25 @@ func (c Caller) Send(send *produce.Request, r *Receipt) error {
 	return c.broker.storeSend(send.Topic, draft, &c.sent, r)
 }
 
-// admit checks the right to send, and makes the send the caller's. If it is a request, its reply address
+// admit checks the right to send and the quotas, and makes the send the caller's. If it is a request, its reply address
 // gets the user, which responders copy with the id: so any broker of the cluster can tell whose the
 // reply is. A request that is only passed on keeps the address that it has.
-func (c Caller) admit(send *produce.Request) error {
+func (c Caller) admit(send *produce.Request, r *Receipt) error {
+	r.AnswerAt, send.Creator = time.Time{}, c.Creator()
 	if send.Owner = c.Name; c.Name != "" {
 		if to := producerconns.ParseAddress(string(send.Properties.Get(message.ReplyTo))); to.ID != "" && to.User == "" {
 			to.User = c.Name
 			send.Properties = send.Properties.With(message.ReplyTo, to.String())
 		}
 	}
-	return c.Topic(access.Publish, send.Topic)
+	if err := c.Topic(access.Publish, send.Topic); err != nil {
+		return err
+	}
+	if strings.HasPrefix(send.Topic, message.RetryPrefix) && isFailedCopy(send) {
+		c.meterRetry(costOf(send))
+		return nil
+	}
+	return c.meterSend(send, r)
 }
 
 // storeSend appends a draft that a client addressed to topic.
@@ -103,7 +117,7 @@ func (b *Broker) storeSend(topic string, d *produce.Draft, cursor *traffic.Curso
 // It waits for that producer, so it needs a goroutine other than the connection's.
 func (c Caller) Reply(send *produce.Request, r *Receipt) error {
 	b := c.broker
-	if err := c.admit(send); err != nil { // so a bare id means a client of the responder's own user
+	if err := c.admit(send, r); err != nil { // so a bare id means a client of the responder's own user
 		return err
 	}
 	// A broker that drains still lets its consumers answer the requests that it holds.
@@ -112,7 +126,7 @@ func (c Caller) Reply(send *produce.Request, r *Receipt) error {
 	}
 	draft, err := b.Producer.Prepare(send)
 	if err != nil {
-		return err
+		return c.NoteCreation(err)
 	}
 	send.Queue = draft.Queue
 	if err := b.ProducerConns.Reply(c.Context(), string(send.Group), send.Message, func(to producerconns.Client, user string) bool {

@@ -47,7 +47,8 @@ func (c Caller) sendBack(back produce.SendBack, done func(err error, again bool)
 		done(refusal{badName, NoGroup}, false)
 	default:
 		// Nothing is owed after a failure that the log reports later: it takes no later commit either.
-		if err := b.storeRetry(back, func(err error) { done(err, err != nil) }); err != nil {
+		size, err := b.storeRetry(back, func(err error) { done(err, err != nil) })
+		if c.meterRetry(size); err != nil {
 			done(err, c.owe(back, 0, err))
 		} else if b.Consumers.Owes() {
 			c.repay(back)
@@ -62,13 +63,14 @@ func (s *Session) team(group string) string {
 	return s.consuming.Team(group)
 }
 
-// storeRetry appends a retry or a dead letter. done hears the outcome, unless storeRetry itself fails.
-func (b *Broker) storeRetry(back produce.SendBack, done func(error)) error {
+// storeRetry appends a retry or a dead letter, and gives its size. done hears the outcome, unless storeRetry itself fails.
+func (b *Broker) storeRetry(back produce.SendBack, done func(error)) (size int, err error) {
 	draft, err := b.Producer.PrepareSendBack(back)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return draft.Store(&Receipt{meter: b.Traffic.Meter(b.retryKey(back.Group, draft)), bytes: draft.Size(), Done: func(_ []store.Placement, err error) { done(err) }})
+	size = draft.Size()
+	return size, draft.Store(&Receipt{meter: b.Traffic.Meter(b.retryKey(back.Group, draft)), bytes: size, Done: func(_ []store.Placement, err error) { done(err) }})
 }
 
 // retryKey counts a failed message under its first topic. Clients can name any, so it must exist.
@@ -137,7 +139,7 @@ func (b *Broker) owedFor(back produce.SendBack) (consume.OwedRetry, error) {
 		owed, err = consume.Unplaced(back.Group, back.Handle), nil
 	}
 	owed.Store = func() error {
-		if err := b.storeRetry(back, func(error) {}); !errors.Is(err, produce.ErrGone) {
+		if _, err := b.storeRetry(back, func(error) {}); !errors.Is(err, produce.ErrGone) {
 			return err
 		}
 		return nil

@@ -55,7 +55,7 @@ func (b *broker) newDoctor() *doctor.Doctor {
 	return &doctor.Doctor{
 		Store: b.store, Topics: b.Topics, Consumers: b.Consumers, Policies: b.policies, Routes: b.Routes, Refusals: b.Refusals, Rules: b.rules,
 		Foreign: b.Cluster.KnowsUnroutedBrokers, Cluster: b.Cluster.Findings, Replication: b.replication(), Archive: b.uploader.Status,
-		Users: b.Users.Findings,
+		Users: b.Users.Findings, ACL: b.Users, Quotas: b.Quotas,
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	operations "github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/groupconfig"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster/nameserver/kvconfig"
@@ -66,7 +67,9 @@ func (b *broker) load(context.Context) (err error) {
 	b.Parts = operations.Parts{
 		BrokerName: cfg.Cluster.BrokerName, StoreHost: b.sockets.storeHost, Replicated: b.replica != nil, Logger: b.logger,
 		Store: b.store, ProducerConns: producerconns.NewRegistry(), Traffic: traffic.New(time.Now()), Refusals: new(refusals.Log),
+		Quotas: quota.NewTable(),
 	}
+	b.Quotas.Use(b.access.Load().Quotas)
 	b.journal, err = journal.Open(b.store, journal.Options{
 		Retention: cfg.Journal.Retention, MaxDecisions: cfg.Journal.MaxDecisions, Tracer: b.telemetry.Tracer(), Logger: b.logger,
 		Now: b.clock.Now,
@@ -167,6 +170,7 @@ func (b *broker) activate(context.Context) error {
 // refresh gives what the new limits delete at once.
 func (b *broker) refresh() []adminapi.Deletion {
 	b.Users.Use(b.access.Load())
+	b.Quotas.Use(b.access.Load().Quotas)
 	b.shadow.Use(b.policies.Shadow())
 	return b.keeper.Use(*b.keeping.Load())
 }

@@ -22,6 +22,8 @@ type Settings struct {
 	Warnings []string
 	// AdminTLS says whether the admin port should speak TLS.
 	AdminTLS bool
+	// Quotas are for package quota.
+	Quotas config.Quotas
 
 	enabled, openRoutes bool
 	explicit            bool // the file itself says whether the ACL is on
@@ -37,6 +39,9 @@ type Settings struct {
 // open to other machines, unless that is a clients' port and the file says so.
 func Read(cfg *config.Config, ports Ports, logger *slog.Logger) (*Settings, error) {
 	s := &Settings{enabled: cfg.ACL.Enabled, explicit: cfg.ACL.Explicit, openRoutes: cfg.ACL.OpenRoutes, users: map[string]*User{}, clients: cfg.TLS.Clients}
+	if s.Quotas = cfg.ACL.Quotas; !s.enabled && (s.Quotas.Default != config.Quota{} || len(s.Quotas.ByUser) > 0) {
+		s.Warnings = append(s.Warnings, "quotas are by user and the ACL is off, so none applies")
+	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.ACL.Users)) {
 		given := cfg.ACL.Users[name]
 		secret, err := given.Secret.Read()

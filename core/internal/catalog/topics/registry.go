@@ -37,6 +37,7 @@ type record struct {
 	ID      int64     `json:"id"`
 	Created time.Time `json:"created"`
 	Queues  int       `json:"queues"`
+	Owner   string    `json:"owner,omitempty"` // an earlier release ignores it
 	// Reserved is false if an earlier release, which ignored it, stored the attribute reserve.time.
 	Reserved bool `json:"reserved,omitempty"`
 }
@@ -49,6 +50,7 @@ type Registry struct {
 
 	mu      sync.RWMutex // never held while waiting for the log
 	topics  map[string]*Topic
+	owned   map[string]int // how many, by owner
 	lastID  int64
 	changed chan struct{} // closed and replaced at each change
 	deleted chan struct{}
@@ -66,7 +68,7 @@ func Open(s *store.Store, o Options) (*Registry, error) {
 	if o.DefaultQueues < 0 || o.DefaultQueues > message.MaxQueues {
 		return nil, fmt.Errorf("%w: %d default queues; use 1 to %d", ErrInvalid, o.DefaultQueues, message.MaxQueues)
 	}
-	r := &Registry{store: s, opts: o, topics: map[string]*Topic{}, lastID: systemID, changed: make(chan struct{}), deleted: make(chan struct{}, 1)}
+	r := &Registry{store: s, opts: o, topics: map[string]*Topic{}, owned: map[string]int{}, lastID: systemID, changed: make(chan struct{}), deleted: make(chan struct{}, 1)}
 
 	var stored []record
 	var bad error
@@ -95,12 +97,13 @@ func Open(s *store.Store, o Options) (*Registry, error) {
 	// Stored topics come last, so that renaming the broker cannot hide one.
 	for _, rec := range stored {
 		r.topics[rec.Name] = r.build(rec)
+		r.owned[rec.Owner]++
 	}
 	return r, nil
 }
 
 func (r *Registry) build(rec record) *Topic {
-	t := &Topic{Config: rec.Config, ID: rec.ID, Created: rec.Created, Queues: make([]*store.Queue, rec.Queues)}
+	t := &Topic{Config: rec.Config, ID: rec.ID, Created: rec.Created, Owner: rec.Owner, Queues: make([]*store.Queue, rec.Queues)}
 	if rec.Reserved {
 		t.Reserve, _ = ParseReserve(rec.Attributes[ReserveAttribute]) // it was checked when it was set
 	}
@@ -141,6 +144,13 @@ func (r *Registry) All() []*Topic {
 	return all
 }
 
+// CreatedBy counts the topics that a user has created, and that still exist.
+func (r *Registry) CreatedBy(user string) int {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.owned[user]
+}
+
 // Changed gives a channel that closes at the next change to any topic.
 func (r *Registry) Changed() <-chan struct{} {
 	r.mu.RLock()
@@ -161,7 +171,15 @@ func (r *Registry) announce() {
 func (r *Registry) WouldCreate(c Config) bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.topics[c.Name] == nil && len(r.topics) < r.opts.MaxTopics && checkName(c.Name) == nil && c.check() == nil
+	return r.topics[c.Name] == nil && len(r.topics) < r.opts.MaxTopics && checkName(c.Name) == nil && c.check() == nil && r.checkQuota(c) == nil
+}
+
+// checkQuota needs r.mu.
+func (r *Registry) checkQuota(c Config) error {
+	if by := c.Creator; by.User != "" && int64(r.owned[by.User]) >= by.MaxTopics {
+		return fmt.Errorf("%w: there is no topic %s, and user %s has reached its max_topics of %d", ErrQuota, c.Name, by.User, by.MaxTopics)
+	}
+	return nil
 }
 
 // Put creates or changes a topic, durably. A lower queue count removes no message.
@@ -226,7 +244,7 @@ func (r *Registry) ensureGroupTopic(prefix, group string) (*Topic, error) {
 // AutoCreate ensures the topic of a send. A new one takes the template's
 // permissions, and as many of its queues as the producer asks for.
 // prepare, if not nil, runs before it is made, and may delay or refuse that.
-func (r *Registry) AutoCreate(name, template string, queues int, prepare func(Config) error) (*Topic, error) {
+func (r *Registry) AutoCreate(name, template string, queues int, by Creator, prepare func(Config) error) (*Topic, error) {
 	if t := r.Get(name); t != nil {
 		return t, nil
 	}
@@ -243,7 +261,7 @@ func (r *Registry) AutoCreate(name, template string, queues int, prepare func(Co
 	if queues <= 0 || queues > from.WriteQueues {
 		queues = from.WriteQueues
 	}
-	c := Config{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: from.Perm &^ Inherit}
+	c := Config{Name: name, ReadQueues: queues, WriteQueues: queues, Perm: from.Perm &^ Inherit, Creator: by}
 	if prepare != nil {
 		if err := prepare(c); err != nil {
 			return nil, err
@@ -270,17 +288,22 @@ func (r *Registry) put(c Config, reserved bool, w store.Waiter) (*Topic, error) 
 	}
 	c.Attributes = maps.Clone(c.Attributes)
 	rec := record{Config: c, Queues: max(c.ReadQueues, c.WriteQueues), Reserved: reserved}
+	rec.Creator = Creator{} // or it would go with each copy of the topic's Config
 	var changes []store.Change
-	switch old := r.topics[c.Name]; {
+	old := r.topics[c.Name]
+	switch {
 	case old != nil && old.System:
 		return nil, errSystem(c.Name)
 	case old != nil:
-		rec.ID, rec.Created, rec.Queues = old.ID, old.Created, max(rec.Queues, len(old.Queues))
+		rec.ID, rec.Created, rec.Owner, rec.Queues = old.ID, old.Created, old.Owner, max(rec.Queues, len(old.Queues))
 	case len(r.topics) >= r.opts.MaxTopics && !r.endsRetries(c.Name):
 		return nil, fmt.Errorf("%w: %s would pass the limit of %d", ErrTooMany, c.Name, r.opts.MaxTopics)
 	default:
+		if err := r.checkQuota(c); err != nil {
+			return nil, err
+		}
 		r.lastID++
-		rec.ID, rec.Created = r.lastID, r.opts.Now().UTC()
+		rec.ID, rec.Created, rec.Owner = r.lastID, r.opts.Now().UTC(), c.Creator.User
 		changes = append(changes, store.Change{Key: lastIDKey, Value: strconv.AppendInt(nil, r.lastID, 10)})
 	}
 	value, err := json.Marshal(rec)
@@ -289,6 +312,9 @@ func (r *Registry) put(c Config, reserved bool, w store.Waiter) (*Topic, error) 
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store topic %s: %w", c.Name, err)
+	}
+	if old == nil {
+		r.owned[rec.Owner]++
 	}
 	t := r.build(rec)
 	t.Changed = r.opts.Now()
@@ -326,7 +352,8 @@ func (r *Registry) delete(name string, with []store.Change, w store.Waiter) erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	entry := store.Entry{Changes: append([]store.Change{{Key: keyPrefix + name}}, with...)}
-	if t := r.topics[name]; t != nil {
+	t := r.topics[name]
+	if t != nil {
 		if t.System {
 			return errSystem(name)
 		}
@@ -335,7 +362,9 @@ func (r *Registry) delete(name string, with []store.Change, w store.Waiter) erro
 	if err := r.store.Append(entry, w); err != nil {
 		return fmt.Errorf("delete topic %s: %w", name, err)
 	}
-	delete(r.topics, name)
+	if delete(r.topics, name); t != nil {
+		r.owned[t.Owner]--
+	}
 	r.announce()
 	return nil
 }

@@ -19,6 +19,7 @@ var (
 	ErrBadQueue     = errors.New("no such queue")
 	ErrInvalid      = errors.New("invalid topic settings")
 	ErrTooMany      = errors.New("too many topics")
+	ErrQuota        = errors.New("over quota")
 )
 
 const maxAttributeBytes = 4096
@@ -46,6 +47,15 @@ type Config struct {
 	SysFlag    int               `json:"sys_flag,omitempty"`
 	Order      bool              `json:"order,omitempty"`
 	Attributes map[string]string `json:"attributes,omitempty"`
+
+	// Creator matters only if the topic is new. A Topic has its Owner instead.
+	Creator Creator `json:"-"`
+}
+
+// Creator is the user who makes a topic, and how many it may have made. The zero value is nobody, with no limit.
+type Creator struct {
+	User      string
+	MaxTopics int64
 }
 
 func (c *Config) check() error {
@@ -75,6 +85,7 @@ type Topic struct {
 	ID      int64          // above 0, and differs each time the name is made anew
 	Created time.Time      // zero for a system topic
 	Changed time.Time      // when it was made or last changed; zero if that was before the broker started
+	Owner   string         // the user who created it, if one did
 	Queues  []*store.Queue // every queue that it has had since, so at least both counts
 	System  bool           // the broker's own: it cannot be changed or deleted
 	Reserve time.Duration  // the attribute reserve.time, or 0 if none is in force

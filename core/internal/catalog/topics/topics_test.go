@@ -60,13 +60,13 @@ func TestATopicMadeAnewIsEmptyAndNumbersOn(t *testing.T) {
 func TestAutoCreate(t *testing.T) {
 	r := mt.Start(t, mt.Options{})
 	for name, c := range map[string]struct{ ask, want int }{"few": {4, 4}, "many": {100, 8}, "unsaid": {0, 8}} {
-		got, err := r.Topics.AutoCreate(name, topics.Template, c.ask, nil)
+		got, err := r.Topics.AutoCreate(name, topics.Template, c.ask, topics.Creator{}, nil)
 		mt.Must(t, err)
 		if !reflect.DeepEqual(got.Config, config(name, c.want, c.want)) {
 			t.Errorf("asking for %d queues gave %+v", c.ask, got.Config)
 		}
 	}
-	if _, err := r.Topics.AutoCreate("child", "few", 4, nil); !errors.Is(err, topics.ErrNotFound) {
+	if _, err := r.Topics.AutoCreate("child", "few", 4, topics.Creator{}, nil); !errors.Is(err, topics.ErrNotFound) {
 		t.Errorf("from a topic that is no template: %v", err)
 	}
 
@@ -76,7 +76,7 @@ func TestAutoCreate(t *testing.T) {
 		t.Error("the template is routed although auto-creation is off")
 	}
 	for _, template := range []string{topics.Template, "DefaultCluster", "broker-a"} {
-		if _, err := off.AutoCreate("new", template, 4, nil); !errors.Is(err, topics.ErrNotFound) {
+		if _, err := off.AutoCreate("new", template, 4, topics.Creator{}, nil); !errors.Is(err, topics.ErrNotFound) {
 			t.Errorf("from %s with auto-creation off: %v", template, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
@@ -29,8 +30,9 @@ type PullRequest struct {
 	Group string
 	groups.Pull
 	MaxMessages int
-	MaxBytes    int           // 0 for the limit
-	Wait        time.Duration // for a message, if there is none
+	MaxBytes    int            // 0 for the limit
+	Wait        time.Duration  // for a message, if there is none
+	Quota       *quota.Account // may be nil
 }
 
 // Status is how a pull ended.
@@ -73,6 +75,7 @@ type pull struct {
 	selector              groups.Selector
 	message               message.Stored
 	count, bytes, scanned int
+	cost, room            int   // against its quota
 	given                 int64 // where the last message that was added ends
 	failure               error
 	want                  func(int64, uint32) bool
@@ -96,7 +99,7 @@ func (c *Session) Pull(r *PullRequest, d Delivery) {
 	}
 	p.MaxMessages = min(max(r.MaxMessages, 1), MaxPullMessages)
 	p.MaxBytes = min(cmp.Or(max(r.MaxBytes, 0), MaxPullBytes), MaxPullBytes)
-	p.deadline = time.Time{}
+	p.deadline, p.turn.Account = time.Time{}, r.Quota
 	if p.attempt(false) {
 		p.release()
 	} else {
@@ -112,7 +115,7 @@ func (c *Session) newPull() *pull {
 	}
 	p := &pull{}
 	p.session, p.try, p.cleanUp, p.want, p.visit = c, p.attempt, p.recycle, p.mayTake, p.take
-	p.task = p.run
+	p.task, p.turn.Waker = p.run, &p.waiter
 	return p
 }
 
@@ -185,6 +188,13 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 			return out, waiting, nil
 		}
 	case groups.Read:
+		if !p.mayRead(grant, out.Max) {
+			if !last && p.hold(max(p.Wait, quota.MaxDelay), 0) {
+				return out, waiting, nil
+			}
+			out.Status = Skipped // every client asks again at once, and none takes it for the end
+			break
+		}
 		if out.Next, err = p.scan(queue, grant, out.Max); errors.Is(err, store.ErrExpired) {
 			p.delivery.Discard()
 			return out, again, nil
@@ -265,9 +275,18 @@ func (p *pull) hold(wait, limit time.Duration) bool {
 	return true
 }
 
+// mayRead reports whether it is the pull's turn within its quota, or there is nothing to read.
+func (p *pull) mayRead(grant groups.Grant, end int64) (ok bool) {
+	if grant.Offset >= min(end, grant.End) {
+		return true
+	}
+	p.room, ok = p.turn.Ask()
+	return ok
+}
+
 // scan adds the messages that grant selects below end, and returns the first offset not passed.
 func (p *pull) scan(queue *store.Queue, grant groups.Grant, end int64) (int64, error) {
-	p.selector, p.count, p.bytes, p.scanned, p.failure = grant.Selector, 0, 0, 0, nil
+	p.selector, p.count, p.bytes, p.cost, p.scanned, p.failure = grant.Selector, 0, 0, 0, 0, nil
 	p.given, end = grant.Offset, min(end, grant.End)
 	if grant.Offset >= end {
 		return grant.Offset, nil
@@ -277,6 +296,7 @@ func (p *pull) scan(queue *store.Queue, grant groups.Grant, end int64) (int64, e
 		entries = p.MaxMessages
 	}
 	next, err := queue.ScanReady(grant.Offset, int(min(end-grant.Offset, int64(entries))), p.want, p.visit, &p.waiter)
+	p.turn.Spend(p.cost)
 	if errors.Is(err, store.ErrFetching) && next > grant.Offset {
 		err = nil // so that what has been passed is not read again
 	}
@@ -291,7 +311,7 @@ func (p *pull) mayTake(_ int64, tag uint32) bool {
 }
 
 func (p *pull) take(r store.Record) bool {
-	if p.count == p.MaxMessages || p.scanned >= maxScanBytes || p.count > 0 && p.bytes+len(r.Payload) > p.MaxBytes {
+	if p.count == p.MaxMessages || p.scanned >= maxScanBytes || p.count > 0 && (p.bytes+len(r.Payload) > p.MaxBytes || p.cost >= p.room) {
 		return false
 	}
 	m := &p.message
@@ -306,6 +326,7 @@ func (p *pull) take(r store.Record) bool {
 		p.count++
 		p.given = r.Offset + 1
 		p.bytes += len(r.Payload)
+		p.cost += quota.Cost(m.Body, m.Properties)
 	}
 	return true
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/pop"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
@@ -43,7 +44,8 @@ type ReceiveRequest struct {
 	// AttemptID, if it is that of an earlier receive, says that the answer to that never arrived.
 	AttemptID string
 	// Bury appends a dead letter of a message that has had all its attempts. It need not wait for the disk.
-	Bury func(handle int64, tries int) error
+	Bury  func(handle int64, tries int) error
+	Quota *quota.Account // may be nil
 }
 
 // Lease is the terms on which a message was handed out.
@@ -65,14 +67,16 @@ type Receiver interface {
 type receive struct {
 	waiter
 	ReceiveRequest
-	receiver Receiver
-	limit    time.Time // when it must be answered
-	line     *line     // nil unless it waits in one
-	over     bool
-	stall    time.Duration // if this round has met a queue that waits for the archive, when to look there again
-	advanced bool          // a search of this round has got further
-	given    []pop.Receipt
-	message  message.Stored
+	receiver   Receiver
+	limit      time.Time // when it must be answered
+	line       *line     // nil unless it waits in one
+	over       bool
+	stall      time.Duration // if this round has met a queue that waits for the archive, when to look there again
+	advanced   bool          // a search of this round has got further
+	slowed     bool          // this round has leased nothing, as it is not its turn within its quota
+	cost, room int           // of this round, against that
+	given      []pop.Receipt
+	message    message.Stored
 }
 
 // Receive serves r now, or once there is something to give. cancel ends it
@@ -87,6 +91,7 @@ func (c *Session) Receive(r *ReceiveRequest, to Receiver) (cancel func(), err er
 	}
 	p := &receive{ReceiveRequest: *r, receiver: to}
 	p.session, p.group, p.task, p.try, p.cleanUp = c, g, p.run, p.attempt, p.leaveLine
+	p.turn.Account, p.turn.Waker = r.Quota, &p.waiter
 	p.Max = min(max(r.Max, 1), MaxReceiveMessages)
 	c.attempts.repeat(p)
 	if p.attempt(false) {
@@ -108,9 +113,12 @@ func (p *receive) cancel() {
 
 // attempt answers the receive and returns true, or arranges for it to be woken.
 func (p *receive) attempt(bool) bool {
-	p.stall, p.advanced = 0, false
+	room, inTurn := p.turn.Ask()
+	p.stall, p.advanced, p.slowed, p.cost, p.room = 0, false, !inTurn, 0, room
 	grant, err := p.take()
-	err = cmp.Or(err, p.deliver(), p.Refusal)
+	if err = cmp.Or(err, p.deliver(), p.Refusal); inTurn {
+		p.turn.Spend(p.cost)
+	}
 	// Without the bucket it still waits out its time for other queues: a refused client would rest, or spin.
 	patient := err == nil || errors.Is(err, store.ErrArchive) && p.Wait > 0
 	if err != nil {
@@ -154,7 +162,7 @@ func (p *receive) take() (grant groups.Grant, err error) {
 			if search != nil {
 				g.rules.Found(search, next)
 			}
-			if grant, err = g.rules.Receive(&p.session.caller, &p.Receive); err == nil && grant.Action == groups.Read {
+			if grant, err = g.rules.Receive(&p.session.caller, &p.Receive); err == nil && grant.Action == groups.Read && !p.slowed {
 				search = g.rules.Take(&p.Receive)
 			} else {
 				search = nil
@@ -215,7 +223,7 @@ func (p *receive) deliver() (failure error) {
 		q := queueOf(p.Group, p.Topic, run[0].Receipt)
 		var err error
 		next, scanErr := g.service.Store.Queue(q.Topic, q.Queue).ScanReady(run[0].Offset, len(run), nil, func(r store.Record) bool {
-			if len(p.given) > 0 && bytes+len(r.Payload) > MaxReceiveBytes {
+			if len(p.given) > 0 && (bytes+len(r.Payload) > MaxReceiveBytes || p.cost >= p.room) {
 				return false
 			}
 			if err = p.decode(q, r); err != nil {
@@ -232,6 +240,7 @@ func (p *receive) deliver() (failure error) {
 			}
 			if attempt <= attempts || t.Attempt == 1 {
 				p.given, bytes = append(p.given, t.Receipt), bytes+len(r.Payload)
+				p.cost += quota.Cost(m.Body, m.Properties)
 				p.receiver.Add(m, Lease{t.Receipt, int(attempt), p.Terms.Until})
 			} else if err = p.Bury(r.Handle, int(attempt-1)); err == nil {
 				finished = append(finished, t.Receipt) // this follows the dead letter in the log, and is stored only if that is
@@ -291,16 +300,16 @@ func (p *receive) wait(grant groups.Grant) bool {
 	now := time.Now()
 	if p.limit.IsZero() {
 		wait := min(p.Wait, MaxPullWait)
-		if wait <= 0 && (grant.Deciding || p.Deciding || p.More) {
+		if wait <= 0 && (grant.Deciding || p.Deciding || p.More || p.slowed) {
 			wait = queryTimeout // even one that may not be held waits a moment for what is under way
 		}
 		p.limit = now.Add(wait)
 	}
-	if !now.Before(p.limit) || p.Wait <= 0 && !grant.Deciding && !p.Deciding && !p.More {
+	if !now.Before(p.limit) || p.Wait <= 0 && !grant.Deciding && !p.Deciding && !p.More && !p.slowed {
 		return false
 	}
 	pause := cmp.Or(grant.Timeout, MaxPullWait)
-	if grant.Action != groups.Read {
+	if grant.Action != groups.Read || p.slowed { // other users' members must not wait behind it
 		p.leaveLine()
 	} else if p.joinLine() {
 		pause = p.watch()

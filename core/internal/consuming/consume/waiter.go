@@ -3,6 +3,8 @@ package consume
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 )
 
 // waiter is a request that is tried again, on its connection's goroutine,
@@ -14,7 +16,8 @@ type waiter struct {
 	// try reports whether the request is over, which it must be if last is true.
 	// It copies group.wakes to seen each time that it consults the rules.
 	try     func(last bool) bool
-	cleanUp func() // optional; runs when it is released
+	cleanUp func()     // optional; runs when it is released
+	turn    quota.Turn // for one that reads messages
 
 	seen   uint64
 	parked bool
@@ -89,6 +92,7 @@ func (w *waiter) release() {
 		delete(w.group.waiters, w)
 		w.group.mu.Unlock()
 	}
+	w.turn.Leave()
 	if w.cleanUp != nil {
 		w.cleanUp()
 	}

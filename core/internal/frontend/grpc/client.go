@@ -141,6 +141,9 @@ func (c *client) Context() context.Context   { return c.ctx }
 func (c *client) OnStop(hook func())         { c.onStop = append(c.onStop, hook) }
 func (c *client) OnClose(hook func())        { c.onClose = append(c.onClose, hook) }
 
+// IsSecond is false: a client is one session, whatever its connections.
+func (c *client) IsSecond() bool { return false }
+
 // Rebalance does nothing: these clients do not share out queues.
 func (c *client) Rebalance(string) {}
 

@@ -30,6 +30,7 @@ type connection struct {
 	reading      *semaphore.Weighted
 	sending      atomic.Int64 // bytes
 	answering    atomic.Int64 // bytes
+	delayed      atomic.Int64 // sends
 	used, closed atomic.Bool
 	last         atomic.Pointer[client] // who called last; most connections have only one client
 	clients      int                    // that began on it; guarded by the server's mu

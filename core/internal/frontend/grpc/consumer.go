@@ -57,6 +57,9 @@ func (c *consumer) confirm(s slot, on *connection) {
 
 // Route also notes the request, which an SDK makes as it subscribes to a topic or first sends to it.
 func (c caller) Route(topic string) ([]routes.Share, error) {
+	if err := c.Surplus(); err != nil { // without a route an SDK does not start
+		return nil, err
+	}
 	if cl := c.client; cl.guestOf == nil {
 		namespace := c.namespace(nil)
 		if name, inside := strings.CutPrefix(topic, namespace+"%"); namespace == "" {

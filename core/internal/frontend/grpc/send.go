@@ -1,9 +1,11 @@
 package grpc
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+	"time"
 	"unicode/utf16"
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
@@ -46,19 +48,36 @@ func (s *Server) SendMessage(ctx context.Context, req *pb.SendMessageRequest) (*
 	if err != nil {
 		return &pb.SendMessageResponse{Status: c.status(err)}, nil
 	}
+	reply, due := s.send(c, req)
+	if !due.IsZero() {
+		req.Reset() // so that the bodies do not wait with the call
+		c.delay(due)
+	}
+	return reply, nil
+}
+
+// send also says when its reply is due, if the caller is over its quota. A rate refuses all of a request or nothing, since SDKs repeat all.
+func (s *Server) send(c caller, req *pb.SendMessageRequest) (_ *pb.SendMessageResponse, due time.Time) {
 	var size int64
 	for _, m := range req.GetMessages() {
 		size += int64(len(m.GetBody()))
 	}
 	defer c.conn.sending.Add(-size)
 	if limit := int64(maxSending * s.largestSend()); c.conn.sending.Add(size) > limit {
-		err = refuse(pb.Code_TOO_MANY_REQUESTS, "this connection's sends that wait for the log would pass the limit of %d bytes", limit)
-		return &pb.SendMessageResponse{Status: c.status(err)}, nil
+		err := refuse(pb.Code_TOO_MANY_REQUESTS, "this connection's sends that wait for the log would pass the limit of %d bytes", limit)
+		return &pb.SendMessageResponse{Status: c.status(err)}, due
 	}
-	started, room := make([]*sending, 0, 1), s.largestSend()
+	started, room, letIn := make([]*sending, 0, 1), s.largestSend(), false
 	for _, m := range req.GetMessages() {
 		one := sendings.Get().(*sending)
-		if err := s.startSend(c, m, min(room, s.maxBody()), one); err != nil {
+		one.Follows, one.AnswerAt = letIn, time.Time{}
+		err := s.startSend(c, m, min(room, s.maxBody()), one)
+		switch due = cmp.Or(one.AnswerAt, due); {
+		case err == nil:
+			letIn = true
+		case broker.KindOf(err) == broker.Throttled:
+			return &pb.SendMessageResponse{Status: c.status(err)}, due
+		default:
 			one.done <- err
 		}
 		room = max(0, room-len(one.request.Body)) // unpacked, the bodies must fit a request too
@@ -68,7 +87,7 @@ func (s *Server) SendMessage(ctx context.Context, req *pb.SendMessageRequest) (*
 	for i, one := range started {
 		answered, err := c.stored(one.done)
 		if !answered { // the log still has the rest, so they are not used again
-			return &pb.SendMessageResponse{Status: c.status(err)}, nil
+			return &pb.SendMessageResponse{Status: c.status(err)}, due
 		}
 		entry := &pb.SendResultEntry{Status: c.status(err), MessageId: req.GetMessages()[i].GetSystemProperties().GetMessageId()}
 		if entry.Status == ok {
@@ -81,7 +100,7 @@ func (s *Server) SendMessage(ctx context.Context, req *pb.SendMessageRequest) (*
 		one.request = produce.Request{Message: message.Message{Properties: one.request.Properties[:0]}}
 		sendings.Put(one)
 	}
-	return reply, nil
+	return reply, due
 }
 
 func checkEntries(n int) error {

@@ -30,6 +30,7 @@ var statusCodes = map[broker.Kind]pb.Code{
 	broker.NoGroup:        pb.Code_CONSUMER_GROUP_NOT_FOUND,
 	broker.NoSubscription: pb.Code_BAD_REQUEST,
 	broker.Busy:           pb.Code_TOO_MANY_REQUESTS,
+	broker.Throttled:      pb.Code_TOO_MANY_REQUESTS,
 }
 
 // ok is shared by all replies, and never changes.

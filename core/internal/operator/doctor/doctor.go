@@ -11,6 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/refusals"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster/nameserver/routes"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
@@ -37,6 +39,8 @@ type Doctor struct {
 	Routes    *routes.Table
 	Refusals  *refusals.Log
 	Rules     *retention.Rules
+	ACL       *access.List
+	Quotas    *quota.Table
 	// Foreign reports whether clients may be told of brokers that Routes lacks.
 	Foreign func() bool
 	// Cluster gives the findings about name servers and other brokers.
@@ -97,6 +101,7 @@ func (d *Doctor) Examine(stuck time.Duration) adminapi.Findings {
 	e.storage(d.Store.Err(), stats)
 	e.archive(stats.Archive)
 	e.limits(stats, d.Store.Level())
+	e.quotas()
 	if d.Cluster != nil {
 		e.findings = append(e.findings, d.Cluster()...)
 	}

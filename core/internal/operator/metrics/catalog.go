@@ -53,6 +53,12 @@ const (
 	openTransactions
 	startTime
 
+	quotaLimit
+	quotaUsed
+	quotaBytes
+	quotaSlowed
+	quotaRefused
+
 	archiveSize
 	archiveUploaded
 	archiveFetched
@@ -133,6 +139,12 @@ var catalog = [count]struct {
 	topicMaxSize:     {"tidemark_topic_max_size", gauge, "By", "A topic's cap, or 0."},
 	openTransactions: {"tidemark_open_transactions", gauge, "", "Half messages neither committed nor rolled back."},
 	startTime:        {"tidemark_start_time", gauge, seconds, "When the broker started, in Unix time."},
+
+	quotaLimit:   {"tidemark_quota_limit", gauge, "", "A user's quota: bytes a second, connections or topics."},
+	quotaUsed:    {"tidemark_quota_used", gauge, "", "The connections or topics that count against it."},
+	quotaBytes:   {"tidemark_quota_bytes_total", counter, "", "Bytes that have counted against a user's rate."},
+	quotaSlowed:  {"tidemark_quota_slowed_total", counter, "", "Requests that a user's rate has slowed."},
+	quotaRefused: {"tidemark_quota_refused_total", counter, "", "Requests that a user's quota has refused."},
 
 	archiveSize:          {"tidemark_archive_size", gauge, "By", "Size of the archive files in one place."},
 	archiveUploaded:      {"tidemark_archive_uploaded_bytes_total", counter, "", "Bytes uploaded to the bucket, and verified."},

@@ -29,7 +29,7 @@ func captures(pattern, text string) (found []string) {
 func TestTheDocsListEveryMetricWithItsLabels(t *testing.T) {
 	r := busy(t)
 	r.do(remoting.PopMessage, "consumerGroup=pops topic=orders maxMsgNums=1 invisibleTime=60000 pollTime=60000 initMode=0")
-	types, scrape := map[string]string{}, r.scrape()+scrapeFollower(t)+holding(t).scrape()
+	types, scrape := map[string]string{}, r.scrape()+scrapeFollower(t)+holding(t).scrape()+withQuotas(t).scrape()
 	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge) \\|([^|]*)\\|").FindAllStringSubmatch(read(t, "docs/metrics.md"), -1)
 	for _, row := range rows {
 		name := row[1]

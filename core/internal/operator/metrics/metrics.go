@@ -148,6 +148,7 @@ func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider,
 			r.traffic()
 			r.groups()
 			r.policies()
+			r.quotas()
 		}
 		if s.Replication != nil {
 			r.replication()

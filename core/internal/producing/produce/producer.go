@@ -65,9 +65,10 @@ type Request struct {
 	// that share the rest of Message.
 	Batch []message.Message
 
-	// Template and TemplateQueues say how to create the topic if there is none.
+	// Template, TemplateQueues and Creator say how to create the topic if there is none.
 	Template       string
 	TemplateQueues int
+	Creator        topics.Creator
 
 	// Group is the sender's producer group.
 	Group []byte
@@ -214,7 +215,7 @@ func (p *Producer) checkBody(body []byte) error {
 
 // route finds or creates the topic of a send, and settles m's queue.
 func (p *Producer) route(r *Request, m *message.Message) (*store.Queue, error) {
-	t, err := p.opts.Topics.AutoCreate(r.Topic, r.Template, r.TemplateQueues, p.opts.PrepareTopic)
+	t, err := p.opts.Topics.AutoCreate(r.Topic, r.Template, r.TemplateQueues, r.Creator, p.opts.PrepareTopic)
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ var responseCodes = [...]remoting.Code{
 	broker.NoSubscription: remoting.SubscriptionNotExist,
 	broker.Busy:           remoting.SystemBusy,
 	broker.Stale:          remoting.NoMessage,
+	// No producer repeats a send by itself after this one. Java gives all its tries 3 seconds together, so it would give up on one that is stored.
+	broker.Throttled: remoting.FlowControl,
 }
 
 // failer is a *transport.Request or a transport.Pending.

@@ -72,13 +72,19 @@ func (conn *connection) serve(req *transport.Request) {
 		conn.second.Store(conn.VIP())
 		conn.session = conn.handlers.Broker.Open(conn, "remoting", req.Language.String(), int(req.Version), habitsOf(req.Language, int(req.Version)))
 	}
-	switch who, err := conn.authenticate(req); {
+	who, err := conn.authenticate(req)
+	switch pause := retryWait(who, req); {
+	case pause > 0:
+		req.Again(pause)
 	case err == nil && conn.second.Load():
 		conn.serveVIP(who, req)
 	case err == nil && req.Code == remoting.UnregisterClient:
 		conn.serveGoodbye(who, req)
 	default:
 		conn.act(who, req, err)
+	}
+	if who.Surplus() != nil {
+		conn.Stop() // once it has its answers
 	}
 }
 

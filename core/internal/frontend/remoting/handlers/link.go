@@ -8,6 +8,9 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
+// IsSecond implements broker.Link.
+func (conn *connection) IsSecond() bool { return conn.second.Load() }
+
 // The broker's requests to a client.
 
 func (conn *connection) Rebalance(group string) {

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"time"
@@ -9,10 +8,11 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
 	"github.com/tidemarkmq/tidemark/core/internal/producing/lookup"
+	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-func (h *Handlers) queryMessage(_ caller, req *transport.Request) error {
+func (h *Handlers) queryMessage(c caller, req *transport.Request) error {
 	r := req.Read()
 	query := lookup.Query{
 		Topic: r.String("topic"), Key: r.String("key"), Limit: r.OptionalInt("maxNum", 0),
@@ -25,7 +25,7 @@ func (h *Handlers) queryMessage(_ caller, req *transport.Request) error {
 	if query.UniqueOnly {
 		query.Limit = 0 // as Apache does: clients pick the oldest of the copies
 	}
-	found, err := lookup.ByKey(h.Store, query)
+	found, err := c.LookUp(func() ([]message.Stored, error) { return lookup.ByKey(h.Store, query) })
 	if err != nil {
 		return err
 	}
@@ -42,15 +42,21 @@ func (h *Handlers) queryMessage(_ caller, req *transport.Request) error {
 func (h *Handlers) viewMessage(c caller, req *transport.Request) error {
 	r := req.Read()
 	handle := r.Int64("offset")
-	if err := cmp.Or(r.Err(), c.Message(access.Subscribe, handle)); err != nil {
+	if err := r.Err(); err != nil {
 		return err
 	}
-	m, err := lookup.ByHandle(h.Store, handle)
+	found, err := c.LookUp(func() ([]message.Stored, error) {
+		if err := c.Message(access.Subscribe, handle); err != nil { // which reads it too
+			return nil, err
+		}
+		m, err := lookup.ByHandle(h.Store, handle)
+		return []message.Stored{m}, err
+	})
 	if errors.Is(err, lookup.ErrNotFound) {
 		return remoting.Errorf(remoting.SystemError, "%v", err) // Apache's code here, unlike in a query
 	}
 	if err == nil {
-		req.Reply(remoting.Success, remoting.AppendRecord(nil, &m, h.StoreHost))
+		req.Reply(remoting.Success, remoting.AppendRecord(nil, &found[0], h.StoreHost))
 	}
 	return err
 }

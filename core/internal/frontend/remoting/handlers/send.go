@@ -3,6 +3,7 @@ package handlers
 import (
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
@@ -37,10 +38,16 @@ func (h *Handlers) send(c caller, req *transport.Request) error {
 		a.Done = a.answer
 	}
 	a.conn, a.code, a.pending = c.conn, req.Code, req.Later()
+	var err error
 	if req.Code == remoting.SendReplyMessage || req.Code == remoting.SendReplyMessageV2 {
-		return c.Reply(&send, &a.Receipt)
+		err = c.Reply(&send, &a.Receipt)
+	} else {
+		err = c.Send(&send, &a.Receipt)
 	}
-	return c.Send(&send, &a.Receipt)
+	if err != nil {
+		a.answer(nil, err)
+	}
+	return nil
 }
 
 // readSend fills send, which then aliases req.
@@ -96,7 +103,7 @@ var acks = sync.Pool{New: func() any { return new(ack) }}
 
 func (a *ack) answer(placed []store.Placement, err error) {
 	defer acks.Put(a)
-	conn, pending := a.conn, a.pending
+	conn, pending := a.conn, a.pending.At(a.AnswerAt)
 	if a.conn, a.pending, a.ids = nil, (transport.Pending{}), a.ids[:0]; err != nil {
 		conn.fail(pending, a.code, err)
 		return
@@ -140,6 +147,25 @@ func (h *Handlers) endTransaction(c caller, req *transport.Request) error {
 		c.EndTransaction(group, handle, verdict, c.later(req))
 	}
 	return r.Err()
+}
+
+// retryWait is for how long a request is left unread. No failed message is refused for a quota, so this is what stops a flood of them.
+func retryWait(who broker.Caller, req *transport.Request) time.Duration {
+	var topic string
+	switch req.Code {
+	case remoting.SendBack:
+		return who.RetryWait()
+	case remoting.SendMessage, remoting.SendReplyMessage:
+		topic = longSendFields.topic
+	case remoting.SendMessageV2, remoting.SendReplyMessageV2, remoting.SendBatchMessage:
+		topic = shortSendFields.topic
+	default:
+		return 0
+	}
+	if who.LimitsSends() && strings.HasPrefix(nameIn(req, topic), message.RetryPrefix) {
+		return who.RetryWait()
+	}
+	return 0
 }
 
 // What stock clients do when a send-back fails:

@@ -34,13 +34,14 @@ func (h *Handlers) createTopic(c caller, req *transport.Request) error {
 }
 
 func (h *Handlers) updateTopic(c caller, config topics.Config, edit func(attributes map[string]string) map[string]string) error {
+	config.Creator = c.Creator()
 	if err := h.Cluster.PrepareTopic(config); err != nil {
 		return err
 	}
 	if topics.EditsReserve(edit) {
-		return h.Keeper.UpdateTopic(config, edit, c.String())
+		return c.NoteCreation(h.Keeper.UpdateTopic(config, edit, c.String()))
 	}
-	return h.Topics.Update(config, edit)
+	return c.NoteCreation(h.Topics.Update(config, edit))
 }
 
 func (h *Handlers) createTopics(c caller, req *transport.Request) error {

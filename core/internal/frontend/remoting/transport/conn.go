@@ -32,6 +32,8 @@ type Conn struct {
 	in         inbox
 	request    Request
 	stopping   bool
+	again      bool  // request is still to be handled, and points into in
+	paused     bool  // see Request.Again
 	streak     int   // requests put off since it was last at ease
 	turn       *turn // if it has one
 	greeted    bool  // its first input has been looked at
@@ -51,6 +53,7 @@ type Conn struct {
 	mu          sync.Mutex
 	changed     sync.Cond // wakes the connection's goroutine when it waits for anything but input
 	out         outbox
+	delayed     delayed
 	writing     bool // someone is emptying out, and will see what is added to it
 	corked      bool // the connection's goroutine is about to empty out
 	reading     bool // the connection's goroutine is in Read

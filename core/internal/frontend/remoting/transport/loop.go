@@ -20,6 +20,7 @@ const (
 func (c *Conn) run() {
 	c.guard(c.serve)
 	c.Close()
+	c.release(true)
 
 	c.mu.Lock()
 	tasks := c.tasks
@@ -50,7 +51,7 @@ func (c *Conn) serve() {
 			handle = refusePlain
 		}
 		starved, err := c.handleFrames(handle)
-		if c.in.start == c.in.end {
+		if c.in.start == c.in.end && !c.again {
 			c.giveBack()
 		}
 		spare = c.runTasks(spare)
@@ -75,13 +76,18 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 	defer c.endTurn()
 	request := &c.request
 	for !c.stopping && !c.saturated() && !c.closed.Load() {
-		frame, err := c.in.next()
-		if frame == nil {
-			return true, err
+		size := int(request.pending.size)
+		if !c.again {
+			frame, err := c.in.next()
+			if frame == nil {
+				return true, err
+			}
+			if err := request.Decode(frame); err != nil {
+				return false, err
+			}
+			size = len(frame)
 		}
-		if err := request.Decode(frame); err != nil {
-			return false, err
-		}
+		c.again = false
 		if request.IsResponse() {
 			c.deliver(&request.Command)
 			continue
@@ -92,7 +98,7 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 		if !c.awaitTurn() {
 			break
 		}
-		request.begin(c, len(frame))
+		request.begin(c, size)
 		handle(request)
 		if request.pending.kind == later {
 			c.charge()
@@ -106,7 +112,7 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 }
 
 func (c *Conn) saturated() bool {
-	return c.unanswered.Load() >= maxUnanswered || c.unansweredBytes.Load() >= maxUnansweredBytes
+	return c.paused || c.unanswered.Load() >= maxUnanswered || c.unansweredBytes.Load() >= maxUnansweredBytes
 }
 
 // runTasks runs what has been posted. The list of tasks and spare take turns.
@@ -173,6 +179,7 @@ func (c *Conn) awaitAnswers() {
 }
 
 func (c *Conn) beginStop() {
+	c.release(true)
 	c.mu.Lock()
 	hooks := c.onStop
 	c.onStop = nil
@@ -205,6 +212,8 @@ func (c *Conn) hangUp() {
 }
 
 func (c *Conn) shrink() {
-	c.request.Release()
-	c.in.shrink()
+	if !c.again {
+		c.request.Release()
+		c.in.shrink()
+	}
 }

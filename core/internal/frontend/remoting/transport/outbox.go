@@ -84,6 +84,12 @@ func (c *Conn) enqueue(h remoting.Header, body []byte, owner *Buffer, fields []r
 	if owner != nil {
 		owner.Release()
 	}
+	c.noteUnwritten(size)
+	return err
+}
+
+// noteUnwritten counts what has been added to the outbox. The caller holds mu.
+func (c *Conn) noteUnwritten(size int) {
 	if c.unwritten.Add(int64(size)) > maxUnwritten {
 		// Closing waits for the socket's users, which the caller must not.
 		c.helpers.Go(func() {
@@ -92,7 +98,6 @@ func (c *Conn) enqueue(h remoting.Header, body []byte, owner *Buffer, fields []r
 		})
 		c.closed.Store(true)
 	}
-	return err
 }
 
 // startWriter sees to it that the outbox will be emptied. The caller holds mu.

@@ -1,6 +1,10 @@
 package transport
 
-import "github.com/tidemarkmq/tidemark/internal/remoting"
+import (
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
+)
 
 // Request is valid, with its fields and body, only until its Handler returns. The
 // Handler answers it there and then, or calls Later or Hold to answer afterwards.
@@ -86,6 +90,7 @@ const (
 // does nothing once the connection has closed.
 type Pending struct {
 	conn           *Conn
+	due            time.Time // see At
 	opaque, size   int32
 	kind           pendingKind
 	binary, oneway bool
@@ -121,7 +126,9 @@ func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *B
 	defer c.mu.Unlock()
 	if !p.oneway && !c.closed.Load() {
 		h := remoting.Header{Code: code, Opaque: p.opaque, Flag: remoting.FlagResponse, Remark: remark, Binary: p.binary}
-		if err := c.enqueue(h, body, owner, fields); err != nil {
+		if !p.due.IsZero() && !c.delayed.over {
+			c.delay(p.due, h, fields)
+		} else if err := c.enqueue(h, body, owner, fields); err != nil {
 			h.Code, h.Remark = remoting.SystemError, "cannot reply: "+err.Error()
 			_ = c.enqueue(h, nil, nil, nil) // this one is small
 		}

@@ -68,7 +68,8 @@ type Server struct {
 	options  Options
 	open     func(*Conn) Handler
 	slow     atomic.Int64
-	turns    chan *turn // those that are free
+	delayed  atomic.Int64 // bytes of answers
+	turns    chan *turn   // those that are free
 	stopping chan struct{}
 	running  sync.WaitGroup // every goroutine but those that a Conn waits for itself
 
