@@ -7,6 +7,7 @@
 //	go run ./bench -growth
 //	go run ./bench -replication
 //	go run ./bench -catch-up 5
+//	go run ./bench -quotas 8
 //
 // It needs Linux, Java and Maven, and up to 20 GB of disk. Figures vary
 // twofold between machines, so only the ratios from one run count.
@@ -44,7 +45,7 @@ type settings struct {
 	rounds, javaRounds          int
 	duration, warmUp            time.Duration
 	backlog, stored             int64
-	inFlight                    int
+	quota, inFlight             int
 	grpc, growth, replication   bool
 	catchUp                     float64
 	heap, dir, jsonFile, svg    string
@@ -103,6 +104,7 @@ func parseFlags(args []string) (*settings, error) {
 	flags.Int64Var(&s.stored, "stored", 10, "GiB of messages that -growth stores")
 	flags.BoolVar(&s.replication, "replication", false, "instead, compare synced sends to one Tidemark, to three, and to Apache with a synchronous slave")
 	flags.Float64Var(&s.catchUp, "catch-up", 0, "instead, have a follower catch up this many `GB`, from the log and then by snapshot")
+	flags.IntVar(&s.quota, "quotas", 0, "instead, time one user beside others that flood under a quota of this many `MiB` a second, in the first of -modes")
 	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker, and of its proxy")
 	flags.StringVar(&s.dir, "dir", "", "where the servers keep their data meanwhile; use a real disk (default: the temporary directory)")
 	flags.StringVar(&s.jsonFile, "json", "", "also write every figure to this `file`")
@@ -131,6 +133,8 @@ func (s *settings) run(ctx context.Context) error {
 		return r.runGrowth(ctx)
 	case s.replication:
 		return r.runReplication(ctx)
+	case s.quota > 0:
+		return r.runQuotas(ctx)
 	case s.catchUp > 0:
 		return r.runCatchUp(ctx)
 	}

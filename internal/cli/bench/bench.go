@@ -51,7 +51,7 @@ func within(what string, n, low, high int) error {
 // Result is what one run measured.
 type Result struct {
 	Messages int64
-	Refused  int64 // sends that a busy broker turned away; not in Messages
+	Refused  int64 // sends that a busy broker, or a quota, turned away; not in Messages
 	Unsafe   int64 // of Messages, those that the broker said were not yet on its disk, or on its slave
 	Elapsed  time.Duration
 	CPU      time.Duration // the broker's, if Options.CPU is set

@@ -110,7 +110,7 @@ func (s *sender) settle(reply *remoting.Command, sequence uint64) (bool, error) 
 			s.unsafe++
 		}
 		return true, nil
-	case remoting.SystemBusy:
+	case remoting.SystemBusy, remoting.FlowControl:
 		s.refused++
 		return false, nil
 	default:
