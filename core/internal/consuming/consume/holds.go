@@ -52,7 +52,7 @@ type Hold struct {
 	Reason  string
 	// Error is why the policy has not answered. Nothing expires by age until it has.
 	Error string
-	// Messages are those past retention that are still kept, and Bytes is about their size.
+	// Messages are the unread ones past retention that are still kept. Bytes is about their size, with the acknowledged ones between them.
 	Messages, Bytes int64
 	// Until is when the oldest goes, at the earliest. It is zero with an Error.
 	Until time.Time
@@ -77,9 +77,9 @@ func (g *group) holdsNow() (list []Hold) {
 			if unread, ok := b.Unread[id]; ok && unread.From < q.near {
 				near = true
 				if held := q.due - unread.From; held > 0 && (h.Extra > 0 || h.failure != "") {
-					view.Messages, view.Bytes = view.Messages+held, view.Bytes+int64(float64(held)*q.size)
+					view.Messages, view.Bytes = view.Messages+g.rules.Left(b, id, q.due), view.Bytes+int64(float64(held)*q.size)
 				}
-				view.Expiring += max(q.expiring-unread.From, 0)
+				view.Expiring += g.rules.Left(b, id, q.expiring)
 			}
 		}
 		if h.failure == "" {

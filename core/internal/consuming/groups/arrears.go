@@ -46,6 +46,16 @@ func (g *Group) AllArrears() (all []Arrears) {
 	return all
 }
 
+// Left counts b's messages on a queue below an offset, less those that the group has acknowledged by POP.
+func (g *Group) Left(b Arrears, queue int, below int64) int64 {
+	r := decision.Range{From: b.Unread[queue].From, To: min(b.Unread[queue].To, below)}
+	count := max(r.To-r.From, 0)
+	if b.Dormant.IsZero() {
+		count -= g.topics[b.Topic].pop.Find(queue).Done(r)
+	}
+	return count
+}
+
 // add reports whether the range has any message.
 func (b *Arrears) add(queue int, from, end int64) bool {
 	if from >= end {

@@ -79,12 +79,8 @@ func (q *Queue) Acked(r decision.Range) (ranges []decision.Range) {
 	return ranges
 }
 
-// Status takes a time that grows with what is open. q may be nil.
-func (q *Queue) Status(now time.Time) (s Status) {
-	if q == nil || len(q.tracks) == 0 {
-		return s
-	}
-	// Below next, every wanted lane has nothing left but what is open.
+// searched is the offset below which every wanted lane has nothing left but what is open. It is never if none is wanted.
+func (q *Queue) searched() int64 {
 	next := int64(never)
 	for _, l := range q.topic.positions.Lanes() {
 		if at, _ := q.positions.Lane(l); l.Live && q.byKey[l.Key] == nil {
@@ -93,6 +89,37 @@ func (q *Queue) Status(now time.Time) (s Status) {
 			next = min(next, q.byKey[l.Key].next)
 		}
 	}
+	return next
+}
+
+// Done counts the messages within r that no wanted lane has left to do. q may be nil.
+func (q *Queue) Done(r decision.Range) int64 {
+	if q == nil || len(q.tracks) == 0 {
+		return 0
+	}
+	next := q.searched()
+	if r.To = min(r.To, next); next == never || r.To <= r.From {
+		return 0
+	}
+	open := map[int64]bool{}
+	for _, k := range q.tracks {
+		for offset := range k.all {
+			if !k.Live || offset >= r.To {
+				break
+			} else if offset >= r.From {
+				open[offset] = true
+			}
+		}
+	}
+	return r.To - r.From - int64(len(open))
+}
+
+// Status takes a time that grows with what is open. q may be nil.
+func (q *Queue) Status(now time.Time) (s Status) {
+	if q == nil || len(q.tracks) == 0 {
+		return s
+	}
+	next := q.searched()
 	if next == never {
 		return s
 	}
