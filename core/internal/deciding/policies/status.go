@@ -42,6 +42,8 @@ type Status struct {
 	Failures    int64
 	LastError   string
 	LastErrorAt time.Time
+	RecoveredAt time.Time     // when it first answered, or was started again, after LastError; zero until then
+	Relapses    []time.Time   // the last few times that it failed after it had recovered, oldest first
 	LatencyP50  time.Duration // of the last 256 calls that reached it
 	LatencyP99  time.Duration
 }
@@ -87,7 +89,7 @@ func (s *supervisor) status() Status {
 			retainCall.method: in.Offers.Retain,
 		})
 	case in != nil || s.down != nil:
-		st.State = Down
+		st.State, st.RecoveredAt = Down, time.Time{}
 	case s.starting:
 		st.State = Starting
 	default:
@@ -104,12 +106,18 @@ type tally struct {
 	next      int
 }
 
-const latencyWindow = 256
+const (
+	latencyWindow = 256
+	// KeptRelapses is the most that a Status lists.
+	KeptRelapses = 3
+)
 
 // called notes a call that reached the plugin.
 func (t *tally) called(took time.Duration, err error) {
 	if err != nil {
 		t.fault(err)
+	} else {
+		t.works()
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -135,7 +143,20 @@ func (t *tally) refused(err error) error {
 func (t *tally) fault(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.counts.LastError, t.counts.LastErrorAt = err.Error(), time.Now()
+	c := &t.counts
+	if !c.RecoveredAt.IsZero() {
+		c.Relapses = append(slices.Clone(c.Relapses[max(len(c.Relapses)+1-KeptRelapses, 0):]), time.Now())
+	}
+	c.LastError, c.LastErrorAt, c.RecoveredAt = err.Error(), time.Now(), time.Time{}
+}
+
+// works notes a sign that the last fault, if any, is over.
+func (t *tally) works() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts.LastError != "" && t.counts.RecoveredAt.IsZero() {
+		t.counts.RecoveredAt = time.Now()
+	}
 }
 
 func (t *tally) restarted() {

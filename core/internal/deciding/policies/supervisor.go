@@ -100,6 +100,7 @@ func (s *supervisor) setLocked(in *instance, down error) {
 			s.edition.Add(1)
 		}
 		s.offers = &in.Offers
+		s.tally.works()
 	}
 	s.current, s.down, s.starting = in, down, false
 	close(s.changed)

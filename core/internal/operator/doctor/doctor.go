@@ -182,8 +182,11 @@ func (e *exam) plugin(p policies.Status) {
 		if !slices.Equal(p.Roles, []string{"shadow"}) {
 			f.Severity = adminapi.Critical
 		}
-	case e.now.Sub(p.LastErrorAt) < recentFailure:
+	case p.RecoveredAt.IsZero() && e.now.Sub(p.LastErrorAt) < recentFailure:
 		f.Problem = fmt.Sprintf("policy %s failed %v ago: %s", p.Name, e.now.Sub(p.LastErrorAt).Round(time.Second), p.LastError)
+	case len(p.Relapses) == policies.KeptRelapses && e.now.Sub(p.Relapses[0]) < recentFailure:
+		f.Problem = fmt.Sprintf("policy %s has recovered, but has failed anew %d times in %v; the last time: %s",
+			p.Name, len(p.Relapses), e.now.Sub(p.Relapses[0]).Round(time.Second), p.LastError)
 	default:
 		return
 	}
