@@ -34,7 +34,8 @@ type Config struct {
 	NamedTokens    map[string]NamedToken
 	MaxConnections int // on the clients' ports together
 
-	givenNode string // in place of replication.node
+	givenNode string         // in place of replication.node
+	tree      map[string]any // File as it was read
 }
 
 // Listen holds host:port addresses. Port 0 asks the system for a free port.

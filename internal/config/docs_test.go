@@ -30,7 +30,7 @@ func TestShippedFileHoldsTheDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want.File = got.File; !reflect.DeepEqual(got, want) {
+	if want.File, want.tree = got.File, got.tree; !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 

@@ -31,11 +31,11 @@ func LoadAs(path, node string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
-	c, err := ParseAs(string(data), filepath.Dir(path), node)
+	c, tree, err := parse(string(data), filepath.Dir(path), node)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	c.File = filepath.Join(c.Dir, filepath.Base(path))
+	c.File, c.tree = filepath.Join(c.Dir, filepath.Base(path)), tree
 	return c, nil
 }
 
@@ -68,30 +68,35 @@ func Parse(text, dir string) (*Config, error) { return ParseAs(text, dir, "") }
 
 // ParseAs is to Parse what LoadAs is to Load.
 func ParseAs(text, dir, node string) (*Config, error) {
+	c, _, err := parse(text, dir, node)
+	return c, err
+}
+
+func parse(text, dir, node string) (*Config, map[string]any, error) {
 	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("the file is larger than the limit of %s", FormatSize(maxFileSize))
+		return nil, nil, fmt.Errorf("the file is larger than the limit of %s", FormatSize(maxFileSize))
 	}
 	text, err := decodeText([]byte(text))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if depth(text) > maxDepth {
-		return nil, fmt.Errorf("keys or values are nested deeper than the limit of %d", maxDepth)
+		return nil, nil, fmt.Errorf("keys or values are nested deeper than the limit of %d", maxDepth)
 	}
 	var tree map[string]any
 	if _, err := toml.Decode(text, &tree); err != nil {
-		return nil, syntaxError(text, err)
+		return nil, nil, syntaxError(text, err)
 	}
 	c := Default()
 	c.givenNode = node
 	if c.Dir, err = filepath.Abs(dir); err != nil {
-		return nil, fmt.Errorf("find the configuration's directory: %w", err)
+		return nil, nil, fmt.Errorf("find the configuration's directory: %w", err)
 	}
 	c.DataDir = filepath.Join(c.Dir, c.DataDir)
 	if err := c.read(tree); err != nil {
-		return nil, locate(text, err)
+		return nil, nil, locate(text, err)
 	}
-	return c, nil
+	return c, tree, nil
 }
 
 // decodeText turns a file into UTF-8 with plain line ends. Without a byte order mark, it must be UTF-8 already.
