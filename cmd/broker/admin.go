@@ -58,11 +58,14 @@ func operates(cmd *cobra.Command, run func(o *operator, args []string) error) *c
 		}
 		caller := propagation.MapCarrier{"traceparent": strings.TrimSpace(os.Getenv("TRACEPARENT")), "tracestate": os.Getenv("TRACESTATE")}
 		cmd.SetContext(propagation.TraceContext{}.Extract(cmd.Context(), caller))
-		return plainly(run(o, args), base)
+		return plainly(withFlags(cmd, run(o, args)), base)
 	}
 	o.completeFlags()
 	return cmd
 }
+
+// errBadConfig ends the error about a configuration that a command cannot read.
+var errBadConfig = errors.New("to reach the broker without that file, use --admin HOST:PORT")
 
 func (o *operator) connect() (base string, err error) {
 	// A configuration that is merely nearby lends its token to no other address.
@@ -70,7 +73,7 @@ func (o *operator) connect() (base string, err error) {
 	if address == "" || o.configFile != "" {
 		cfg, err = loadConfig(o.configFile)
 		if err != nil {
-			return "", fmt.Errorf("%w\nto reach the broker without that file, use --admin HOST:PORT", err)
+			return "", fmt.Errorf("%w\n%w", err, errBadConfig)
 		}
 		address = cmp.Or(address, cfg.Listen.Admin)
 	}
@@ -102,6 +105,24 @@ func actor() string {
 		return cmp.Or(os.Getenv("SUDO_USER"), u.Username)
 	}
 	return os.Getenv("USER")
+}
+
+// withFlags adds to a refusal the flags of cmd that would put it right.
+func withFlags(cmd *cobra.Command, err error) error {
+	refusal, ok := errors.AsType[*adminapi.Error](err)
+	if !ok {
+		return err
+	}
+	var flags []string
+	for _, field := range refusal.Fields {
+		if flag := strings.ReplaceAll(field, "_", "-"); cmd.Flags().Lookup(flag) != nil {
+			flags = append(flags, "--"+flag)
+		}
+	}
+	if flags == nil {
+		return err
+	}
+	return fmt.Errorf("%w; see %s", err, strings.Join(flags, ", "))
 }
 
 // plainly puts a failure in one line of text, and gives it its exit status.

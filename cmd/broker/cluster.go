@@ -37,3 +37,14 @@ func eachBroker(p *page, g adminapi.Group, show func(adminapi.Group)) {
 		show(part)
 	}
 }
+
+// showCoverage names the brokers that an answer says nothing of.
+func showCoverage(p *page, c adminapi.Coverage) {
+	if len(c.OtherBrokers) > 0 {
+		p.line("%s", uncovered(c))
+	}
+}
+
+func uncovered(c adminapi.Coverage) string {
+	return "This does not cover the rest of the cluster: " + strings.Join(c.OtherBrokers, ", ") + "."
+}

@@ -34,6 +34,7 @@ func newDoctor() *cobra.Command {
 			}
 			showHolds(p, report.Holds)
 			showDormant(p, report.Dormant)
+			showCoverage(p, report.Coverage)
 		})
 		if err != nil || len(report.Findings) == 0 {
 			return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
@@ -29,8 +31,13 @@ func explain(p *page, g adminapi.Group) {
 	}
 	p.line("Group %s is %s: %s, %s behind%s. Its policy is %s.", g.Name, state, counted(g.Members, "member"), counted(g.Lag, "message"), inFlight(g), g.Policy)
 	showUnreached(p, g.Unreached)
+	showCoverage(p, g.Coverage)
 	if g.DeadLetters > 0 {
-		p.line("It has %s; see: broker dead-letters list %s", counted(g.DeadLetters, "dead letter"), shellWord(g.Name))
+		letters := counted(g.DeadLetters, "dead letter")
+		if g.Resent > 0 {
+			letters += fmt.Sprintf(", %d resent", g.Resent)
+		}
+		p.line("It has %s; see: broker dead-letters list %s", letters, shellWord(g.Name))
 	}
 	if len(g.Findings) > 0 {
 		p.line("")
@@ -77,13 +84,8 @@ func explainMembers(p *page, g adminapi.Group) {
 		}
 	}
 	for _, role := range roles {
-		const listed = 4
-		names := strings.Join(ids[role][:min(len(ids[role]), listed)], ", ")
-		if len(ids[role]) > listed {
-			names += ", ..."
-		}
 		p.line("%s %s", counted(len(ids[role]), nouns[role]), role)
-		p.line("    %s", names)
+		p.line("    %s", brief.List(ids[role], ", ", 4))
 	}
 	if g.Merge != nil {
 		p.line("  Subscriptions: last decided by %s at %s (%s)", g.Merge.Policy, clock(g.Merge.Time), g.Merge.ID)
@@ -202,7 +204,7 @@ func explainTopic(p *page, g adminapi.Group, t adminapi.GroupTopic) {
 	for _, same := range append(alike(origins), alike(later)...) {
 		d := same[0]
 		p.line("  %s, by %s at %s (%s)", outcome(same), d.Policy, clock(d.Time), d.ID)
-		quote(p, "    ", d)
+		quote(p, "    ", same...)
 		showTraces(p, same...)
 	}
 	if unexplained != nil {
@@ -290,7 +292,7 @@ func outcome(same []*decision.Decision) string {
 	case d.Kind == decision.Retain:
 		return "unread messages " + retained(d.Result, d.Until)
 	case d.Queue == nil:
-		return string(d.Kind)
+		return d.Name()
 	case d.Result == decision.Waiting:
 		text = "held for an operator"
 	case d.Result == decision.Ignored:
@@ -327,9 +329,15 @@ func offsetList(offsets []string) string {
 	return strings.Join(offsets, "/")
 }
 
-func quote(p *page, indent string, d *decision.Decision) {
+// quote gives the reasons of decisions that are alike.
+func quote(p *page, indent string, same ...*decision.Decision) {
+	d := same[0]
 	p.line("%swhy: %s", indent, d.Reason)
-	for _, text := range laneDetails(d) {
+	details := refusals(d)
+	for _, each := range same {
+		details = append(details, laneDetails(each)...)
+	}
+	for _, text := range details {
 		p.line("%s%s", indent, text)
 	}
 	if d.Warning != "" {
@@ -338,6 +346,24 @@ func quote(p *page, indent string, d *decision.Decision) {
 	if text := shadowText(d); text != "" {
 		p.line("%s%s", indent, text)
 	}
+}
+
+// refusals says whom a merge's plan gives nothing.
+func refusals(d *decision.Decision) (lines []string) {
+	var plan pluginapi.Plan
+	var facts pluginapi.MergeFacts
+	if json.Unmarshal(d.Plan, &plan) != nil {
+		return nil // it has none
+	}
+	_ = json.Unmarshal(d.Facts, &facts) // without them, a member goes by its key
+	names := map[string]string{}
+	for _, m := range facts.Members {
+		names[m.Key] = m.Client.ID
+	}
+	for _, r := range plan.Refused {
+		lines = append(lines, fmt.Sprintf("refused member %s: %s", cmp.Or(names[r.Member], r.Member), r.Reason))
+	}
+	return lines
 }
 
 // shadowText says what another policy would have done, unless that is the same.

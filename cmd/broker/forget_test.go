@@ -27,7 +27,7 @@ func TestADormantTopicIsNoLagAndCanBeForgotten(t *testing.T) {
 	s.says("lag", "billing running 1 3 maxoffset refunds (dormant: orders)")
 	s.says("explain billing", "1 member, 3 messages behind", "Topic orders: dormant", apart)
 	s.says("doctor", "Nothing is wrong", apart)
-	s.says("topic show orders", "billing (dormant) 1 0")
+	s.says("topic show orders", "billing (dormant) 0 0")
 	stats, err := s.dial().Do(t.Context(), remoting.GetConsumeStats, nil, remoting.String("consumerGroup", "billing"))
 	must(t, err)
 	if body := string(stats.Body); strings.Contains(body, `"topic":"orders"`) || !strings.Contains(body, `"topic":"refunds"`) || !strings.Contains(body, `"dormantTopics":["orders"]`) {

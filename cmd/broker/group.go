@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -21,6 +22,9 @@ func newGroup() *cobra.Command {
 			for _, m := range g.Clients {
 				p.row(m.Client.ID, m.Address, m.Client.Kind, language(m.Client), wants(m.Subscriptions), memberRole(g, m))
 			}
+			showOtherMembers(p, g)
+			showUnreached(p, g.Unreached)
+			showCoverage(p, g.Coverage)
 		})
 	})
 	var r adminapi.Confirm
@@ -30,6 +34,22 @@ func newGroup() *cobra.Command {
 		return o.move(adminapi.Path("groups", args[0], "delete"), r)
 	})
 	return commandGroup("group", "List and delete consumer groups, and forget what they no longer want", list, members, newGroupForget(), remove)
+}
+
+// showOtherMembers adds the rows of those that have joined only other brokers.
+func showOtherMembers(p *page, g adminapi.Group) {
+	shown := map[string]bool{}
+	for _, m := range g.Clients {
+		shown[m.Client.ID] = true
+	}
+	for _, part := range g.Others {
+		for _, m := range part.Clients {
+			if !shown[m.Client.ID] {
+				shown[m.Client.ID] = true
+				p.row(m.Client.ID, m.Address, m.Client.Kind, language(m.Client), wants(m.Subscriptions), "on "+part.Broker+": "+memberRole(part, m))
+			}
+		}
+	}
 }
 
 func language(c pluginapi.Client) string {
@@ -49,13 +69,21 @@ func showGroups(p *page, list adminapi.Groups) {
 		p.row(g.Name, g.State, g.Members, g.Lag, g.Policy, topics)
 	}
 	showUnreached(p, list.Unreached)
+	showCoverage(p, list.Coverage)
 }
 
 func newLag() *cobra.Command {
 	cmd := &cobra.Command{Use: "lag [GROUP]", Short: "Show how many kept messages each group, or each queue of one, has yet to commit or acknowledge"}
+	cmd.Long = cmd.Short + ".\nA pattern, such as 'shop-*', lists the groups that match it."
 	return operates(cmd, func(o *operator, args []string) error {
-		if len(args) == 0 {
-			return get(o, "/groups", func(p *page, list adminapi.Groups) {
+		if filter := strings.Join(args, ""); filter == "" || pattern.Is(filter) {
+			list, err := adminapi.Get[adminapi.Groups](cmd.Context(), o.api, adminapi.Route("/groups").With("group", filter))
+			if err != nil {
+				return err
+			} else if filter != "" && len(list.Groups)+len(list.Unreached) == 0 {
+				return adminapi.NotFound("no group matches %q", filter)
+			}
+			return o.print(list, func(p *page) {
 				slices.SortStableFunc(list.Groups, func(a, b adminapi.GroupSummary) int { return cmp.Compare(b.Lag, a.Lag) })
 				showGroups(p, list)
 			})
@@ -73,6 +101,7 @@ func newLag() *cobra.Command {
 				showDormant(p, part.Dormant)
 			})
 			showUnreached(p, g.Unreached)
+			showCoverage(p, g.Coverage)
 			p.line("In all: %s%s.", counted(g.Lag, "message"), inFlight(g))
 		})
 	})

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
 
@@ -19,18 +19,10 @@ func laneDetails(d *decision.Decision) (lines []string) {
 		starts = append(starts, fmt.Sprintf("%d on queue %d", d.Starts[queue], queue))
 	}
 	if skips != nil && d.Queue != nil {
-		lines = append(lines, fmt.Sprintf("skipped on queue %d: %s", *d.Queue, firstFew(skips)))
+		lines = append(lines, fmt.Sprintf("skipped on queue %d: %s", *d.Queue, brief.List(skips, ", ", 8)))
 	}
 	if starts != nil {
-		lines = append(lines, "starts at: "+firstFew(starts))
+		lines = append(lines, "starts at: "+brief.List(starts, ", ", 8))
 	}
 	return lines
-}
-
-func firstFew(all []string) string {
-	const listed = 8
-	if len(all) > listed {
-		return fmt.Sprintf("%s, and %d more", strings.Join(all[:listed], ", "), len(all)-listed)
-	}
-	return strings.Join(all, ", ")
 }

@@ -42,7 +42,7 @@ func newMessage() *cobra.Command {
 	topic := cmd.Flags().String("topic", "", "the `TOPIC`; an offset id needs none")
 	key := cmd.Flags().String("key", "", "one of the message's keys")
 	queue := cmd.Flags().String("queue", "", "only this `QUEUE`")
-	group := cmd.Flags().String("group", "", "say what became of it in this `GROUP` alone")
+	group := cmd.Flags().String("group", "", "say what became of it only in this `GROUP`, or those that match a pattern")
 	return operates(cmd, func(o *operator, args []string) error {
 		route := f.route(*topic, "id", strings.Join(args, ""), "key", *key, "queue", *queue, "group", *group)
 		return get(o, route, func(p *page, list adminapi.Messages) {
@@ -55,8 +55,17 @@ func newMessage() *cobra.Command {
 				}
 				showMessage(p, m)
 			}
+			showMore(p, list)
 		})
 	})
+}
+
+// showMore says what a list of messages leaves out.
+func showMore(p *page, list adminapi.Messages) {
+	if list.More {
+		p.line("There are more than these %d; see --limit and --offset.", len(list.Messages))
+	}
+	showCoverage(p, list.Coverage)
 }
 
 func showMessage(p *page, m adminapi.Message) {
@@ -65,6 +74,9 @@ func showMessage(p *page, m adminapi.Message) {
 		place = "not delivered yet"
 	}
 	p.line("Topic %s, queue %d, %s; stored %s", m.Topic, m.Queue, place, clock(m.Stored))
+	if m.Resent {
+		p.line("  It has been sent back to be tried again.")
+	}
 	p.row("  id", cmp.Or(m.ID, "-"))
 	p.row("  offset id", m.OffsetID)
 	var properties []string
@@ -80,6 +92,9 @@ func showMessage(p *page, m adminapi.Message) {
 			f.Detail += " (" + f.Decision + ")"
 		}
 		p.line("  group %s: %s; %s", f.Group, f.State, f.Detail)
+	}
+	if m.FatesOmitted > 0 {
+		p.line("  And %s; pick with --group, which takes a pattern.", counted(m.FatesOmitted, "more group"))
 	}
 }
 
@@ -107,6 +122,7 @@ func newDeadLetters() *cobra.Command {
 			for _, m := range list.Messages {
 				p.row(m.Offset, m.Stored, m.Properties[message.RetryTopic], m.ID, m.Reconsumed, m.Resent, bodyText(m, 40))
 			}
+			showMore(p, list)
 		})
 	})
 	return commandGroup("dead-letters", "List and resend the messages that a group gave up on", list, newResend())
@@ -128,6 +144,7 @@ func newResend() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
+			total.Coverage = step.Coverage
 			if total.Messages, total.Remaining = total.Messages+step.Messages, step.Remaining; goal < 0 {
 				goal = int64(step.Messages) + step.Remaining
 			}
@@ -144,6 +161,7 @@ func newResend() *cobra.Command {
 		}
 		o.progress("")
 		return o.print(total, func(p *page) {
+			showCoverage(p, total.Coverage)
 			if r.Execute {
 				p.line("Resent %s to group %s.", counted(total.Messages, "dead letter"), total.Group)
 				return

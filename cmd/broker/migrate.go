@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/cli/migrate"
 	"github.com/tidemarkmq/tidemark/internal/cli/remoteadmin"
 )
@@ -127,7 +128,7 @@ func showMove(p *page, m *migrate.Move, execute bool) {
 			who = "producers"
 		}
 		p.line("%s: the %s of group %s, as %s.", verdict, who, b.Group, b.Why)
-		p.line("    %s", firstFew(b.Clients))
+		p.line("    %s", brief.List(b.Clients, ", ", 8))
 	}
 	for _, warning := range m.Warnings {
 		p.line("%s", warning)

@@ -146,6 +146,9 @@ func TestDeadLetters(t *testing.T) {
 	s.says("dead-letters resend billing", "3 dead letters would go", "preview")
 	s.says("dead-letters resend billing --offset 1 --execute", "Resent 1 dead letter")
 	s.says("dead-letters list billing", "false third", "true second", "false first")
+	s.says("explain billing", "3 dead letters, 1 resent")
+	s.says("message --topic orders --offset 1 --limit 1", "dead letter 1, which has been resent")
+	s.says("message --topic %DLQ%billing --offset 1 --limit 1", "It has been sent back")
 	s.restart()
 	s.says("dead-letters resend billing --execute", "Resent 2 dead letters")
 	s.says("dead-letters resend billing --execute", "Resent 0 dead letters")
@@ -186,7 +189,7 @@ func TestWaitForAnOperator(t *testing.T) {
 	s.says("send orders new --count 2")
 	s.fails(exitCritical, "doctor", "waiting, group billing", "The policy's reason: ask the owner")
 	s.awaits(s.scrape, "tidemark_group_waiting_queues{", `reason="ask the owner`)
-	s.fails(exitInvalid, "policy release billing", "--to anchor")
+	s.fails(exitInvalid, "policy release billing", "--to earliest")
 	s.says("policy release billing --to anchor", "0 messages replayed")
 	s.says("policy release billing --to latest", "2 messages skipped", "preview")
 	if text := out.String(); strings.Contains(text, "old") || strings.Contains(text, "new") {

@@ -17,19 +17,39 @@ import (
 
 func newReload() *cobra.Command {
 	cmd := &cobra.Command{Use: "reload", Short: "Put the policies, rules and retention of broker.toml in force, with no connection dropped"}
-	preview := cmd.Flags().Bool("preview", false, "only say which messages the file's limits would delete at once")
-	return operates(cmd, func(o *operator, _ []string) error {
+	preview := cmd.Flags().Bool("preview", false, "only say which messages the file's limits would delete at once, and which keys need a restart")
+	operates(cmd, func(o *operator, _ []string) error {
 		if *preview {
 			return get(o, "/reload/preview", showReloadPreview)
 		}
 		return post(o, "/reload", struct{}{}, func(p *page, r adminapi.Policies) {
-			p.line("The policies are reloaded, as are the users and the limits on what is kept. Other settings need a restart.")
+			p.line("The policies are reloaded, as are the users and the limits on what is kept.")
+			showRestart(p, r.NeedsRestart)
+			if len(r.UnreachedNodes) > 0 {
+				p.line("Not reached, so unchanged until reloaded or restarted: %s.", strings.Join(r.UnreachedNodes, ", "))
+			}
 			for _, d := range r.Deletions {
 				p.line("%s.", d)
 			}
 			showPolicies(p, r)
 		})
 	})
+	// The command reads the file too, to find the broker. One that the broker would refuse gets the same status.
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := run(cmd, args)
+		if errors.Is(err, errBadConfig) {
+			return statusError{exitConflict, fmt.Errorf("nothing is reloaded: %w", err)}
+		}
+		return err
+	}
+	return cmd
+}
+
+func showRestart(p *page, keys []string) {
+	if len(keys) > 0 {
+		p.line("Changed, but not in force until a restart: %s.", strings.Join(keys, ", "))
+	}
 }
 
 func newPolicyList() *cobra.Command {
@@ -45,7 +65,9 @@ func showPolicies(p *page, list adminapi.Policies) {
 			s.Restarts, s.Calls, s.Failures, latency(s.LatencyP50), latency(s.LatencyP99))
 	}
 	for _, s := range list.Policies {
-		if s.LastError != "" {
+		if !s.RecoveredAt.IsZero() {
+			p.line("%s recovered at %s, from a failure at %s: %s", s.Name, clock(s.RecoveredAt), clock(s.LastErrorAt), s.LastError)
+		} else if s.LastError != "" {
 			p.line("%s last failed at %s: %s", s.Name, clock(s.LastErrorAt), s.LastError)
 		}
 	}

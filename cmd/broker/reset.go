@@ -45,8 +45,12 @@ func resets(cmd *cobra.Command, waiting bool) *cobra.Command {
 	return operates(cmd, func(o *operator, args []string) error {
 		r.Queue, r.Shift, r.Expect = given(cmd, "queue", queue), given(cmd, "shift", shift), given(cmd, "expect", expect)
 		r.Zone = cmp.Or(r.Zone, localZone())
+		// An empty variable in a script must not widen the move.
+		if flags.Changed("topic") && r.Topic == "" || flags.Changed("broker") && r.Broker == "" {
+			return invalid("--topic and --broker cannot be empty")
+		}
 		if waiting && r.To == "" && r.ToGroup == "" {
-			return invalid("say where the group starts: --to anchor (where it first subscribed), earliest, latest, an offset or a time")
+			return invalid("say where the group starts: --to earliest (which skips nothing), anchor (where it first subscribed), latest, an offset or a time")
 		}
 		return o.move(adminapi.Path("groups", args[0], "reset"), r)
 	})

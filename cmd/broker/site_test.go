@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,13 +38,24 @@ func serveTestPolicyIfAsked() {
 			return pluginapi.Refuse("staging stays out"), nil
 		}
 	}
+	var merge func(context.Context, pluginapi.MergeFacts) (pluginapi.Plan, error)
+	if os.Getenv("TEST_POLICY") == "merge" {
+		merge = func(_ context.Context, f pluginapi.MergeFacts) (pluginapi.Plan, error) {
+			first := f.Members[0]
+			plan := pluginapi.Plan{Teams: []pluginapi.Team{{Members: []string{first.Key}, Subscriptions: first.Subscriptions}}, Reason: "the first member wins"}
+			for _, m := range f.Members[1:] {
+				plan.Refused = append(plan.Refused, pluginapi.Refusal{Member: m.Key, Reason: "it came later"})
+			}
+			return plan, nil
+		}
+	}
 	pluginapi.Serve(pluginapi.Define("gate", "1.2.3", struct{}{}, func(struct{}) (pluginapi.Policy, error) {
 		return pluginapi.Policy{ResolveStart: func(ctx context.Context, f pluginapi.StartFacts) ([]pluginapi.Start, error) {
 			if f.Group == "broken" {
 				return nil, errors.New("the owners' list is missing")
 			}
 			return hold(ctx, f)
-		}, Admit: admit}, nil
+		}, Admit: admit, Merge: merge}, nil
 	}))
 }
 
@@ -109,7 +121,7 @@ func (s *site) restart() {
 
 func (s *site) exec(ctx context.Context, out *transcript, line string, more ...string) error {
 	root, args := newRoot(), append(strings.Fields(line), more...)
-	if cmd, _, _ := root.Find(args); cmd.Flags().Lookup("name-server") != nil {
+	if cmd, _, _ := root.Find(args); cmd.Flags().Lookup("name-server") != nil && !slices.Contains(args, "--admin") {
 		args = append(args, "--name-server", s.broker.NameServer())
 	} else {
 		args = append(args, "--admin", s.broker.Admin())

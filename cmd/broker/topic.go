@@ -62,6 +62,11 @@ func newTopicCreate() *cobra.Command {
 					return err
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "topic %s is ready (queues: %d)\n", topic, queues)
+				for _, share := range route.Queues {
+					if both := remoting.PermRead | remoting.PermWrite; share.Perm&both != both {
+						fmt.Fprintf(cmd.OutOrStdout(), "on %s it was closed to producers or to consumers, and is open now\n", terminalText(share.BrokerName))
+					}
+				}
 				return nil
 			})
 		},
@@ -85,8 +90,8 @@ func newTopicList() *cobra.Command {
 			switch o.cmd = cmd; {
 			case o.given == "" && flags.Changed("token-file"):
 				return invalid("--token-file goes with --admin")
-			case o.given != "" && slices.ContainsFunc([]string{"tls", "user", "secret-file"}, flags.Changed):
-				return invalid("--admin takes --token-file and --tls-ca; --tls, --user and --secret-file are for the name server")
+			case o.given != "" && slices.ContainsFunc([]string{"name-server", "tls", "user", "secret-file"}, flags.Changed):
+				return invalid("--admin takes --token-file and --tls-ca; --name-server, --tls, --user and --secret-file are for the name server")
 			case o.given != "":
 				o.configFile, o.access.caFile = server.configFile, server.accessFlags.caFile
 				return o.listTopics(all)
@@ -97,7 +102,7 @@ func newTopicList() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return o.printTopics(lines)
+				return o.printTopics(lines, adminapi.Coverage{})
 			})
 		},
 	}

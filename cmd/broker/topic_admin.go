@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
@@ -8,7 +10,10 @@ import (
 
 func newTopicShow() *cobra.Command {
 	return operates(&cobra.Command{Use: "show TOPIC", Short: "Show a topic's size, limits and queues, and the groups that read it"}, func(o *operator, args []string) error {
-		return get(o, adminapi.Path("topics", args[0]), showTopic)
+		return get(o, adminapi.Path("topics", args[0]), func(p *page, t adminapi.Topic) {
+			showTopic(p, t)
+			showCoverage(p, t.Coverage)
+		})
 	})
 }
 
@@ -41,21 +46,30 @@ func showTopic(p *page, t adminapi.Topic) {
 
 func newTopicDelete() *cobra.Command {
 	var r adminapi.Confirm
-	cmd := &cobra.Command{Use: "delete TOPIC", Short: "Delete a topic and its messages for good; previews unless given --execute"}
+	cmd := &cobra.Command{Use: "delete TOPIC", Short: "Delete a topic and its messages from one broker; previews unless given --execute"}
 	addExecute(cmd, &r.Execute)
 	return operates(cmd, func(o *operator, args []string) error {
 		return post(o, adminapi.Path("topics", args[0], "delete"), r, func(p *page, d adminapi.TopicDeletion) {
 			if d.Executed {
 				p.line("Topic %s is deleted, with its %s.", d.Topic.Name, counted(d.Topic.Messages, "message"))
 				showErasure(p, d)
+				showKeepers(p, d)
 				return
 			}
 			showTopic(p, d.Topic)
 			p.line("Deleting it cannot be undone.")
 			showErasure(p, d)
+			showKeepers(p, d)
 			p.line(previewOnly)
 		})
 	})
+}
+
+func showKeepers(p *page, d adminapi.TopicDeletion) {
+	if len(d.KeptBy) > 0 {
+		p.line("It stays on %s; delete it at each one's admin port.", strings.Join(d.KeptBy, ", "))
+	}
+	showUnreached(p, d.Unreached)
 }
 
 type topicLine struct {
@@ -80,14 +94,18 @@ func (o *operator) listTopics(all bool) error {
 			lines = append(lines, topicLine{t.Name, max(t.ReadQueues, t.WriteQueues), t.Messages})
 		}
 	}
-	return o.printTopics(lines)
+	return o.printTopics(lines, list.Coverage)
 }
 
-func (o *operator) printTopics(lines []topicLine) error {
-	return o.print(map[string][]topicLine{"topics": lines}, func(p *page) {
+func (o *operator) printTopics(lines []topicLine, c adminapi.Coverage) error {
+	return o.print(struct {
+		Topics []topicLine `json:"topics"`
+		adminapi.Coverage
+	}{lines, c}, func(p *page) {
 		p.row("TOPIC", "QUEUES", "MESSAGES")
 		for _, l := range lines {
 			p.row(l.Name, l.Queues, l.Messages)
 		}
+		showCoverage(p, c)
 	})
 }

@@ -46,6 +46,7 @@ func showReloadPreview(p *page, r adminapi.ReloadPreview) {
 	for _, d := range r.Deletions {
 		p.line("%s.", d.Say("would be deleted at once"))
 	}
+	showRestart(p, r.NeedsRestart)
 }
 
 func showErasure(p *page, d adminapi.TopicDeletion) {

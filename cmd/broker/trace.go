@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -10,24 +11,25 @@ import (
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/decision"
+	"github.com/tidemarkmq/tidemark/internal/pattern"
 )
 
 // selectionFlags pick decisions.
 type selectionFlags struct{ group, topic, kind, since string }
 
 func (f *selectionFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.group, "group", "", "only this `GROUP`")
-	cmd.Flags().StringVar(&f.topic, "topic", "", "only this `TOPIC`")
+	cmd.Flags().StringVar(&f.group, "group", "", "only this `GROUP`, or those that match a pattern such as 'shop-*'")
+	cmd.Flags().StringVar(&f.topic, "topic", "", "only this `TOPIC`, or those that match a pattern")
 	cmd.Flags().StringVar(&f.kind, "kind", "", "only this `KIND`: start, correct, commit, merge, reset, expire, repair, admit, mode or retain")
 	cmd.Flags().StringVar(&f.since, "since", "", "only from this `TIME` on, such as 2h")
 }
 
 // checkNames explains an empty selection, if that is due to a name that the broker does not know.
 func (f *selectionFlags) checkNames(o *operator) (err error) {
-	if f.group != "" {
+	if f.group != "" && !pattern.Is(f.group) {
 		_, err = adminapi.Get[adminapi.Group](o.cmd.Context(), o.api, adminapi.Path("groups", f.group))
 	}
-	if f.topic != "" && err == nil {
+	if f.topic != "" && !pattern.Is(f.topic) && err == nil {
 		_, err = adminapi.Get[adminapi.Topic](o.cmd.Context(), o.api, adminapi.Path("topics", f.topic))
 	}
 	return err
@@ -41,10 +43,10 @@ type traceFlags struct {
 
 func newTrace() *cobra.Command {
 	var f traceFlags
-	cmd := &cobra.Command{Use: "trace", Short: "Show the latest decisions, and follow new ones", Long: "Shows decisions, oldest first. With --json, each is one line."}
+	cmd := &cobra.Command{Use: "trace", Short: "Show the latest decisions, and follow new ones", Long: "Shows decisions, oldest first, and those of one operation together. With --json, each decision is one line."}
 	f.add(cmd)
 	cmd.Flags().BoolVarP(&f.follow, "follow", "f", false, "go on to show decisions as they are made")
-	cmd.Flags().IntVarP(&f.limit, "limit", "n", 50, "how many past decisions to show")
+	cmd.Flags().IntVarP(&f.limit, "limit", "n", 50, "how many past operations to show; with --json, decisions")
 	return operates(cmd, f.run)
 }
 
@@ -66,6 +68,7 @@ func (f *traceFlags) run(o *operator, _ []string) error {
 	}
 	// The past is read once the stream is live, so nothing falls between the two.
 	var shown map[string]bool
+	var operation []decision.Decision
 	route := adminapi.Route("/decisions/stream").With("group", f.group, "topic", f.topic, "kind", f.kind)
 	err := adminapi.Stream(ctx, o.api, route, nil, func(e adminapi.TraceEvent) (err error) {
 		switch {
@@ -77,8 +80,13 @@ func (f *traceFlags) run(o *operator, _ []string) error {
 			}
 		case e.Missed > 0:
 			fmt.Fprintf(o.cmd.ErrOrStderr(), "%s came too fast to show; the journal has them\n", counted(e.Missed, "decision"))
-		case e.Decision != nil && !shown[e.Decision.ID]:
-			err = o.printDecision(e.Decision)
+		case e.Decision != nil:
+			if !shown[e.Decision.ID] {
+				operation = append(operation, *e.Decision)
+			}
+			if !e.More {
+				operation, err = nil, o.printOperation(operation)
+			}
 		}
 		return err
 	})
@@ -97,29 +105,58 @@ func (f *traceFlags) past(o *operator) (map[string]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []decision.Decision
-	for before := ""; len(all) < f.limit; {
-		page, err := adminapi.Get[adminapi.Decisions](o.cmd.Context(), o.api, adminapi.Route("/decisions").With(
+	by, unit := "operation", func(d decision.Decision) string { return d.Operation }
+	if o.asJSON {
+		by, unit = "decision", func(d decision.Decision) string { return d.ID }
+	}
+	var page adminapi.Decisions
+	units, ids := map[string][]decision.Decision{}, map[string]bool{}
+	for more := true; more && len(units) < f.limit; more = page.Next != "" {
+		page, err = adminapi.Get[adminapi.Decisions](o.cmd.Context(), o.api, adminapi.Route("/decisions").With(
 			"group", f.group, "topic", f.topic, "kind", f.kind, "since", since.UTC().Format("2006-01-02T15:04:05.000Z07:00"),
-			"before", before, "limit", strconv.Itoa(min(f.limit-len(all), 1000))))
+			"by", by, "before", page.Next, "limit", strconv.Itoa(min(f.limit-len(units), 1000))))
 		if err != nil {
 			return nil, err
 		}
-		if all, before = append(all, page.Decisions...), page.Next; before == "" {
-			break
+		for _, d := range page.Decisions {
+			units[unit(d)], ids[d.ID] = append(units[unit(d)], d), true
 		}
 	}
-	ids := map[string]bool{}
-	for _, d := range slices.Backward(all) {
-		ids[d.ID] = true
-		if err := o.printDecision(&d); err != nil {
+	if page.Next != "" {
+		o.cmd.PrintErrln("There are older decisions than these; see --limit.")
+	}
+	if len(page.OtherBrokers) > 0 {
+		o.cmd.PrintErrln(terminalText(uncovered(page.Coverage)))
+	}
+	for _, id := range slices.Sorted(maps.Keys(units)) {
+		slices.Reverse(units[id])
+		if err := o.printOperation(units[id]); err != nil {
 			return nil, err
 		}
 	}
 	return ids, nil
 }
 
-func (o *operator) printDecision(d *decision.Decision) error {
+// printOperation shows as one the decisions that say the same about queues of a topic.
+func (o *operator) printOperation(all []decision.Decision) error {
+	for len(all) > 0 {
+		run := []*decision.Decision{&all[0]}
+		for i := 1; !o.asJSON && i < len(all) && all[0].Queue != nil && all[i].Queue != nil && all[i].Topic == all[0].Topic && all[i].Group == all[0].Group; i++ {
+			run = append(run, &all[i])
+		}
+		for _, same := range alike(run) {
+			if err := o.printDecision(same...); err != nil {
+				return err
+			}
+		}
+		all = all[len(run):]
+	}
+	return nil
+}
+
+// printDecision shows one decision or, for a person, several that are alike.
+func (o *operator) printDecision(same ...*decision.Decision) error {
+	d := same[0]
 	return o.print(d, func(p *page) {
 		subject := d.Group
 		if d.Group == "" {
@@ -128,7 +165,7 @@ func (o *operator) printDecision(d *decision.Decision) error {
 		if d.Topic != "" {
 			subject += " on " + d.Topic
 		}
-		p.line("%s  %s  %s, %s, by %s", clock(d.Time), d.ID, subject, outcome([]*decision.Decision{d}), d.Policy)
-		quote(p, "    ", d)
+		p.line("%s  %s  %s, %s, by %s", clock(d.Time), d.ID, subject, outcome(same), d.Policy)
+		quote(p, "    ", same...)
 	})
 }

@@ -19,6 +19,7 @@ func newTransactions() *cobra.Command {
 			for _, m := range list.Messages {
 				p.row(m.Offset, m.Stored, m.Properties[message.RealTopic], m.Properties[message.ProducerGroup], m.ID, bodyText(m, 40), m.Resent)
 			}
+			showMore(p, list)
 		})
 	})
 	return commandGroup("transactions", "List and recheck the transactions that were given up", list, newRecheck())

@@ -89,9 +89,9 @@ type TraceEvent struct {
 
 // Policies lists the configured policies.
 type Policies struct {
-	Policies  []Policy     `json:"policies"`
-	Shadow    *ShadowStats `json:"shadow,omitempty"`
-	Deletions []Deletion   `json:"deletions,omitempty"` // only in the answer to a reload
+	Policies []Policy     `json:"policies"`
+	Shadow   *ShadowStats `json:"shadow,omitempty"`
+	Reloaded              // only in the answer to a reload
 }
 
 // Policy is how one configured policy is doing.
@@ -111,7 +111,8 @@ type Policy struct {
 	Failures    int64     `json:"failures"`
 	LastError   string    `json:"last_error,omitempty"`
 	LastErrorAt time.Time `json:"last_error_at,omitzero"`
-	LatencyP50  float64   `json:"latency_p50_seconds"` // of the last 256 calls
+	RecoveredAt time.Time `json:"recovered_at,omitzero"` // when it first answered, or was started again, after that error
+	LatencyP50  float64   `json:"latency_p50_seconds"`   // of the last 256 calls
 	LatencyP99  float64   `json:"latency_p99_seconds"`
 }
 

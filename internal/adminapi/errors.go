@@ -1,6 +1,7 @@
 package adminapi
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 )
@@ -10,9 +11,19 @@ type Error struct {
 	Status  int    `json:"status"` // as in HTTP
 	Message string `json:"error"`
 	Plan    *Plan  `json:"plan,omitempty"` // a new preview, in place of one that can no longer be applied
+	// Fields are those of the request that would put it right. Message names none, as each user of the API has its own words for them.
+	Fields []string `json:"fields,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// About adds Fields to a refusal.
+func About(err error, fields ...string) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal.Fields = fields
+	}
+	return err
+}
 
 // Invalid refuses a request that makes no sense.
 func Invalid(format string, args ...any) error {

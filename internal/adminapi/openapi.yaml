@@ -7,6 +7,7 @@ info:
     percent-encoded, names the person for the record, unless the token has a name. Escape names in paths: %DLQ%g is %25DLQ%25g.
     What a token's role or scope does not allow is refused with 403, and an answer leaves out what is outside the scope.
     A move of a group continues the trace that a W3C traceparent header names.
+    An unknown or repeated query parameter is refused, as is an unknown field.
     A pattern is a name with the wildcards *, ? and [a-z].
     A request's body is at most 64 KiB. A length of time is in seconds and a size in bytes, and its name ends with that unit.
 servers:
@@ -497,6 +498,8 @@ components:
         policies: {type: array, items: {$ref: "#/components/schemas/Policy"}}
         shadow: {$ref: "#/components/schemas/ShadowStats"}
         deletions: {type: array, items: {$ref: "#/components/schemas/Deletion"}, description: "only in the answer to a reload"}
+        needs_restart: {type: array, items: {type: string}, description: "keys that have changed since the start, and that no reload puts in force"}
+        unreached_nodes: {type: array, items: {type: string}, description: "of a replicated broker; they keep their settings until they are reloaded or restarted"}
     Limits:
       description: "Limits is what a topic keeps."
       type: object
@@ -508,11 +511,12 @@ components:
         rule: {type: string, description: "the pattern of the storage rule that applies"}
         reserved: {type: boolean, description: "the retention is the topic's reserve.time"}
     ReloadPreview:
-      description: "ReloadPreview is what a reload would delete at once."
+      description: "ReloadPreview is what a reload would delete at once, and what it would pass over."
       type: object
       additionalProperties: false
       properties:
         deletions: {type: array, items: {$ref: "#/components/schemas/Deletion"}}
+        needs_restart: {type: array, items: {type: string}, description: "keys that have changed since the start, and that no reload puts in force"}
     Deletion:
       description: "Deletion is what a change of limits takes from a topic."
       type: object
@@ -547,6 +551,7 @@ components:
         last_error_at: {type: string, format: date-time}
         latency_p50_seconds: {type: number, description: "of the last 256 calls"}
         latency_p99_seconds: {type: number}
+        recovered_at: {type: string, format: date-time, description: "when it first answered, or was started again, after its last error"}
     ShadowStats:
       description: "ShadowStats counts the shadow's answers since the broker started."
       type: object
@@ -842,7 +847,7 @@ components:
         expect: {type: integer, format: int64, description: "fail unless the group is at this offset on each queue"}
         waiting: {type: boolean, description: "release: move only the queues that wait for an operator"}
         new: {type: boolean, description: "allow a group that has not subscribed to the topic"}
-        note: {type: string, description: "is added to the recorded reason"}
+        note: {type: string, description: "is added to the recorded reason; at most 512 characters"}
         execute: {type: boolean}
     Confirm:
       description: "Confirm is the request of an action that has no options."
@@ -860,7 +865,7 @@ components:
         tag: {type: string, description: "* is the lane of all other messages"}
         sql: {type: string}
         source: {type: string, description: "of a lane of the retry topic: the topic that its messages were first sent to"}
-        note: {type: string, description: "is added to the recorded reason"}
+        note: {type: string, description: "is added to the recorded reason; at most 512 characters"}
         execute: {type: boolean}
     Plan:
       description: "Plan is what a reset, an undo, or a deletion of positions would do, or did."
@@ -1146,6 +1151,7 @@ components:
         status: {type: integer, description: "as in HTTP"}
         error: {type: string}
         plan: {$ref: "#/components/schemas/Plan"}
+        fields: {type: array, items: {type: string}, description: "those of the request that would put it right"}
     Decision:
       description: "Decision is one journal entry, and one span."
       type: object

@@ -14,9 +14,16 @@ type Limits struct {
 	Reserved         bool   `json:"reserved,omitempty"` // the retention is the topic's reserve.time
 }
 
-// ReloadPreview is what a reload would delete at once.
+// ReloadPreview is what a reload would delete at once, and what it would pass over.
 type ReloadPreview struct {
-	Deletions []Deletion `json:"deletions,omitempty"`
+	Deletions    []Deletion `json:"deletions,omitempty"`
+	NeedsRestart []string   `json:"needs_restart,omitempty"` // keys that have changed since the start, and that no reload puts in force
+}
+
+// Reloaded is what a reload has deleted, and passed over.
+type Reloaded struct {
+	ReloadPreview
+	UnreachedNodes []string `json:"unreached_nodes,omitempty"` // of a replicated broker; they keep their settings until they are reloaded or restarted
 }
 
 // Deletion is what a change of limits takes from a topic.

@@ -96,6 +96,14 @@ type Decision struct {
 	Shadow *Shadow `json:"shadow,omitempty"`
 }
 
+// Name is what to call d in a sentence: its kind, except that an operator's deletion of positions is no reset.
+func (d *Decision) Name() string {
+	if d.Kind == Reset && d.Result == Deleted {
+		return "deletion"
+	}
+	return string(d.Kind)
+}
+
 // Range is the offsets from From up to, but not including, To.
 type Range struct {
 	From int64 `json:"from"`

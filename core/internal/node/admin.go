@@ -59,15 +59,15 @@ func (b *broker) newDoctor() *doctor.Doctor {
 	}
 }
 
-func (b *broker) previewReload() ([]adminapi.Deletion, error) {
+func (b *broker) previewReload() (p adminapi.ReloadPreview, _ error) {
 	if b.config.File == "" {
-		return nil, errNoFile
+		return p, errNoFile
 	}
 	cfg, err := b.config.Reread()
 	if err != nil {
-		return nil, err
+		return p, err
 	}
-	return b.keeper.Preview(cfg.Storage.Keeping), nil
+	return adminapi.ReloadPreview{Deletions: b.keeper.Preview(cfg.Storage.Keeping), NeedsRestart: cfg.NeedsRestart(b.config)}, nil
 }
 
 func (b *broker) makeAPI(context.Context) error {
@@ -77,12 +77,17 @@ func (b *broker) makeAPI(context.Context) error {
 	if b.replica == nil {
 		return nil
 	}
-	b.api.Reload = func(ctx context.Context) ([]adminapi.Deletion, error) {
-		deletions, err := b.reload(ctx)
+	b.api.Reload = func(ctx context.Context) (adminapi.Reloaded, error) {
+		done, err := b.reload(ctx)
 		if err != nil {
-			return nil, err
+			return done, err
 		}
-		return deletions, b.replica.ReloadOthers(ctx)
+		for _, n := range b.replica.Status().Nodes {
+			if !n.Reachable && n.Role != adminapi.RoleVacant {
+				done.UnreachedNodes = append(done.UnreachedNodes, n.Name)
+			}
+		}
+		return done, b.replica.ReloadOthers(ctx)
 	}
 	return b.api.Messages.RememberHost()
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,9 +168,9 @@ func (p *process) Reload(ctx context.Context) error {
 	return err
 }
 
-func (p *process) reload(ctx context.Context) (deletions []adminapi.Deletion, err error) {
+func (p *process) reload(ctx context.Context) (done adminapi.Reloaded, err error) {
 	if p.config.File == "" {
-		return nil, errNoFile
+		return done, errNoFile
 	}
 	p.reloading.Lock()
 	defer p.reloading.Unlock()
@@ -186,15 +187,18 @@ func (p *process) reload(ctx context.Context) (deletions []adminapi.Deletion, er
 	}
 	if err != nil {
 		p.logger.Error("the reload failed, and the old policies stay in force", "error", err)
-		return nil, fmt.Errorf("the old policies stay in force: %w", err)
+		return done, fmt.Errorf("the old policies stay in force: %w", err)
 	}
 	p.useAccess(rights)
 	p.keeping.Store(&cfg.Storage.Keeping)
 	if b := p.current.Load(); b != nil {
-		deletions = b.refresh()
+		done.Deletions = b.refresh()
 	}
 	p.logger.Info("reloaded", "file", cfg.File, "policy", cfg.Policy.Use, "rules", len(cfg.Policy.Rules))
-	return deletions, nil
+	if done.NeedsRestart = cfg.NeedsRestart(p.config); done.NeedsRestart != nil {
+		p.logger.Warn("some changed keys are not in force until a restart", "keys", strings.Join(done.NeedsRestart, ", "))
+	}
+	return done, nil
 }
 
 // checkNotEmptied takes an empty file for a failed write, if its defaults would keep less than is kept now.

@@ -35,8 +35,8 @@ type API struct {
 	Cluster       *fanout.Service
 	Messages      *inspect.Service
 	Replayer      *replay.Replayer
-	Reload        func(context.Context) ([]adminapi.Deletion, error)
-	PreviewReload func() ([]adminapi.Deletion, error)
+	Reload        func(context.Context) (adminapi.Reloaded, error)
+	PreviewReload func() (adminapi.ReloadPreview, error)
 	Logger        *slog.Logger
 
 	TakeOverArchive func(context.Context) error

@@ -13,6 +13,9 @@ func (a *API) archive(c *call) error {
 }
 
 func (a *API) takeOverArchive(c *call) error {
+	if err := c.noOptions(); err != nil {
+		return err
+	}
 	err := a.TakeOverArchive(c.Context())
 	a.audit(c, true, err)
 	switch fault, _ := errors.AsType[*bucket.Fault](err); {

@@ -44,7 +44,7 @@ func (a *API) handle(allowed rule, serve func(*call) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		c := &call{Request: r, w: w, token: access.TokenOf(r.Context())}
-		err := allowed.permit(c)
+		err := cmp.Or(allowed.permit(c), c.checkQuery())
 		if err == nil {
 			err = serve(c)
 		}

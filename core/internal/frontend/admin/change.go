@@ -68,7 +68,7 @@ func (a *API) forgetPart(c *call) error {
 }
 
 func (a *API) apply(c *call) error {
-	if err := c.decode(&struct{}{}); err != nil {
+	if err := c.noOptions(); err != nil {
 		return err
 	}
 	plan, err := a.Cluster.Apply(c.traced(), c.PathValue("id"), c.actor())
@@ -119,26 +119,32 @@ func (a *API) recheck(c *call) error {
 }
 
 func (a *API) previewReload(c *call) error {
-	deletions, err := a.PreviewReload()
+	preview, err := a.PreviewReload()
 	if err != nil {
 		return adminapi.Conflict("%v", err)
 	}
-	return c.reply(adminapi.ReloadPreview{Deletions: deletions}, nil)
+	return c.reply(preview, nil)
 }
 
 func (a *API) reload(c *call) error {
-	deletions, err := a.Reload(c.Context())
-	if a.audit(c, true, err); err != nil && len(deletions) > 0 {
-		return adminapi.Conflict("%v; the leader has reloaded, and %s; the journal has every such topic", err, deletions[0])
+	if err := c.noOptions(); err != nil {
+		return err
+	}
+	done, err := a.Reload(c.Context())
+	if a.audit(c, true, err); err != nil && len(done.Deletions) > 0 {
+		return adminapi.Conflict("%v; the leader has reloaded, and %s; the journal has every such topic", err, done.Deletions[0])
 	} else if err != nil {
 		return adminapi.Conflict("%v", err)
 	}
 	answer := a.Reports.Policies()
-	answer.Deletions = deletions
+	answer.Reloaded = done
 	return c.reply(answer, nil)
 }
 
 func (a *API) forgetBroker(c *call) error {
+	if err := c.noOptions(); err != nil {
+		return err
+	}
 	result, err := a.Cluster.Forget(c.Context(), c.PathValue("broker"))
 	a.audit(c, true, err)
 	return c.reply(result, err)

@@ -7,3 +7,6 @@ func Routes() (all []string) {
 	}
 	return all
 }
+
+// Parameters lists what each path takes in its query.
+var Parameters = parameters

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -53,7 +54,7 @@ func (e *exam) members(g consume.GroupStatus) {
 			addresses[m.Client.ID] = ""
 			e.report(adminapi.Finding{
 				Check: "duplicate-client", Group: g.Name,
-				Problem: fmt.Sprintf("the connections from %s and %s share the client id %.150q", first, m.Addr, m.Client.ID),
+				Problem: fmt.Sprintf("the connections from %s and %s share the client id %s", first, m.Addr, brief.Quote(m.Client.ID)),
 				Cure:    "give each process its own instanceName",
 			})
 		}
@@ -69,7 +70,7 @@ func (e *exam) members(g consume.GroupStatus) {
 		}
 	}
 	if problems != nil {
-		f.Problem += ": " + strings.Join(problems[:min(len(problems), 4)], "; ")
+		f.Problem += ": " + brief.List(problems, "; ", 4)
 	}
 	if refused > 0 {
 		f.Severity, f.Problem = adminapi.Critical, fmt.Sprintf("%s. Refused: %d", f.Problem, refused)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 )
 
 // stuckMessage reports the worst queue of a topic that is received by POP. A message that only waits for its retry is no fault, unless others wait for it.
@@ -40,7 +41,7 @@ func (e *exam) stuckOn(g consume.GroupStatus, topic string, q groups.QueueStatus
 	switch {
 	case lease != nil && e.now.Sub(consume.HeldSince(lease)) >= e.stuck:
 		since = consume.HeldSince(lease)
-		f.Problem = fmt.Sprintf("member %.150q has held offset %d of queue %d for %v", g.Holder(lease), lease.Offset, q.ID, e.now.Sub(since).Round(time.Second))
+		f.Problem = fmt.Sprintf("member %s has held offset %d of queue %d for %v", brief.Quote(g.Holder(lease)), lease.Offset, q.ID, e.now.Sub(since).Round(time.Second))
 		f.Cure = "its listener is probably blocked on that message, or keeps failing it; if you stop the member, its messages go to the others"
 	case s.Behind > 0 && s.Oldest != nil && len(g.Members) > 0:
 		// It has been at the head of the queue, with somebody to take it, only since the last of these.

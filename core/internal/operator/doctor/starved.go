@@ -11,6 +11,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -313,7 +314,7 @@ func (s Starvation) who() string {
 	names := make([]string, len(s.Members))
 	for i, m := range s.Members {
 		if names[i] = "at " + m.Addr; m.Client.ID != "" {
-			names[i] = fmt.Sprintf("%.150q at %s", m.Client.ID, m.Addr)
+			names[i] = fmt.Sprintf("%s at %s", brief.Quote(m.Client.ID), m.Addr)
 		}
 	}
 	noun := "member"

@@ -41,7 +41,7 @@ type preview struct {
 func (m move) encode() ([]byte, error) {
 	encoded, err := json.Marshal(m)
 	if err == nil && len(encoded) > maxMoveBytes {
-		err = adminapi.Conflict("the plan takes over %d MiB; move one broker at a time, with --execute at its own admin port", maxMoveBytes>>20)
+		err = adminapi.Conflict("the plan takes over %d MiB; move one broker at a time, at its own admin port and with no preview", maxMoveBytes>>20)
 	}
 	return encoded, err
 }

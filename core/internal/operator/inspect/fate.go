@@ -16,6 +16,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/core/internal/producing/lookup"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/message"
 	"github.com/tidemarkmq/tidemark/internal/pattern"
@@ -164,7 +165,7 @@ func (r *reader) standing(l *pop.Lease) string {
 		return "it is due to be delivered again"
 	case l.Holder != 0:
 		g, _ := r.Consumers.Status(r.query.Group) // if the group has just gone, so has the member
-		return fmt.Sprintf("member %.150q has held it for %v", g.Holder(l), time.Since(consume.HeldSince(l)).Round(time.Second))
+		return fmt.Sprintf("member %s has held it for %v", brief.Quote(g.Holder(l)), time.Since(consume.HeldSince(l)).Round(time.Second))
 	}
 	return fmt.Sprintf("it stays invisible for %v more", time.Until(l.Until).Round(time.Second))
 }
@@ -191,18 +192,29 @@ func (r *reader) trace(l groups.Coverage, queue int, offset int64) (adminapi.Fat
 		case to <= offset && offset < end:
 			return adminapi.Fate{State: adminapi.Consumed, Detail: "the group was served it under " + l.Lane + ", and committed past it or acknowledged it"}, nil
 		case slices.ContainsFunc(e.facts.Finished, func(r decision.Range) bool { return r.From <= offset && offset < r.To }):
-			return adminapi.Fate{State: adminapi.Consumed, Detail: fmt.Sprintf("the group had acknowledged it before a %s put it at %d", e.Kind, to)}, nil
+			return adminapi.Fate{State: adminapi.Consumed, Detail: "the group had acknowledged it before " + e.effect(to)}, nil
 		case fate.State != adminapi.Unknown || offset < from || offset >= to:
 		case e.Kind == decision.Merge:
 			fate = adminapi.Fate{State: adminapi.Filtered, Decision: e.ID,
 				Detail: fmt.Sprintf("the group's filter did not cover it: %s is covered from offset %d", l.Lane, to)}
 		default:
-			fate = adminapi.Fate{State: adminapi.Skipped, Decision: e.ID, Detail: fmt.Sprintf("a %s put the group at %d: %s", e.Kind, to, e.Reason)}
+			fate = adminapi.Fate{State: adminapi.Skipped, Decision: e.ID, Detail: e.effect(to) + ": " + e.Reason}
 		}
 		if end = from; e.Kind == decision.Merge {
 			return fate, nil // the lane has no earlier past
 		}
 	}
+}
+
+// effect says what e did, which left a lane at to.
+func (e *event) effect(to int64) string {
+	switch {
+	case e.Result == decision.Deleted:
+		return "its position was deleted"
+	case e.Kind == decision.Expire:
+		return fmt.Sprint("an expiry put the group at ", to)
+	}
+	return fmt.Sprintf("a %s put the group at %d", e.Kind, to)
 }
 
 // move gives how e moved a lane on a queue. Where there was or is no position, it gives -1.

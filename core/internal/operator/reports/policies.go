@@ -20,7 +20,7 @@ func (r *Reporter) Policies() adminapi.Policies {
 		report.Policies = append(report.Policies, adminapi.Policy{
 			Name: p.Name, Builtin: p.Builtin, Command: p.Command, Roles: p.Roles, State: string(p.State),
 			Plugin: p.Plugin, Version: p.Version, Offers: p.Offers, PID: p.PID, Since: p.Since,
-			Restarts: p.Restarts, Calls: p.Calls, Failures: p.Failures, LastError: p.LastError, LastErrorAt: p.LastErrorAt,
+			Restarts: p.Restarts, Calls: p.Calls, Failures: p.Failures, LastError: p.LastError, LastErrorAt: p.LastErrorAt, RecoveredAt: p.RecoveredAt,
 			LatencyP50: p.LatencyP50.Seconds(), LatencyP99: p.LatencyP99.Seconds(),
 		})
 	}

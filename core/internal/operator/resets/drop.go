@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 )
 
 // Delete plans to remove a group's positions and settings. Its retries and dead letters stay.
@@ -35,11 +36,11 @@ func (s *Service) Forget(group string, r adminapi.ForgetRequest) (Order, error) 
 	t, subscribed := g.Topic(r.Topic)
 	switch {
 	case r.Topic == "":
-		return Order{}, adminapi.Invalid("name a topic to forget, with --topic")
+		return Order{}, adminapi.About(adminapi.Invalid("name a topic to forget"), "topic")
 	case r.Tag != "" && r.SQL != "":
-		return Order{}, adminapi.Invalid("name one lane, with either --tag or --sql")
+		return Order{}, adminapi.About(adminapi.Invalid("name one lane, by either its tag or its filter"), "tag", "sql")
 	case r.Source != "" && r.Tag == "" && r.SQL == "":
-		return Order{}, adminapi.Invalid("--source is part of a lane's name, and needs --tag or --sql")
+		return Order{}, adminapi.About(adminapi.Invalid("a source is part of a lane's name, and needs its tag or its filter"), "tag", "sql")
 	case !subscribed:
 		return Order{}, adminapi.NotFound("group %s has not subscribed to %.150q", group, r.Topic)
 	}
@@ -48,7 +49,7 @@ func (s *Service) Forget(group string, r adminapi.ForgetRequest) (Order, error) 
 		if drop.Lane, err = findLane(t, r); err != nil {
 			return Order{}, err
 		}
-		what = fmt.Sprintf("the lane %.200q of %s", drop.Lane, t.Name)
+		what = fmt.Sprintf("the lane %s of %s", brief.Quote(drop.Lane), t.Name)
 	}
 	o := Order{Group: group, Target: "no position for " + what, Drop: drop, Steps: drop.steps(g.Status)}
 	o.Notes = []string{"A member that wants it later starts as if the group never had."}
@@ -65,9 +66,9 @@ func findLane(t groups.TopicStatus, r adminapi.ForgetRequest) (string, error) {
 		if l.Source == r.Source && l.Tag == r.Tag && strings.TrimSpace(l.SQL) == strings.TrimSpace(r.SQL) {
 			return l.Name, nil
 		}
-		known = append(known, l.Name)
+		known = append(known, brief.Quote(l.Name))
 	}
-	return "", adminapi.NotFound("the group has no such lane on %s; it has %.500q", t.Name, known[:min(len(known), 16)])
+	return "", adminapi.NotFound("the group has no such lane on %s; it has %s", t.Name, brief.List(known, ", ", 16))
 }
 
 // queues yields those on which d removes a position.
@@ -121,7 +122,7 @@ func (d *Drop) checkUnwanted(g consume.GroupStatus) error {
 	if d.Lane != "" {
 		lanes := consume.Lanes(t)
 		i := slices.IndexFunc(lanes, func(l groups.LaneStatus) bool { return l.Name == d.Lane })
-		subscribed, dormant, what = i >= 0, i >= 0 && lanes[i].Dormant, fmt.Sprintf("the lane %.200q of %s", d.Lane, d.Topic)
+		subscribed, dormant, what = i >= 0, i >= 0 && lanes[i].Dormant, fmt.Sprintf("the lane %s of %s", brief.Quote(d.Lane), d.Topic)
 	}
 	switch {
 	case !subscribed:

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/position"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 )
 
 // Order is one broker's part of a move, in exact offsets. It passes between brokers, and is stored.
@@ -208,7 +209,7 @@ func (l lane) subject() string {
 	if l.member {
 		return l.Name
 	}
-	return fmt.Sprintf("the lane %.200q", l.Name)
+	return fmt.Sprintf("the lane %s", brief.Quote(l.Name))
 }
 
 // position is the group's on the queue afterwards.

@@ -6,20 +6,22 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/resolve"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
+	"github.com/tidemarkmq/tidemark/internal/brief"
 	"github.com/tidemarkmq/tidemark/internal/message"
 )
 
-const maxNote = 512
+const maxNote = 512 // characters
 
 func withNote(reason, note string) (string, error) {
-	if len(note) > maxNote {
-		return "", adminapi.Invalid("the note has %d bytes, and the limit is %d", len(note), maxNote)
+	if length := utf8.RuneCountInString(note); length > maxNote {
+		return "", adminapi.Invalid("the note has %d characters, and the limit is %d", length, maxNote)
 	}
 	if note = strings.TrimSpace(note); note != "" {
 		reason += ": " + note
@@ -93,8 +95,8 @@ func (s *Service) topicsFor(g consume.GroupStatus, r adminapi.ResetRequest) ([]*
 	case err != nil:
 		return nil, err
 	case !r.New && len(subscribed) > 0 && !slices.Contains(subscribed, t.Name) && !g.Broadcasts[t.Name]:
-		return nil, adminapi.NotFound("group %s has not subscribed to %s, only to %.500s; to place it there all the same, use --new",
-			g.Name, t.Name, strings.Join(subscribed, ", "))
+		return nil, adminapi.About(adminapi.NotFound("group %s has not subscribed to %s, only to %s; it can be placed there as a new subscriber",
+			g.Name, t.Name, brief.List(subscribed, ", ", 16)), "new")
 	}
 	return []*topics.Topic{t}, nil
 }

@@ -60,7 +60,7 @@ func eachQueue(words string, find func(*topics.Topic, groups.QueueStatus) (place
 func (s *Service) target(group string, r adminapi.ResetRequest) (target, error) {
 	given := slices.DeleteFunc([]bool{r.To != "", r.Shift != nil, r.ToGroup != "", r.AsOf != ""}, func(set bool) bool { return !set })
 	if len(given) != 1 {
-		return target{}, adminapi.Invalid("say where to, with exactly one of --to, --shift, --to-group and --as-of")
+		return target{}, adminapi.About(adminapi.Invalid("say where to, in exactly one way"), "to", "shift", "to_group", "as_of")
 	}
 	zone, err := when.Zone(r.Zone)
 	switch {
@@ -96,7 +96,7 @@ func named(to string, zone *time.Location) (target, error) {
 	// No queue will reach an offset of 14 digits, which is how yyyyMMddHHmmss is told from one.
 	if offset, err := strconv.ParseInt(strings.ReplaceAll(to, "_", ""), 10, 64); err == nil && len(to) != len("yyyyMMddHHmmss") {
 		if to[0] == '+' || to[0] == '-' {
-			return target{}, adminapi.Invalid("an offset has no sign; to move by %s messages, use --shift", to)
+			return target{}, adminapi.About(adminapi.Invalid("an offset has no sign; to move by %s messages, give that as a shift", to), "shift")
 		}
 		return atOffset(offset), nil
 	}

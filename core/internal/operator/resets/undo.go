@@ -85,7 +85,7 @@ func (s *Service) undo(id string, leave func(c change, l lane, to int64) bool) (
 		return Order{}, err
 	}
 	g, _ := s.Consumers.Status(d.Group) // a deleted group has no positions
-	o := Order{Group: d.Group, Target: fmt.Sprintf("where it was before %s %s", d.Kind, d.Operation), Reason: fmt.Sprintf("undid %s %s", d.Kind, d.Operation)}
+	o := Order{Group: d.Group, Target: fmt.Sprintf("where it was before %s %s", d.Name(), d.Operation), Reason: fmt.Sprintf("undid %s %s", d.Name(), d.Operation)}
 	queues, firsts := map[string][]groups.QueueStatus{}, 0
 	for _, c := range changes {
 		if queues[c.Topic] == nil {
@@ -108,7 +108,7 @@ func (s *Service) undo(id string, leave func(c change, l lane, to int64) bool) (
 		return Order{}, adminapi.Conflict("%s cannot be undone: it was the group's first start, so there is no earlier position; "+
 			"move the group with: broker reset %s --topic %s --to ...", d.Operation, d.Group, changes[0].Topic)
 	case len(o.Steps) == 0:
-		return Order{}, adminapi.Conflict("there is nothing to undo: %s %s moved no stored position", d.Kind, d.Operation)
+		return Order{}, adminapi.Conflict("there is nothing to undo: %s %s moved no stored position", d.Name(), d.Operation)
 	case firsts > 0:
 		o.Notes = []string{fmt.Sprintf("On %d queues it was the group's first start. They have no earlier position, and stay as they are.", firsts)}
 	}
