@@ -31,6 +31,18 @@ func (s *Set) BalanceGRPC(address string) (stop func(), err error) {
 }
 
 func (s *Set) balance(address string, addressOf func(*Node) string) (stop func(), err error) {
+	return Balance(address, func() (targets []string) {
+		for _, n := range s.Nodes {
+			if !n.Shunned.Load() {
+				targets = append(targets, addressOf(n))
+			}
+		}
+		return targets
+	})
+}
+
+// Balance listens at address, and gives each connection to the next of the current targets that accepts it.
+func Balance(address string, targets func() []string) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
@@ -44,12 +56,9 @@ func (s *Set) balance(address string, addressOf func(*Node) string) (stop func()
 	carry := func(near net.Conn, turn int) {
 		defer near.Close()
 		_ = near.(*net.TCPConn).SetLinger(0) // fails only if closed
-		for i := range s.Nodes {
-			n := s.Nodes[(turn+i)%len(s.Nodes)]
-			if n.Shunned.Load() {
-				continue
-			}
-			if far, err := net.Dial("tcp", addressOf(n)); err == nil {
+		now := targets()
+		for i := range now {
+			if far, err := net.Dial("tcp", now[(turn+i)%len(now)]); err == nil {
 				running.Go(func() { pump(far, near) })
 				pump(near, far)
 				return

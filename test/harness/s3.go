@@ -31,15 +31,9 @@ type S3 struct {
 
 // StartS3 returns once the bucket takes objects. .ci/seaweedfs finds or installs the program.
 func StartS3(dir string) (*S3, error) {
-	root, err := Root()
+	program, err := Install("seaweedfs")
 	if err != nil {
 		return nil, err
-	}
-	find := exec.Command(filepath.Join(root, ".ci", "seaweedfs"))
-	find.Stderr = os.Stderr
-	program, err := find.Output()
-	if err != nil {
-		return nil, fmt.Errorf("find SeaweedFS: %w", err)
 	}
 	port, err := freePorts(8)
 	if err != nil {
@@ -50,7 +44,7 @@ func StartS3(dir string) (*S3, error) {
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "users.json"), []byte(users), 0o600)); err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(strings.TrimSpace(string(program)), "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+	cmd := exec.Command(program, "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=256", "-master.raftHashicorp", "-master.electionTimeout=600ms", "-volume.max=32", "-volume.minFreeSpace=1MiB",
 		"-filer", "-filer.localSocket=filer.sock",
 		"-s3", "-s3.ip.bind=127.0.0.1", "-s3.config=users.json", "-s3.localSocket=s3.sock", "-s3.iam=false", "-s3.port.iceberg=0")
