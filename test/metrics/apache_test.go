@@ -22,7 +22,10 @@ import (
 )
 
 // ownValue matches the metrics whose values depend on the clock, or on how a broker is built.
-var ownValue = regexp.MustCompile(`latency|throughput|storage|_number`)
+var ownValue = regexp.MustCompile(`latency|throughput|storage|_number|size_sum`)
+
+// bound matches the label of a bucket. Apache writes 1 as 1.0.
+var bound = regexp.MustCompile(`,le="(.*?)"`)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -121,7 +124,12 @@ func scrape(t *testing.T, address string) map[string]float64 {
 		case strings.HasPrefix(line, "# TYPE"):
 			kind = words[3]
 		case strings.HasPrefix(line, "rocketmq_"):
-			values[kind+" "+words[0]], err = strconv.ParseFloat(words[len(words)-1], 64)
+			series := bound.ReplaceAllStringFunc(words[0], func(label string) string {
+				value, err := strconv.ParseFloat(bound.FindStringSubmatch(label)[1], 64)
+				must(t, err)
+				return fmt.Sprint(",le=", value)
+			})
+			values[kind+" "+series], err = strconv.ParseFloat(words[len(words)-1], 64)
 			must(t, err)
 		}
 	}

@@ -146,7 +146,7 @@ func (b *broker) serveClients(context.Context) error {
 	}
 	b.grpc = grpc.NewServer(h.Broker, grpc.Options{Config: b.config, TLS: b.grpcTLS})
 	b.onStop(func() { b.shutDown(timeout, b.server.Shutdown, b.grpc.Shutdown) })
-	b.server = b.newServer(h.Open)
+	b.server = b.newServer(h.Open, b.Traffic.Requests)
 	b.onStop(b.Consumers.KeepMembers)
 	for _, listener := range b.listeners {
 		b.server.Serve(listener)

@@ -15,7 +15,9 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/clock"
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
+	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
@@ -53,6 +55,7 @@ type process struct {
 	logger    *slog.Logger
 	clock     *clock.Clock
 	sockets   sockets
+	syncs     *histogram.Histogram // of the log
 	vipOpen   atomic.Bool
 	access    atomic.Pointer[access.Settings]
 	keeping   atomic.Pointer[config.Keeping]
@@ -67,7 +70,7 @@ type process struct {
 // Start returns once clients can be served or, with replication, once the node looks
 // for the others. ctx bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node, error) {
-	n := &Node{process: process{config: cfg, logger: logger, clock: clock.New(clock.System(), logger)}}
+	n := &Node{process: process{config: cfg, logger: logger, syncs: histogram.OfTimes(), clock: clock.New(clock.System(), logger)}}
 	n.keeping.Store(&cfg.Storage.Keeping)
 	n.close = sync.OnceValue(n.stop)
 	serve := n.serveAlone
@@ -133,7 +136,7 @@ func (p *process) storeOptions() store.Options {
 	cfg := p.config.Storage
 	o := store.Options{
 		Dir: p.config.DataDir, SyncAlways: cfg.Fsync == config.FsyncAlways, SyncInterval: cfg.SyncInterval,
-		SegmentBytes: cfg.SegmentSize, MinFreeBytes: cfg.MinFree, Logger: p.logger, Now: p.clock.Now,
+		SegmentBytes: cfg.SegmentSize, MinFreeBytes: cfg.MinFree, Logger: p.logger, Now: p.clock.Now, Syncs: p.syncs,
 	}
 	if p.bucket != nil {
 		o.Bucket = p.bucket
@@ -142,8 +145,8 @@ func (p *process) storeOptions() store.Options {
 }
 
 // newServer makes a server for remoting's clients.
-func (p *process) newServer(open func(*transport.Conn) transport.Handler) *transport.Server {
-	return transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS, Farewell: farewell})
+func (p *process) newServer(open func(*transport.Conn) transport.Handler, requests *traffic.Requests) *transport.Server {
+	return transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS, Farewell: farewell, Requests: requests})
 }
 
 // shutDown stops servers side by side, so that they share the timeout.

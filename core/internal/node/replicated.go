@@ -51,13 +51,13 @@ func (n *Node) serveReplicated(ctx context.Context) error {
 		Lead: r.lead, Forwarded: r.take, Reload: n.Reload, Keys: func() []string { return n.access.Load().KeyIDs() },
 	})
 	own := &admin.API{Replicas: r.replica, Logger: n.logger, Hosts: n.adminHosts(), Console: console.Handler()}
-	if own.Metrics, err = metrics.Follower(n.config, r.replica.Status); err != nil {
+	if own.Metrics, err = metrics.Follower(n.config, n.syncs, r.replica.Status); err != nil {
 		return err
 	}
 	r.front = admin.Front{Own: own, Problem: r.replica.Problem, Leads: r.replica.Leads, Dial: r.dialAdmin}
 	r.gateway = gateway.Gateway{
 		Node: r.replica, Leading: r.leading, AdmitGRPC: r.admitGRPC, MaxConnections: n.config.MaxConnections,
-		Refusing: n.newServer(handlers.Leaderless(r.replica.Problem)),
+		Refusing: n.newServer(handlers.Leaderless(r.replica.Problem), nil),
 	}
 	n.onStop(func() { n.shutDown(handOverTimeout, r.gateway.Refusing.Shutdown) })
 	n.serveHTTP(r.forwarded, access.RequireToken(n.access.Load, r.front.Handler(true)))

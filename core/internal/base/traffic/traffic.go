@@ -1,11 +1,13 @@
 // Package traffic counts the messages that pass through the broker, by topic and
-// by group. Counts start at zero with each run of the broker.
+// by group, and times requests. Counts start at zero with each run of the broker.
 package traffic
 
 import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 )
 
 // MaxMeters bounds a Table. Traffic that finds no room still counts in Total.
@@ -48,13 +50,15 @@ type Meter struct {
 	messages, bytes atomic.Int64
 	removed         atomic.Bool
 	key             Key
-	past            [slots]Count // guarded by Table.history
+	sizes           *histogram.Histogram // nil unless it counts sends
+	past            [slots]Count         // guarded by Table.history
 }
 
 // Add counts traffic. It takes no lock.
 func (m *Meter) Add(messages, bytes int) {
 	m.messages.Add(int64(messages))
 	m.bytes.Add(int64(bytes))
+	m.sizes.Add(messages, int64(bytes))
 }
 
 func (m *Meter) count() Count { return Count{m.messages.Load(), m.bytes.Load()} }
@@ -62,6 +66,8 @@ func (m *Meter) count() Count { return Count{m.messages.Load(), m.bytes.Load()} 
 // Table holds the meters. history is taken before mu, and only mu is ever
 // taken on the way of a message.
 type Table struct {
+	Requests *Requests
+
 	mu     sync.RWMutex
 	meters map[Key]*Meter
 
@@ -75,7 +81,7 @@ type Table struct {
 
 // New returns a table that began to count at start.
 func New(start time.Time) *Table {
-	t := &Table{meters: map[Key]*Meter{}, unnamed: map[Flow]*Meter{}, clock: newClock(start)}
+	t := &Table{Requests: newRequests(), meters: map[Key]*Meter{}, unnamed: map[Flow]*Meter{}, clock: newClock(start)}
 	for flow := Normal; flow < flowsEnd; flow <<= 1 {
 		t.unnamed[flow] = &Meter{key: Key{Flow: flow}}
 	}
@@ -100,6 +106,9 @@ func (t *Table) Meter(key Key) *Meter {
 		return t.unnamed[key.Flow]
 	}
 	m = &Meter{key: key}
+	if key.Flow&Sent != 0 {
+		m.sizes = histogram.New(sizeBounds)
+	}
 	t.meters[key] = m
 	return m
 }
@@ -129,6 +138,15 @@ func (c *Cursor) Meter(t *Table, key Key) *Meter {
 func (t *Table) Each(visit func(Key, Count)) {
 	for _, m := range t.all() {
 		visit(m.key, m.count())
+	}
+}
+
+// EachSizes visits the sizes of what each meter of sends has counted, in no order.
+func (t *Table) EachSizes(visit func(Key, histogram.Reading)) {
+	for _, m := range t.all() {
+		if m.sizes != nil {
+			visit(m.key, m.sizes.Read())
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
@@ -46,6 +47,7 @@ type Status struct {
 	Relapses    []time.Time   // the last few times that it failed after it had recovered, oldest first
 	LatencyP50  time.Duration // of the last 256 calls that reached it
 	LatencyP99  time.Duration
+	Latencies   histogram.Reading // of all those calls
 }
 
 // List describes every configured policy, sorted by name.
@@ -104,6 +106,7 @@ type tally struct {
 	counts    Status
 	latencies []time.Duration // a ring once it is full
 	next      int
+	times     *histogram.Histogram
 }
 
 const (
@@ -127,6 +130,7 @@ func (t *tally) called(took time.Duration, err error) {
 	if len(t.latencies) < latencyWindow {
 		t.latencies = append(t.latencies, 0)
 	}
+	t.times.Time(took)
 	t.latencies[t.next] = took
 	t.next = (t.next + 1) % latencyWindow
 }
@@ -169,6 +173,7 @@ func (t *tally) status() Status {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	st := t.counts
+	st.Latencies = t.times.Read()
 	if sorted := slices.Sorted(slices.Values(t.latencies)); len(sorted) > 0 {
 		st.LatencyP50, st.LatencyP99 = sorted[len(sorted)/2], sorted[len(sorted)*99/100]
 	}

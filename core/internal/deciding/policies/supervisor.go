@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/internal/config"
 	"github.com/tidemarkmq/tidemark/internal/policy/policyproc"
 )
@@ -46,7 +47,7 @@ func newSupervisor(name string, cfg *config.Config, opts Options, a allowance, p
 		log = log.With("trial", true)
 	}
 	s := &supervisor{
-		name: name, timeout: p.Timeout, pace: opts.pace, log: log, gate: newGate(a), tally: &tally{}, edition: opts.edition,
+		name: name, timeout: p.Timeout, pace: opts.pace, log: log, gate: newGate(a), tally: &tally{times: histogram.OfTimes()}, edition: opts.edition,
 		spec: policyproc.Spec{
 			Builtin: p.Builtin, Command: p.Command, Dir: cfg.Dir, SHA256: p.SHA256, Env: p.Env, Options: p.Options,
 			MutualTLS: p.MutualTLS, Background: a.background, Logger: log,

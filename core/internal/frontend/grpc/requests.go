@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 	"google.golang.org/grpc"
@@ -15,6 +16,8 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 )
 
 // What bounds the memory that requests take. One that is not yet being read holds no more than its stream's window.
@@ -29,23 +32,29 @@ func connectionOf(ctx context.Context) *connection {
 	return from.AuthInfo.(*connection)
 }
 
-// service is the generated description, with each call guarded.
+// service is the generated description, with each call guarded and timed.
 func (s *Server) service() *grpc.ServiceDesc {
 	desc := pb.MessagingService_ServiceDesc
 	desc.Methods, desc.Streams = slices.Clone(desc.Methods), slices.Clone(desc.Streams)
 	for i, method := range desc.Methods {
-		desc.Methods[i].Handler = func(service any, ctx context.Context, read func(any) error, intercept grpc.UnaryServerInterceptor) (_ any, err error) {
+		desc.Methods[i].Handler = func(service any, ctx context.Context, read func(any) error, intercept grpc.UnaryServerInterceptor) (reply any, err error) {
 			defer s.survive(&err)
-			return method.Handler(service, ctx, func(request any) error { return inTurn(ctx, read, request) }, intercept)
+			began := time.Now()
+			reply, err = method.Handler(service, ctx, func(request any) error { return inTurn(ctx, read, request) }, intercept)
+			s.timed(traffic.Call{Method: method.MethodName, Status: statusOf(reply)}, began, err)
+			return reply, err
 		}
 	}
 	for i, method := range desc.Streams {
 		desc.Streams[i].Handler = func(service any, stream grpc.ServerStream) (err error) {
 			defer s.survive(&err)
-			if !method.ClientStreams {
-				stream = readInTurn{stream}
+			if method.ClientStreams { // the telemetry stream, which lasts as long as its client
+				return method.Handler(service, stream)
 			}
-			return method.Handler(service, stream)
+			began, replies := time.Now(), &notingStatus{ServerStream: stream}
+			err = method.Handler(service, readInTurn{replies})
+			s.timed(traffic.Call{Method: method.StreamName, Status: replies.status, LongPoll: true}, began, err)
+			return err
 		}
 	}
 	return &desc

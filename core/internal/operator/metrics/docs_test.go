@@ -30,14 +30,14 @@ func TestTheDocsListEveryMetricWithItsLabels(t *testing.T) {
 	r := busy(t)
 	r.do(remoting.PopMessage, "consumerGroup=pops topic=orders maxMsgNums=1 invisibleTime=60000 pollTime=60000 initMode=0")
 	types, scrape := map[string]string{}, r.scrape()+scrapeFollower(t)+holding(t).scrape()+withQuotas(t).scrape()
-	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge) \\|([^|]*)\\|").FindAllStringSubmatch(read(t, "docs/metrics.md"), -1)
+	rows := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge|histogram) \\|([^|]*)\\|").FindAllStringSubmatch(read(t, "docs/metrics.md"), -1)
 	for _, row := range rows {
 		name := row[1]
 		types[name] = row[2]
 		if name == "tidemark_group_waiting_queues" || name == "tidemark_member_starved" {
 			continue // no bundled policy waits for an operator, and starving takes a minute
 		}
-		series := captures("(?m)^"+name+`\{(.*)\}`, scrape)
+		series := captures("(?m)^"+name+`(?:_count)?\{(.*)\}`, scrape)
 		if len(series) == 0 || !strings.Contains(scrape, "# TYPE "+name+" "+row[2]) {
 			t.Errorf("the broker has no %s %s", row[2], name)
 			continue

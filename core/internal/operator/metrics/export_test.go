@@ -7,5 +7,8 @@ func Types() map[string]string {
 	for _, d := range catalog {
 		types[d.name+suffixes[d.unit]] = map[bool]string{counter: "counter", gauge: "gauge"}[d.counter]
 	}
+	for _, d := range distributions {
+		types[d.name+suffixes[d.unit]] = "histogram"
+	}
 	return types
 }

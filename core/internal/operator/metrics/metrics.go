@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"go.opentelemetry.io/otel/sdk/resource"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/groupconfig"
@@ -37,7 +38,10 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-const closeTimeout = time.Second
+const (
+	meterName    = "github.com/tidemarkmq/tidemark"
+	closeTimeout = time.Second
+)
 
 // Sources are what metrics are read from. All but Replication are required.
 type Sources struct {
@@ -45,6 +49,7 @@ type Sources struct {
 	Logger       *slog.Logger
 	Telemetry    *telemetry.Provider
 	Store        *store.Store
+	Syncs        *histogram.Histogram
 	Topics       *topics.Registry
 	Rules        *retention.Rules
 	Settings     *groupconfig.Registry
@@ -58,6 +63,9 @@ type Sources struct {
 	Doctor       *doctor.Doctor
 	Replication  func() adminapi.Replication
 }
+
+// leads is false on a follower, which has only Config, Syncs and Replication.
+func (s Sources) leads() bool { return s.Store != nil }
 
 // Service is the http.Handler of /metrics, and sends to the collector if there is one.
 type Service struct {
@@ -77,7 +85,7 @@ func Start(s Sources) (*Service, error) {
 		s.Logger.Warn("no metrics are sent to the collector", "error", err)
 		return service, nil
 	}
-	if service.push, err = s.newProvider(sdkmetric.NewPeriodicReader(&quietExporter{Exporter: exporter, logger: s.Logger})); err != nil {
+	if service.push, err = s.newProvider(sdkmetric.NewPeriodicReader(&quietExporter{Exporter: exporter, logger: s.Logger}, sdkmetric.WithProducer(s))); err != nil {
 		return nil, fmt.Errorf("metrics: %w", err)
 	}
 	return service, nil
@@ -105,7 +113,7 @@ func (s *Service) Close() {
 func (s Sources) newHandler() (http.Handler, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector())
-	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
+	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithProducer(s))
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +124,7 @@ func (s Sources) newHandler() (http.Handler, error) {
 }
 
 func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider, error) {
-	leads, self := s.Store != nil, resource.NewSchemaless(attribute.String("service.name", "tidemark"))
+	leads, self := s.leads(), resource.NewSchemaless(attribute.String("service.name", "tidemark"))
 	if leads {
 		self = s.Telemetry.Resource()
 	}
@@ -124,7 +132,7 @@ func (s Sources) newProvider(reader sdkmetric.Reader) (*sdkmetric.MeterProvider,
 		sdkmetric.WithReader(reader), sdkmetric.WithResource(self),
 		// The default folds all but 2,000 series into one. Ours are bounded by the broker's own limits.
 		sdkmetric.WithCardinalityLimit(0), sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter))
-	meter := provider.Meter("github.com/tidemarkmq/tidemark")
+	meter := provider.Meter(meterName)
 	var instruments [count]metric.Observable
 	for id, d := range catalog {
 		var err error

@@ -37,12 +37,15 @@ type series struct {
 	labels []metric.ObserveOption
 }
 
-// with adds to labels the three that every series has.
 func (r *reading) with(labels ...attribute.KeyValue) series {
-	cluster := r.Config.Cluster
-	set := attribute.NewSet(append(labels,
+	return series{r, []metric.ObserveOption{metric.WithAttributeSet(r.labelSet(labels))}}
+}
+
+// labelSet adds to labels the three that every series has.
+func (s Sources) labelSet(labels []attribute.KeyValue) attribute.Set {
+	cluster := s.Config.Cluster
+	return attribute.NewSet(append(labels,
 		attribute.String("cluster", cluster.Name), attribute.String("node_type", "broker"), attribute.String("node_id", cluster.BrokerName))...)
-	return series{r, []metric.ObserveOption{metric.WithAttributeSet(set)}}
 }
 
 func (s series) set(which id, value int64) {
@@ -61,8 +64,8 @@ func oneIf(condition bool) int64 {
 }
 
 // system marks what dashboards leave out: the broker's own topics, and the groups that Apache reserves.
-func (r *reading) system(topic, group string) attribute.KeyValue {
-	t := r.Topics.Get(topic)
+func (s Sources) system(topic, group string) attribute.KeyValue {
+	t := s.Topics.Get(topic)
 	return systemLabel.Bool(t != nil && t.System || strings.HasPrefix(group, "CID_RMQ_SYS_"))
 }
 
@@ -120,16 +123,19 @@ var messageTypes = map[traffic.Flow]string{
 	traffic.Normal: "normal", traffic.FIFO: "fifo", traffic.Delayed: "delay", traffic.Transactional: "transaction",
 }
 
+func (s Sources) sentLabels(key traffic.Key) []attribute.KeyValue {
+	return []attribute.KeyValue{topicLabel.String(key.Topic), s.system(key.Topic, ""), attribute.String("message_type", messageTypes[key.Flow])}
+}
+
 func (r *reading) traffic() {
 	r.Traffic.Each(func(key traffic.Key, n traffic.Count) {
-		topic, system := topicLabel.String(key.Topic), r.system(key.Topic, key.Group)
 		if key.Flow&traffic.Sent != 0 {
-			s := r.with(topic, system, attribute.String("message_type", messageTypes[key.Flow]))
+			s := r.with(r.sentLabels(key)...)
 			s.set(messagesIn, n.Messages)
 			s.set(bytesIn, n.Bytes)
 			return
 		}
-		switch s := r.with(topic, system, groupLabel.String(key.Group)); key.Flow {
+		switch s := r.with(topicLabel.String(key.Topic), r.system(key.Topic, key.Group), groupLabel.String(key.Group)); key.Flow {
 		case traffic.Delivered:
 			s.set(messagesOut, n.Messages)
 			s.set(bytesOut, n.Bytes)

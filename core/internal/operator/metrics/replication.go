@@ -5,14 +5,15 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // Follower is the handler of /metrics on a node that does not lead. It has only the
-// metrics of replication and of the process, and nothing to close.
-func Follower(cfg *config.Config, status func() adminapi.Replication) (http.Handler, error) {
-	return Sources{Config: cfg, Replication: status}.newHandler()
+// metrics of replication, of syncs and of the process, and nothing to close.
+func Follower(cfg *config.Config, syncs *histogram.Histogram, status func() adminapi.Replication) (http.Handler, error) {
+	return Sources{Config: cfg, Syncs: syncs, Replication: status}.newHandler()
 }
 
 func (r *reading) replication() {

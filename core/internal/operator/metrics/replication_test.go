@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/metrics"
 	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
@@ -13,7 +14,7 @@ import (
 )
 
 func scrapeFollower(t *testing.T) string {
-	handler, err := metrics.Follower(config.Default(), func() adminapi.Replication {
+	handler, err := metrics.Follower(config.Default(), histogram.OfTimes(), func() adminapi.Replication {
 		return adminapi.Replication{Node: "n2", Leader: "n1", Term: 7, Nodes: []adminapi.ReplicaNode{
 			{Name: "n1", Role: adminapi.RoleLeader, Reachable: true},
 			{Name: "n2", Role: adminapi.RoleFollower, Reachable: true, BehindBytes: 5},

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 )
@@ -138,7 +139,9 @@ func (s *Store) sync() error {
 	if err := s.Err(); err != nil || written == s.synced {
 		return err
 	}
+	began := time.Now()
 	err := s.active.db.Sync()
+	s.opts.Syncs.Time(time.Since(began))
 	if err == nil {
 		s.synced = written
 		err = s.status.noteSynced(written)

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/disk"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/state"
@@ -45,14 +46,15 @@ var (
 // Options configure Open. A zero field takes its default.
 type Options struct {
 	Dir          string
-	SyncAlways   bool          // acknowledge only what is on disk
-	SyncInterval time.Duration // how long a write waits for a background sync; 100 ms
-	SegmentBytes int64         // 256 MiB; at most 1 GiB
-	SegmentAge   time.Duration // a segment takes writes for this long; 1 h
-	MinFreeBytes int64         // new messages are refused below this much free space; 256 MiB, and never under 32 MiB
-	Replica      bool          // commits come through Raft: see replica.go
-	NewestLevel  int           // the highest format level to read; this build's, unless a test plays an earlier one
-	Bucket       Bucket        // nil unless archive files go to object storage
+	SyncAlways   bool                 // acknowledge only what is on disk
+	SyncInterval time.Duration        // how long a write waits for a background sync; 100 ms
+	SegmentBytes int64                // 256 MiB; at most 1 GiB
+	SegmentAge   time.Duration        // a segment takes writes for this long; 1 h
+	MinFreeBytes int64                // new messages are refused below this much free space; 256 MiB, and never under 32 MiB
+	Replica      bool                 // commits come through Raft: see replica.go
+	NewestLevel  int                  // the highest format level to read; this build's, unless a test plays an earlier one
+	Bucket       Bucket               // nil unless archive files go to object storage
+	Syncs        *histogram.Histogram // is told how long each sync of the log took; may be nil
 	Logger       *slog.Logger
 	Now          func() time.Time
 	Free         func(dir *os.File) (int64, error) // looks at the free space

@@ -6,10 +6,22 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // ServedCodes is for the tests of package handlers_test.
 var ServedCodes = slices.Sorted(maps.Keys(table))
+
+func TestEachRequestHasANameForTheMetrics(t *testing.T) {
+	named := map[string]remoting.Code{remoting.Unnamed: -1}
+	for code := range table {
+		if other, taken := named[code.RequestName()]; taken {
+			t.Errorf("request %d is called %s, as %d is", code, code.RequestName(), other)
+		}
+		named[code.RequestName()] = code
+	}
+}
 
 func FuzzChangeAttributes(f *testing.F) {
 	f.Add("+a=1,,-b,+=")

@@ -31,6 +31,7 @@ type Conn struct {
 	// Only the connection's goroutine uses these.
 	in         inbox
 	request    Request
+	arrived    time.Duration // the uptime at its last read
 	stopping   bool
 	again      bool  // request is still to be handled, and points into in
 	paused     bool  // see Request.Again

@@ -148,6 +148,7 @@ func (c *Conn) read() {
 	n, err := c.stream.Read(c.in.space())
 	if n > 0 {
 		c.in.filled(n)
+		c.arrived = uptime()
 		c.noteArrival(n)
 		c.notePace(n)
 		c.quietRounds.Store(0)

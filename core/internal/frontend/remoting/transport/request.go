@@ -16,7 +16,7 @@ type Request struct {
 }
 
 func (r *Request) begin(c *Conn, size int) {
-	r.pending = Pending{conn: c, opaque: r.Opaque, size: int32(size), binary: r.Binary, oneway: r.IsOneway()}
+	r.pending = Pending{conn: c, arrived: c.arrived, code: r.Code, opaque: r.Opaque, size: int32(size), binary: r.Binary, oneway: r.IsOneway()}
 	r.settled = false
 }
 
@@ -91,9 +91,12 @@ const (
 type Pending struct {
 	conn           *Conn
 	due            time.Time // see At
+	arrived        time.Duration
+	code           remoting.Code
 	opaque, size   int32
 	kind           pendingKind
 	binary, oneway bool
+	dropped        bool
 }
 
 // Conn returns the connection that the request came on.
@@ -116,12 +119,13 @@ func (p Pending) Fail(code remoting.Code, remark string, fields ...remoting.Fiel
 
 // Drop ends the request with no answer, so that the client's own timeout fails it.
 func (p Pending) Drop() {
-	p.oneway = true
+	p.oneway, p.dropped = true, true
 	p.answer(0, "", nil, nil, nil)
 }
 
 func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *Buffer, fields []remoting.Field) {
 	c := p.conn
+	p.count(code)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !p.oneway && !c.closed.Load() {

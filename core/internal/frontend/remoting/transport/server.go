@@ -21,6 +21,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
+
+	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 )
 
 // Limits of one connection.
@@ -54,6 +56,7 @@ type Options struct {
 	IdleTimeout    time.Duration // a connection that sends nothing for this long is closed; 120 s
 	MaxConnections int           // further ones are closed at once; 50,000
 	Logger         *slog.Logger
+	Requests       *traffic.Requests // is told how long each request took
 
 	// Farewell is how long a stopping connection still takes requests after its OnStop
 	// hooks, if it has any. A client follows each answer to a long poll with another.
