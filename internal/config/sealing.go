@@ -1,9 +1,7 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,8 +33,12 @@ func (c *Config) ReadSealingKeys() ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the sealing key: %w", err)
 	}
-	beside, err := c.readSealingKeys(Secret{File: c.SealingFile()})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	var found Secret
+	if _, err := os.Lstat(c.SealingFile()); err == nil { // a directory that may not be entered has no key for us
+		found.File = c.SealingFile()
+	}
+	beside, err := c.readSealingKeys(found)
+	if err != nil {
 		return nil, fmt.Errorf("the sealing key: %w", err)
 	}
 	return append(named, beside...), nil

@@ -84,6 +84,7 @@ func TestWhereKeysComeFrom(t *testing.T) {
 		{toml: named, variable: two, files: map[string]string{"k": "\ufeff " + one + "\r\n\r\n"}, want: []string{one}},
 		{toml: `acl.sealing_key_env = "TWO"`, want: []string{two}},
 		{toml: replicated, files: map[string]string{"sealing.key": one}, want: []string{one, two}},
+		{toml: strings.Replace(replicated, `secret_env = "TWO"`, `secret_file = "data/k"`, 1), files: map[string]string{"data/k": two}},
 		{toml: named, refusal: "no such file"},
 		{toml: `acl.sealing_key_env = "NOT_SET"`, refusal: "should hold 1 to 16 keys"},
 		{files: map[string]string{"sealing.key": "\n"}, refusal: "sealing.key should hold"},

@@ -12,15 +12,15 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
-// Read gives the keys that cfg leads to. Replication's secret is the last, since all nodes have it already.
+// Read gives the keys that cfg leads to. Replication's secret is the last, since all nodes have it already, unless it is kept in the data directory.
 func Read(cfg *config.Config) (keys Keys, err error) {
 	texts, err := cfg.ReadSealingKeys()
 	if err != nil {
 		return nil, err
 	}
 	own := len(texts)
-	if cfg.Replication != nil && cfg.Replication.Secret != (config.Secret{}) {
-		secret, err := cfg.Replication.Secret.Read()
+	if r := cfg.Replication; r != nil && (r.Secret.Env != "" || r.Secret.File != "" && !cfg.InDataDir(r.Secret.File)) {
+		secret, err := r.Secret.Read()
 		if err != nil {
 			return nil, fmt.Errorf("replication: %w", err)
 		}
