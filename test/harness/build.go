@@ -45,20 +45,3 @@ func Build(dir string) (string, error) {
 	}
 	return path, nil
 }
-
-// Main is a suite's TestMain: it sets *binary as Build would, and calls run, which is testing.M.Run.
-// If there is no broker to be had, it says why and ends the program.
-func Main(run func() int, binary *string) {
-	dir, err := os.MkdirTemp("", "tidemark")
-	if err == nil {
-		*binary, err = Build(dir)
-	}
-	code := 1
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		code = run()
-	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
-}

@@ -12,8 +12,6 @@ package interop
 import (
 	"errors"
 	"flag"
-	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -22,10 +20,7 @@ import (
 	"github.com/tidemarkmq/tidemark/test/interop/driver"
 )
 
-var (
-	apache = flag.Bool("apache", false, "run on Apache RocketMQ, not on Tidemark")
-	keep   = flag.Bool("keep", false, "keep the servers' and clients' data and logs")
-)
+var apache = flag.Bool("apache", false, "run on Apache RocketMQ, not on Tidemark")
 
 // What the cases share. TestMain sets it up.
 var suite struct {
@@ -62,24 +57,11 @@ func TestMain(m *testing.M) {
 	driver.ServeIfAsked()
 	// Cases mostly wait for the clients' timers, so many can share a core.
 	_ = flag.Set("test.parallel", "48")
-	flag.Parse()
-	code, err := run(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
+	harness.Suite(func(dir string) (int, error) { return run(m, dir) })
 }
 
-func run(m *testing.M) (code int, err error) {
-	if suite.dir, err = os.MkdirTemp("", "tidemark-interop"); err != nil {
-		return 0, err
-	}
-	if *keep {
-		fmt.Println("data and logs:", suite.dir)
-	} else {
-		defer os.RemoveAll(suite.dir)
-	}
+func run(m *testing.M, dir string) (code int, err error) {
+	suite.dir = dir
 	suite.jvms = map[string]*driver.Process{}
 	defer func() {
 		for _, jvm := range suite.jvms {

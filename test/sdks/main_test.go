@@ -11,8 +11,6 @@ package sdks
 import (
 	"errors"
 	"flag"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +23,6 @@ import (
 
 var (
 	apache = flag.Bool("apache", false, "run on Apache RocketMQ, not on Tidemark")
-	keep   = flag.Bool("keep", false, "keep the servers' and clients' data and logs")
 	only   = flag.String("sdks", strings.Join(available, ","), "the SDKs to run")
 )
 
@@ -44,24 +41,11 @@ func TestMain(m *testing.M) {
 	sdk.ServeIfAsked()
 	// Cases mostly wait, so many can share a core.
 	_ = flag.Set("test.parallel", "48")
-	flag.Parse()
-	code, err := run(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
+	harness.Suite(func(dir string) (int, error) { return run(m, dir) })
 }
 
-func run(m *testing.M) (code int, err error) {
-	if suite.dir, err = os.MkdirTemp("", "tidemark-sdks"); err != nil {
-		return 0, err
-	}
-	if *keep {
-		fmt.Println("data and logs:", suite.dir)
-	} else {
-		defer os.RemoveAll(suite.dir)
-	}
+func run(m *testing.M, dir string) (code int, err error) {
+	suite.dir = dir
 	suite.sdks, suite.drivers = strings.Split(*only, ","), map[string]*driver.Process{}
 	for _, name := range suite.sdks {
 		if suite.drivers[name], err = sdk.Launch(name, filepath.Join(suite.dir, name)); err != nil {
