@@ -80,8 +80,17 @@ func (r *rig) writeBackOneFile() {
 	}
 }
 
-// Ten are sent and committed, a power cut takes the last three, five more are sent, and the consumer pulls at 10.
 func TestConsumerAheadOfACutLog(t *testing.T) {
+	for range 5 { // the broker's own work may sync the log just before the cut
+		if consumeAheadOfACut(t) {
+			return
+		}
+	}
+	t.Error("no power cut took a message")
+}
+
+// Ten are sent and committed, a power cut takes up to three, five more are sent, and the consumer pulls at 10.
+func consumeAheadOfACut(t *testing.T) (tookSome bool) {
 	v := newVolume(t, t.TempDir(), "256M")
 	r := newRig(t, v.dir, longRetention)
 	r.storage += "\nsync_interval = \"1h\""
@@ -113,9 +122,10 @@ func TestConsumerAheadOfACutLog(t *testing.T) {
 	stop()
 	v.remount()
 
-	if r.start(interval); r.ends[0] != 7 || r.steadyAt[0] != 10 {
+	if r.start(interval); r.ends[0] < 7 || r.steadyAt[0] != 10 {
 		t.Fatalf("the queue ends at %d, and the consumer is at %d", r.ends[0], r.steadyAt[0])
 	}
+	tookSome = r.ends[0] < 10
 	send(5)
 	r.must(r.broker.Stop()) // the fence must outlive this too
 	r.start(interval)
@@ -123,4 +133,5 @@ func TestConsumerAheadOfACutLog(t *testing.T) {
 	if got := keep(r.sights, func(s sight) bool { return s.reader == steady && s.id > 300 }); len(got) != 5 {
 		t.Errorf("of the five new messages, it was given %v", got)
 	}
+	return tookSome
 }
