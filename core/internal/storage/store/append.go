@@ -89,9 +89,9 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	}
 	s.stamp(b, now)
 	s.reserve.count(&e)
-	for _, q := range e.Clear {
+	for i, q := range e.Clear {
 		b.Add(&format.Record{Kind: format.Floor, Name: q.name, Number: q.next, Time: s.clock})
-		if s.Level() >= Level3 && q.next > 0 {
+		if s.Level() >= Level3 && (q.next > 0 || i == 0) { // empty queues may have had parked messages
 			b.Add(s.clearingOf(s.queueNamed(q.name), b)) // the look-up keeps callers' entries from escaping to the heap
 		}
 	}

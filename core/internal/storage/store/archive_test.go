@@ -371,6 +371,17 @@ func TestADeletedTopicIsErasedEverywhereOnceThatIsDue(t *testing.T) {
 	k.check(rand.New(rand.NewPCG(1, 1)))
 }
 
+func TestATopicThatHadOnlyParkedMessagesIsErasedToo(t *testing.T) {
+	k := newKeeping(t)
+	parked := write(t, k.Store, Entry{Messages: []Message{{Park: "timer/", Payload: []byte("recalled")}}})[0]
+	write(t, k.Store, Entry{Changes: []Change{{Key: withHandle("timer/", parked.Handle)}}})
+	k.delete("secret")
+	k.keep(func(p *Plan) { p.MoveBefore, p.EraseBefore = time.Time{}, k.clock.now() })
+	if k.has("recalled") {
+		t.Error("its message is still there")
+	}
+}
+
 func TestCompactionKeepsTheNewestOfEachKeyAtItsOffset(t *testing.T) {
 	for _, inBucket := range []bool{false, true} {
 		k := newKeeping(t)
