@@ -172,3 +172,13 @@ func TestDeletingATopicErasesIt(t *testing.T) {
 		t.Error("the other topic's bytes are gone too")
 	}
 }
+
+func TestListsOfMessagesPassTheGapsOfACompactedTopic(t *testing.T) {
+	s := newSite(t, unsynced+"retention = '1s'\n"+storageRule("prices", "compact = true"))
+	s.says("topic create prices --queues 1")
+	s.says("send prices opening --key a")
+	s.says("send prices passing --key b --count 100")
+	s.says("send prices closing --key b")
+	s.comesToSay("message --topic prices --queue 0 --offset 1 --limit 1", "closing")
+	s.says("message --topic prices --limit 2", "closing", "opening")
+}

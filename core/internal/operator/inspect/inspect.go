@@ -181,11 +181,15 @@ func (s *Service) scan(t *topics.Topic, q Query, limit int) ([]entry, error) {
 		return nil, adminapi.Invalid("an offset needs a queue: topic %s has %d", t.Name, len(queues))
 	}
 	if q.Offset != nil {
-		if lo, hi := queues[0].Range(); *q.Offset < lo || *q.Offset > hi {
+		lo, hi := queues[0].Range()
+		if *q.Offset < lo || *q.Offset > hi {
 			return nil, adminapi.NotFound("no message is at offset %d: queue %s runs from %d to %d", *q.Offset, queues[0], lo, hi)
 		}
 		var found []entry
-		err := visit(queues[0], *q.Offset, limit, func(m message.Stored) { found = append(found, s.show(m)) })
+		err := scan(queues[0], *q.Offset, hi, func(m message.Stored) bool {
+			found = append(found, s.show(m))
+			return len(found) < limit
+		})
 		return found, err
 	}
 	return s.newest(queues, limit)
@@ -198,11 +202,14 @@ func (s *Service) newest(queues []*store.Queue, limit int) (found []entry, err e
 		offset, handle int64
 	}
 	var heads []head
-	// look finds the newest message up to an offset. It passes those that a repair gave up.
+	// look finds the newest message up to an offset. It strides over what compaction or a repair has left empty.
 	look := func(queue *store.Queue, offset int64) {
 		lo, _ := queue.Range()
-		for known := len(heads); err == nil && offset >= lo && len(heads) == known; offset-- {
-			err = visit(queue, offset, 1, func(m message.Stored) { heads = append(heads, head{queue, m.Offset, m.Handle}) })
+		for known, to, stride := len(heads), offset+1, int64(1); err == nil && to > lo && len(heads) == known; to, stride = to-stride, 2*stride {
+			err = scan(queue, max(lo, to-stride), to, func(m message.Stored) bool {
+				heads = append(heads[:known], head{queue, m.Offset, m.Handle})
+				return true
+			})
 		}
 	}
 	for _, queue := range queues {
@@ -213,21 +220,24 @@ func (s *Service) newest(queues []*store.Queue, limit int) (found []entry, err e
 		slices.SortFunc(heads, func(a, b head) int { return cmp.Compare(b.handle, a.handle) })
 		next := heads[0]
 		heads = heads[1:]
-		err = visit(next.queue, next.offset, 1, func(m message.Stored) { found = append(found, s.show(m)) })
+		err = visit(next.queue, next.offset, func(m message.Stored) { found = append(found, s.show(m)) })
 		look(next.queue, next.offset-1)
 	}
 	return found, err
 }
 
-// visit calls each with up to count messages, which are valid only during the call.
-func visit(queue *store.Queue, from int64, count int, each func(message.Stored)) error {
+// visit is scan for one offset.
+func visit(queue *store.Queue, offset int64, use func(message.Stored)) error {
+	return scan(queue, offset, offset+1, func(m message.Stored) bool { use(m); return true })
+}
+
+// scan calls each with the messages of a range, until it returns false. They are valid only during the call.
+func scan(queue *store.Queue, from, to int64, each func(message.Stored) bool) error {
 	var damage error
-	_, err := queue.Scan(from, count, nil, func(r store.Record) bool {
+	_, err := queue.Scan(from, int(to-from), nil, func(r store.Record) bool {
 		m := message.Stored{Offset: r.Offset, Handle: r.Handle, StoredAt: r.StoredAt}
-		if damage = m.Decode(r.Payload); damage == nil {
-			each(m)
-		}
-		return damage == nil
+		damage = m.Decode(r.Payload)
+		return damage == nil && each(m)
 	})
 	if errors.Is(err, store.ErrExpired) {
 		err = nil

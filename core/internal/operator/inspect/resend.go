@@ -122,7 +122,7 @@ func (s *Service) copyBack(group string, dead *store.Queue, offsets []int64, don
 	}
 	var entry store.Entry
 	for size := 0; len(offsets) > 0 && size < maxResentBytes; offsets = offsets[1:] {
-		err := visit(dead, offsets[0], 1, func(m message.Stored) {
+		err := visit(dead, offsets[0], func(m message.Stored) {
 			m.Topic, m.Queue, m.Reconsumed, m.Prepared = retry.Name, 0, 0, 0
 			m.Properties = m.Properties.Without(message.RealTopic, message.RealQueue, "RECONSUME_TIME")
 			entry.Messages = append(entry.Messages, s.Placer.Place(m.Message))
