@@ -25,6 +25,7 @@ type subscription struct {
 type cursor struct {
 	asked, from int64 // where its latest pull was, and where that was served from
 	next        int64 // where it should pull next, or unknown
+	expired     int64 // it is on record that the member has passed what expired below this
 	moved       bool  // a reset has set next, and it has not pulled since
 	resets      uint32
 	byHand      bool // its application names the offsets, so it is only watched
@@ -128,6 +129,23 @@ func (g *Group) followed(c *conn, p *Pull) int64 {
 	k.activity.begin(g.world.Now(), true)
 	p.cursor, p.epoch = k, k.resets
 	return from
+}
+
+// passesExpired records that a broadcasting member pulls at from, below where the queue now begins. It reports false if that must wait.
+func (g *Group) passesExpired(c *conn, p *Pull, from, lo int64) bool {
+	if p.cursor == nil || from < 0 || max(from, p.cursor.expired) >= lo {
+		return true
+	} else if !g.afford() {
+		g.wakeBy(g.world.Now().Add(retryDelay))
+		return false
+	}
+	from, p.cursor.expired = max(from, p.cursor.expired), lo
+	g.book.Record(decision.Decision{
+		Kind: decision.Expire, Topic: p.Topic, Queue: new(p.Queue), Client: c.name(), Policy: decision.ByCore, Result: decision.Moved,
+		From: new(from), To: new(lo), Skipped: &decision.Range{From: from, To: lo},
+		Reason: fmt.Sprintf("offsets %d to %d (%d messages) were gone when the broadcasting member %s asked for them", from, lo-1, lo-from, c.name()),
+	}, nil)
+	return true
 }
 
 // servedBroadcast is Served for a pull that is followed.

@@ -44,6 +44,19 @@ func TestABroadcastResetOutlastsALostAnswer(t *testing.T) {
 	}
 }
 
+func TestWhatABroadcastingMemberFindsExpiredIsOnRecordOnce(t *testing.T) {
+	r := newRig(t)
+	r.topics["T"][0].lo = 30
+	p := r.join(broadcasting("a"))
+	r.wantFrom(p, 0, 12, 30)
+	r.wantFrom(p, 0, 12, 30) // the answer did not reach it
+	r.wantFrom(p, 0, 40, 40)
+	r.drain()
+	if len(r.decisions) != 1 || r.decisions[0].Kind != decision.Expire || *r.decisions[0].Skipped != (decision.Range{From: 12, To: 30}) {
+		t.Errorf("the record is %+v", r.decisions)
+	}
+}
+
 func TestABroadcastResetOverrulesAPullThatIsBeingRead(t *testing.T) {
 	r := newRig(t)
 	p, pull := r.join(broadcasting("a")), Pull{Topic: "T", Offset: 10, Commit: -1}

@@ -180,6 +180,9 @@ func (g *Group) pullUntracked(c *conn, p *Pull) Grant {
 	if from > hi || from < lo && !broadcast {
 		return Grant{Action: Moved, Offset: min(max(from, lo), hi)}
 	}
+	if !g.passesExpired(c, p, from, lo) {
+		return Grant{Action: Hold, Offset: p.Offset, Deciding: true}
+	}
 	return g.boundOwn(c, p, Grant{Action: Read, Offset: max(from, lo), End: hi, Selector: position.Filtered(f), Broadcast: c.broadcast})
 }
 

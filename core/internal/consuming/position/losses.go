@@ -38,14 +38,21 @@ func (q *Queue) Expire(by string) {
 	}
 	d.Result, d.From = decision.Moved, new(q.Position())
 	var behind []*Lane
+	var served int64
 	for i, l := range t.lanes {
-		if q.tracks[i].offset < lo {
-			q.tracks[i].raise(lo)
+		if k := &q.tracks[i]; k.offset < lo {
+			if k.served > k.offset {
+				served = max(served, min(k.served, lo))
+			}
+			k.raise(lo)
 			behind = append(behind, l)
 		}
 	}
 	if len(behind) < len(t.lanes) {
 		d.Reason += "; that affects only " + Brief(Names(behind))
+	}
+	if served > 0 {
+		d.Warning = fmt.Sprintf("a member had already pulled as far as offset %d, and may still handle what it got; the broker will not send that again", served-1)
 	}
 	d.To = new(q.Position())
 	q.notePassed(&d, before)
