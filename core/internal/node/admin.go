@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
+	"github.com/tidemarkmq/tidemark/core/internal/deciding/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/admin"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/console"
 	"github.com/tidemarkmq/tidemark/core/internal/operator/doctor"
@@ -59,7 +61,8 @@ func (b *broker) newDoctor() *doctor.Doctor {
 	}
 }
 
-func (b *broker) previewReload() (p adminapi.ReloadPreview, _ error) {
+// previewReload runs the file's policies beside those in force, since what they keep counts too.
+func (b *broker) previewReload(ctx context.Context) (p adminapi.ReloadPreview, _ error) {
 	if b.config.File == "" {
 		return p, errNoFile
 	}
@@ -67,7 +70,14 @@ func (b *broker) previewReload() (p adminapi.ReloadPreview, _ error) {
 	if err != nil {
 		return p, err
 	}
-	return adminapi.ReloadPreview{Deletions: b.keeper.Preview(cfg.Storage.Keeping), NeedsRestart: cfg.NeedsRestart(b.config)}, nil
+	b.reloading.Lock()
+	defer b.reloading.Unlock()
+	proposed, err := policies.Start(ctx, cfg, policies.Options{Logger: b.logger})
+	if err != nil {
+		return p, fmt.Errorf("a reload would fail: %w", err)
+	}
+	defer proposed.Close()
+	return adminapi.ReloadPreview{Deletions: b.keeper.Preview(cfg.Storage.Keeping, proposed), NeedsRestart: cfg.NeedsRestart(b.config)}, nil
 }
 
 func (b *broker) makeAPI(context.Context) error {

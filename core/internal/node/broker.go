@@ -161,16 +161,16 @@ func (b *broker) serveClients(context.Context) error {
 func (b *broker) activate(context.Context) error {
 	b.reloading.Lock()
 	defer b.reloading.Unlock()
-	b.refresh()
+	b.refresh(retention.Started)
 	b.current.Store(b)
 	b.onStop(func() { b.current.Store(nil) })
 	return nil
 }
 
 // refresh gives what the new limits delete at once.
-func (b *broker) refresh() []adminapi.Deletion {
+func (b *broker) refresh(cause string) []adminapi.Deletion {
 	b.Users.Use(b.access.Load())
 	b.Quotas.Use(b.access.Load().Quotas)
 	b.shadow.Use(b.policies.Shadow())
-	return b.keeper.Use(*b.keeping.Load())
+	return b.keeper.Use(*b.keeping.Load(), cause)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/retention"
 	"github.com/tidemarkmq/tidemark/core/internal/deciding/policies"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/bucket"
@@ -195,7 +196,7 @@ func (p *process) reload(ctx context.Context) (done adminapi.Reloaded, err error
 	p.useAccess(rights)
 	p.keeping.Store(&cfg.Storage.Keeping)
 	if b := p.current.Load(); b != nil {
-		done.Deletions = b.refresh()
+		done.Deletions = b.refresh(retention.Reloaded)
 	}
 	p.logger.Info("reloaded", "file", cfg.File, "policy", cfg.Policy.Use, "rules", len(cfg.Policy.Rules))
 	if done.NeedsRestart = cfg.NeedsRestart(p.config); done.NeedsRestart != nil {

@@ -1,6 +1,7 @@
 package consume
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -77,16 +78,17 @@ func (s *Service) Held(now Clock, retention func(topic string) time.Duration) ma
 	return floors
 }
 
-// WouldHold is Hold without storing anything.
-func (s *Service) WouldHold(ctx context.Context, now Clock, retention func(topic string) time.Duration) map[*store.Queue]int64 {
+// WouldHold is Hold without storing anything. Unless instead is nil, it answers in place of the policies in force.
+func (s *Service) WouldHold(ctx context.Context, instead Policies, now Clock, retention func(topic string) time.Duration) map[*store.Queue]int64 {
 	r, floors := s.newRound(now, retention), map[*store.Queue]int64{}
 	ctx, cancel := context.WithTimeout(ctx, askingTime)
 	defer cancel()
+	asked := cmp.Or(instead, s.Policies)
 	for _, c := range r.claims() {
-		if r.inDoubt(c) {
-			policy, facts := s.Policies.ForTopic(c.group.name, c.Topic), r.facts(c)
+		if instead != nil || r.inDoubt(c) {
+			policy, facts := asked.ForTopic(c.group.name, c.Topic), r.facts(c)
 			c.hold = hold{}
-			if answer, err := s.Policies.Retain(ctx, policy, facts); err == nil {
+			if answer, err := asked.Retain(ctx, policy, facts); err == nil {
 				c.hold.Policy, c.hold.Extra = policy, extraOf(facts, answer)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/config"
@@ -20,6 +21,12 @@ const (
 	maxNamed    = 1000                 // topics in the record of one change; the rest are added up
 )
 
+// The causes of a change of settings.
+const (
+	Started  = "the broker started with a changed " + config.FileName
+	Reloaded = config.FileName + " was reloaded"
+)
+
 // resume compares the settings with the stored ones, which were in force before a restart, or on another leader.
 func (k *Keeper) resume() {
 	old, current := new(settings), k.Rules.inForce.Load()
@@ -29,29 +36,29 @@ func (k *Keeper) resume() {
 			return
 		}
 		all := k.Rules.topics.All()
-		deletions = k.deletions(all, all, old, current)
+		deletions = k.deletions(all, all, old, current, nil)
 	}
-	k.announce(deletions, "the broker started with a changed "+config.FileName, "", current.stored())
+	k.announce(deletions, Started, "", current.stored())
 }
 
 // Use puts settings in force, and says what they delete at once.
-func (k *Keeper) Use(keeping config.Keeping) []adminapi.Deletion {
+func (k *Keeper) Use(keeping config.Keeping, cause string) []adminapi.Deletion {
 	k.changing.Lock()
 	defer k.changing.Unlock()
 	old, next := k.Rules.inForce.Load(), &settings{Keeping: keeping}
 	all := k.Rules.topics.All()
-	deletions := k.deletions(all, all, old, next) // even if they are the same, since the policies may not be
-	k.announce(deletions, config.FileName+" was reloaded", "", next.stored())
+	deletions := k.deletions(all, all, old, next, nil) // even if they are the same, since the policies may not be
+	k.announce(deletions, cause, "", next.stored())
 	k.Rules.inForce.Store(next)
 	k.edition.Add(1)
 	k.Ask()
 	return deletions
 }
 
-// Preview says what Use would delete at once, and changes nothing.
-func (k *Keeper) Preview(keeping config.Keeping) []adminapi.Deletion {
+// Preview says what Use would delete at once if other policies were in force too, and changes nothing.
+func (k *Keeper) Preview(keeping config.Keeping, policies consume.Policies) []adminapi.Deletion {
 	all := k.Rules.topics.All()
-	return k.deletions(all, all, k.Rules.inForce.Load(), &settings{Keeping: keeping})
+	return k.deletions(all, all, k.Rules.inForce.Load(), &settings{Keeping: keeping}, policies)
 }
 
 // UpdateTopic is topics.Registry.Update for an edit of reserve.time. It records what that deletes at once.
@@ -63,7 +70,7 @@ func (k *Keeper) UpdateTopic(c topics.Config, edit func(attributes map[string]st
 	if old := registry.Get(c.Name); old != nil {
 		next, s := *old, k.Rules.inForce.Load()
 		next.Reserve, _ = topics.ParseReserve(edit(map[string]string{})[topics.ReserveAttribute]) // Update refuses a bad one
-		deletions = k.deletions([]*topics.Topic{old}, []*topics.Topic{&next}, s, s)
+		deletions = k.deletions([]*topics.Topic{old}, []*topics.Topic{&next}, s, s, nil)
 	}
 	if err := registry.Update(c, edit); err != nil {
 		return err
@@ -80,7 +87,7 @@ func (s *settings) stored() store.Change {
 }
 
 // deletions counts, by topic and largest first, the messages that would stay as things were, and go as they will be.
-func (k *Keeper) deletions(were, will []*topics.Topic, old, next *settings) (list []adminapi.Deletion) {
+func (k *Keeper) deletions(were, will []*topics.Topic, old, next *settings, policies consume.Policies) (list []adminapi.Deletion) {
 	present := k.clock.peek()
 	now, _ := k.Clock()
 	foresee := func(all []*topics.Topic, s *settings, hold func(*retentionClock, *verdict) map[*store.Queue]int64) (*verdict, map[*store.Queue]int64) {
@@ -93,7 +100,7 @@ func (k *Keeper) deletions(were, will []*topics.Topic, old, next *settings) (lis
 		return v, held
 	}
 	// In this order, what a group reads meanwhile is not taken for a deletion.
-	after, willHold := foresee(will, next, k.wouldHold)
+	after, willHold := foresee(will, next, k.wouldHold(policies))
 	before, holds := foresee(were, old, k.held)
 	for i, t := range will {
 		was, is := before.limits[i], after.limits[i]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 )
 
@@ -17,9 +18,11 @@ func (k *Keeper) held(c *retentionClock, v *verdict) map[*store.Queue]int64 {
 	return k.Consumers.Held(c.now, v.retentions())
 }
 
-// wouldHold is hold for limits or policies that have had no round yet. It stores nothing.
-func (k *Keeper) wouldHold(c *retentionClock, v *verdict) map[*store.Queue]int64 {
-	return k.Consumers.WouldHold(context.Background(), c.now, v.retentions())
+// wouldHold is hold for limits or policies that have had no round yet. It stores nothing. nil stands for the policies in force.
+func (k *Keeper) wouldHold(policies consume.Policies) func(*retentionClock, *verdict) map[*store.Queue]int64 {
+	return func(c *retentionClock, v *verdict) map[*store.Queue]int64 {
+		return k.Consumers.WouldHold(context.Background(), policies, c.now, v.retentions())
+	}
 }
 
 func (v *verdict) retentions() func(topic string) time.Duration {

@@ -36,7 +36,7 @@ type API struct {
 	Messages      *inspect.Service
 	Replayer      *replay.Replayer
 	Reload        func(context.Context) (adminapi.Reloaded, error)
-	PreviewReload func() (adminapi.ReloadPreview, error)
+	PreviewReload func(context.Context) (adminapi.ReloadPreview, error)
 	Logger        *slog.Logger
 
 	TakeOverArchive func(context.Context) error

@@ -119,7 +119,7 @@ func (a *API) recheck(c *call) error {
 }
 
 func (a *API) previewReload(c *call) error {
-	preview, err := a.PreviewReload()
+	preview, err := a.PreviewReload(c.Context())
 	if err != nil {
 		return adminapi.Conflict("%v", err)
 	}
