@@ -3,9 +3,6 @@
 package console
 
 import (
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
@@ -54,6 +51,7 @@ func TestResendADeadLetter(t *testing.T) {
 	}
 	p.click("button.primary", "Resend")
 	p.sees("main", "Resent 1 message")
+	p.sees(".entry .badge", "resent")
 	if retries := s.positions(true)[0].Max; retries != 1 {
 		t.Fatalf("%d messages were resent, want 1", retries)
 	}
@@ -116,30 +114,6 @@ func TestUsersTextStaysTextAndFitsANarrowScreen(t *testing.T) {
 	shows(".entry", text("body"), text("tag"), text("key"))
 	p.click(".entry", "body")
 	shows("dialog", text("body"), text("tag"), text("key"), text("name"), text("value"))
-}
-
-func TestAsksForATokenAndKeepsIt(t *testing.T) {
-	broker := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: billing(t).Admin})
-	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, "/api/") && r.Header.Get("Authorization") != "Bearer right" {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		broker.ServeHTTP(w, r)
-	}))
-	t.Cleanup(gate.Close)
-
-	p := newTab(t, gate.Listener.Addr().String(), 1280)
-	p.expected = []string{"status of 401"}
-	p.open("/")
-	p.sees("dialog", "asks for its admin token")
-	p.press("wrong", kb.Enter)
-	p.sees("dialog", "refused that token")
-	p.counts("dialog", 1)
-	p.press(" right ", kb.Enter)
-	p.sees("main", "Messages kept 20")
-	p.open("/groups")
-	p.sees("main", "billing")
 }
 
 func TestSaysWhenTheBrokerIsGoneAndRecovers(t *testing.T) {

@@ -32,6 +32,14 @@ func (p *tab) previewTheEnd() {
 	p.click(".reset button", "Preview")
 }
 
+func (p *tab) previewTwoHoursAgo() {
+	p.t.Helper()
+	p.open("/groups/billing")
+	p.click(".reset [name=value]", "")
+	p.press("2h", kb.Enter)
+	p.sees(".reset", "Would replay")
+}
+
 func TestAPreviewIsAppliedWhileMessagesArrive(t *testing.T) {
 	s := billing(t)
 	p := newTab(t, s.Admin, 1280)
@@ -59,31 +67,6 @@ func TestAStalePreviewGivesWayToTheNewPlan(t *testing.T) {
 	p.click("button", "Apply reset")
 	p.sees(".reset", "The reset is done", "6 skipped")
 	s.standsAt(10)
-}
-
-func TestALostAnswerToApplyIsSafeToRepeat(t *testing.T) {
-	s := billing(t)
-	p := newTab(t, s.Admin, 1280)
-	p.open("/groups/billing")
-	p.click(".reset [name=value]", "")
-	p.press("2h", kb.Enter)
-	call[bool](p, `() => {
-		const real = window.fetch;
-		window.fetch = async (url, options) => {
-			const response = await real(url, options);
-			if (!url.endsWith("/apply")) return response;
-			window.fetch = real;
-			throw new TypeError("the answer is lost");
-		};
-		return true;
-	}`)
-	p.click("button", "Apply reset")
-	p.sees(".reset", "may have been made")
-	s.standsAt(0)
-	s.reset("orders", "3")
-	p.click("button", "Try again")
-	p.sees(".reset", "The reset is done", "20 messages to replay")
-	s.standsAt(3)
 }
 
 func TestUndoLastResetIsTheTopicsOwn(t *testing.T) {

@@ -34,7 +34,7 @@ func TestOnlyAReplicatedBrokerShowsItsNodesEvenWithoutALeader(t *testing.T) {
 				{Name: "n3", Address: "10.0.0.3:10912", Role: adminapi.RoleLearner, Reachable: true, Snapshot: &adminapi.SnapshotProgress{Done: 1 << 30, Total: 5 << 30}},
 				{Name: "n4", Address: "10.0.0.4:10912", Role: adminapi.RoleVacant},
 			}})
-		case strings.HasPrefix(r.URL.Path, adminapi.Prefix):
+		case strings.HasPrefix(r.URL.Path, adminapi.Prefix) && r.URL.Path != adminapi.Prefix+"/whoami":
 			http.Error(w, `{"error":"there is no leader"}`, http.StatusServiceUnavailable)
 		default:
 			files.ServeHTTP(w, r)

@@ -23,6 +23,7 @@ type tab struct {
 	t        testing.TB
 	ctx      context.Context
 	address  string
+	loaded   bool
 	expected []string // parts of log lines
 }
 
@@ -58,9 +59,20 @@ func (p *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	check(p.t, chromedp.Do(ctx, actions...))
 }
 
+// open shows a page afresh. Only the first loads the console's files, which takes far longer than the rest.
 func (p *tab) open(hash string) {
 	p.t.Helper()
-	p.do(chromedp.Navigate("about:blank"), chromedp.Navigate("http://"+p.address+"/#"+hash))
+	if !p.loaded {
+		p.loaded = true
+		p.do(chromedp.Navigate("http://" + p.address + "/#" + hash))
+		return
+	}
+	const visit = `(hash) => Boolean(location.hash = hash)`
+	call[bool](p, visit, "/between/pages")
+	p.await("the page to be left", func() bool {
+		return call[bool](p, `() => document.title.includes("between") && document.querySelector("main").textContent === "No such page"`)
+	})
+	call[bool](p, visit, hash)
 }
 
 // call runs a JavaScript function in the page.
@@ -96,6 +108,17 @@ func (p *tab) sees(selector string, parts ...string) {
 	})
 }
 
+// lacks fails if the page has any of the parts in its text now.
+func (p *tab) lacks(parts ...string) {
+	p.t.Helper()
+	text := call[string](p, `() => document.body.innerText`)
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			p.t.Errorf("the page has %q:\n%s", part, text)
+		}
+	}
+}
+
 func (p *tab) counts(selector string, want int) {
 	p.t.Helper()
 	p.await(fmt.Sprintf("%d of %s", want, selector), func() bool {
@@ -124,6 +147,12 @@ func (p *tab) click(selector, text string) {
 func (p *tab) press(keys ...string) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(strings.Join(keys, "")))
+}
+
+func (p *tab) paste(text string) {
+	p.t.Helper()
+	_, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	check(p.t, err)
 }
 
 // filter uses the shortcut to the page's filter. KeyEvent would type the slash even though the page prevents that.
@@ -160,6 +189,16 @@ func (p *tab) escape() {
 	p.t.Helper()
 	p.press(kb.Escape)
 	p.counts("dialog", 0)
+}
+
+// unbroken fails if an element that matches takes more than one line.
+func (p *tab) unbroken(selector string) {
+	p.t.Helper()
+	p.sees(selector)
+	for _, text := range call[[]string](p, `(selector) => [...document.querySelectorAll(selector)]
+		.filter((e) => e.getBoundingClientRect().height > 1.5 * parseFloat(getComputedStyle(e).lineHeight)).map((e) => e.textContent)`, selector) {
+		p.t.Errorf("%s is broken over lines", text)
+	}
 }
 
 // fits fails if the page, a dialog or a table can be scrolled sideways.

@@ -1,8 +1,8 @@
 // Package console serves the web console: static files that use only the admin API.
 //
 // The files in static are served as written, with no build step. In static/js,
-// main.js routes to pages/, group/ has the parts of a group's page, and ui/ has
-// what pages share. Every node is built by dom.js, which never parses markup.
+// main.js routes to pages/, group/ and topic/ have the parts of those pages, and
+// ui/ has what pages share. Every node is built by dom.js, which never parses markup.
 package console
 
 import (

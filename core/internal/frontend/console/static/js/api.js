@@ -1,5 +1,10 @@
 // Calls the admin API.
-import { askForToken, storedToken } from "./ui/token.js";
+import { storedToken } from "./token.js";
+
+// An answer that takes lateMs is said to be missing, though it may still come. After patienceMs it is given up.
+export const lateMs = 3000;
+export const silence = `The broker has not answered in ${lateMs / 1000} seconds.`;
+const patienceMs = 30_000;
 
 // path`/groups/${name}` keeps each value one segment.
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -13,11 +18,11 @@ export function query(parameters = {}) {
 export const get = (route, parameters) => json(route + query(parameters));
 export const post = (route, body) => json(route, body);
 
-// lines posts to a route that answers with a JSON value on each line.
+// lines posts to a route that answers with a JSON value on each line, for as long as that takes.
 export async function lines(route, body, each) {
   const reader = (await call(route, body)).body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ;) {
-    const { done, value } = await reader.read();
+    const { done, value } = await reader.read().catch(lost);
     if (done) return;
     const whole = (rest + value).split("\n");
     rest = whole.pop();
@@ -25,28 +30,27 @@ export async function lines(route, body, each) {
   }
 }
 
-const json = async (route, body) => (await call(route, body)).json();
+const json = async (route, body) => (await call(route, body, AbortSignal.timeout(patienceMs))).json().catch(lost);
 
-// A refusal is thrown with the broker's answer as its cause.
-async function call(route, body) {
-  for (;;) {
-    const token = storedToken();
-    const response = await send(route, body, token);
-    if (response.ok) return response;
-    if (response.status !== 401) {
-      const refusal = await response.json().catch(() => ({}));
-      throw new Error(refusal.error ?? `The broker answered with status ${response.status}.`, { cause: { ...refusal, status: response.status } });
-    }
-    if (token === storedToken()) await askForToken();
-  }
+function lost() {
+  throw new Error("The broker does not answer.", { cause: { status: 0 } });
 }
 
-async function send(route, body, token) {
+// inDoubt reports whether a failure leaves it open what the broker did. A follower or a proxy answers so when it loses the answer.
+export const inDoubt = (error) => error.cause?.status === 0 || error.cause?.status >= 500;
+
+// unless(404) is for catch: it turns that refusal into undefined.
+export const unless = (...statuses) => (error) => {
+  if (!statuses.includes(error.cause?.status)) throw error;
+};
+
+// A refusal is thrown with the broker's answer as its cause.
+async function call(route, body, signal) {
+  const token = storedToken();
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (body) Object.assign(headers, { "Content-Type": "application/json", "Tidemark-Actor": "console" });
-  try {
-    return await fetch(`api/v1${route}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) });
-  } catch {
-    throw new Error("The broker does not answer.");
-  }
+  const response = await fetch(`api/v1${route}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal }).catch(lost);
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `The broker answered with status ${response.status}.`, { cause: { ...refusal, status: response.status } });
 }

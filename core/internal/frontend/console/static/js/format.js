@@ -9,9 +9,10 @@ export function bytes(n) {
   return power ? `${(n / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}iB` : `${n} B`;
 }
 
+// span is exact: two and a half days are 60 hours.
 export function span(seconds) {
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([s]) => seconds >= 2 * s) ?? [1, "second"];
-  return count(Math.floor(seconds / size), unit);
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([s]) => seconds >= s && seconds % s === 0) ?? [1, "second"];
+  return count(seconds / size, unit);
 }
 
 const two = (n) => String(n).padStart(2, "0");
@@ -28,6 +29,9 @@ export const recent = (time) => (day(new Date(time)) === day(new Date()) ? clock
 // some names the first few of a list.
 export const some = (names, most = 3) =>
   names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+
+// sentence makes one of the broker's words, which begin in lower case and have no full stop.
+export const sentence = (text) => text.replace(/^(the|there|this|no|a) /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/[^.?!]$/, "$&.");
 
 // laneName says what a lone star stands for.
 export const laneName = (lane) => (lane === "*" ? "* (the rest)" : lane);

@@ -3,8 +3,10 @@
 // A page is a function of {name, parameters, refresh} that returns {nodes, load}.
 // It builds its nodes once, and load fetches data into them. If load returns
 // false, the page is not loaded again unasked.
-import { get } from "./api.js";
+import { get, lateMs, silence } from "./api.js";
+import { caller, identify, may } from "./caller.js";
 import { fill } from "./dom.js";
+import { sentence } from "./format.js";
 import { groupPage } from "./pages/group.js";
 import { groupsPage } from "./pages/groups.js";
 import { messagesPage } from "./pages/messages.js";
@@ -13,8 +15,10 @@ import { policiesPage } from "./pages/policies.js";
 import { replicationPage } from "./pages/replication.js";
 import { topicPage } from "./pages/topic.js";
 import { topicsPage } from "./pages/topics.js";
+import { onlyMetrics, showCaller, signIn } from "./ui/account.js";
 import { closeDialogs } from "./ui/dialog.js";
-import { heading, notice } from "./ui/parts.js";
+import { showFreshness } from "./ui/freshness.js";
+import { alarm, heading } from "./ui/parts.js";
 
 const refreshMs = 5000;
 const pages = new Map([
@@ -24,7 +28,6 @@ const pages = new Map([
 const missingPage = () => ({ nodes: heading("No such page"), load: () => false });
 
 const main = document.querySelector("main");
-const trouble = document.querySelector("#trouble");
 let current, offering;
 
 function parse(hash) {
@@ -39,11 +42,10 @@ function parse(hash) {
 
 function navigate() {
   const { section, name, parameters } = parse(location.hash);
-  const build = pages.get(name ? `${section}/` : section) ?? missingPage;
-  const visit = { loading: Promise.resolve(), shown: false, live: true };
+  const page = pages.get(name ? `${section}/` : section) ?? missingPage;
+  const visit = { loading: Promise.resolve(), live: true, build: () => page({ name, parameters, refresh: () => visit.refresh() }) };
   // Loads take turns, so an old answer never replaces a newer one.
-  visit.refresh = () => (visit.loading = visit.loading.then(() => load(visit)));
-  visit.page = build({ name, parameters, refresh: visit.refresh });
+  visit.refresh = (unasked) => (visit.loading = visit.loading.then(() => visit === current && load(visit, unasked)));
   current = visit;
 
   closeDialogs();
@@ -54,44 +56,74 @@ function navigate() {
   visit.refresh();
 }
 
-async function load(visit) {
-  let failure;
-  offering ??= offerNodes();
+// A visit has a time once its page is shown: when its data was asked for.
+async function load(visit, unasked) {
+  const began = new Date();
+  const late = setTimeout(fail, lateMs, visit, silence);
+  clearTimeout(visit.next);
   try {
-    visit.live = (await visit.page.load()) !== false;
+    await identify();
+    showCaller(caller, navigate);
+    if (!may("GET /overview")) return askForToken(visit, onlyMetrics);
+    if (visit.page && visit.routes !== caller.routes.join()) return visit === current && navigate(); // the role has changed
+    visit.routes = caller.routes.join();
+    visit.page ??= visit.build();
+    offering ??= offerNodes();
+    const renew = visit.live || !unasked;
+    if (renew) visit.live = (await visit.page.load()) !== false;
+    succeed(visit, renew ? began : visit.time);
   } catch (error) {
-    failure = error.message;
+    if (error.cause?.status === 401) return askForToken(visit, signIn);
+    fail(visit, error.message);
+  } finally {
+    clearTimeout(late);
   }
+  visit.next = setTimeout(() => document.hidden || visit.refresh(true), refreshMs);
+}
+
+function succeed(visit, time) {
   if (visit !== current) return;
-  fill(trouble, visit.shown && failure && `${failure} What you see may be out of date.`);
-  if (visit.shown) return;
-  fill(main, failure ? notice("critical", failure) : visit.page.nodes);
-  if (failure) return;
-  visit.shown = true;
-  scrollTo(0, 0);
-  main.focus({ preventScroll: true });
+  showFreshness(time);
+  if (!visit.time) {
+    fill(main, visit.page.nodes);
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  }
+  visit.time = time;
+}
+
+function fail(visit, problem) {
+  if (visit !== current) return;
+  showFreshness(visit.time, problem);
+  if (!visit.time && main.textContent !== sentence(problem)) fill(main, alarm(sentence(problem)));
+}
+
+// askForToken takes the page away, and nothing is loaded until a token is given.
+function askForToken(visit, ask) {
+  if (visit !== current) return;
+  current = undefined;
+  closeDialogs();
+  showFreshness();
+  if (ask === signIn) showCaller();
+  fill(main, ask(navigate));
+  main.querySelector("input").focus();
 }
 
 // Only a replicated broker has the page of nodes.
 async function offerNodes() {
   try {
-    document.querySelector(".bar [href='#/replication']").hidden = !(await get("/replication", { optional: true })).node;
+    document.querySelector(".bar [href='#/replication']").hidden = !may("GET /replication") || !(await get("/replication", { optional: true })).node;
   } catch {
     offering = null; // the next load asks again
   }
 }
 
-async function keepFresh() {
-  if (current.live && !document.hidden && !document.querySelector("dialog")) await current.refresh();
-  setTimeout(keepFresh, refreshMs);
-}
-
 addEventListener("hashchange", navigate);
+document.addEventListener("visibilitychange", () => document.hidden || current?.refresh(true));
 addEventListener("keydown", (event) => {
   const search = main.querySelector("input[type=search]");
-  if (event.key !== "/" || !search || event.target.matches("input, select")) return;
+  if (event.key !== "/" || !search || event.target.matches("input, select, textarea")) return;
   event.preventDefault();
   search.focus();
 });
 navigate();
-setTimeout(keepFresh, refreshMs);

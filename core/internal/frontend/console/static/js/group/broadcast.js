@@ -6,11 +6,11 @@ import { table } from "../ui/table.js";
 
 const offsets = ({ queues, pulled }) => some(Array.from({ length: queues }, (_, queue) => number(pulled[queue])), 8);
 
-// onChoice is told of the topic that the reset card should be about.
+// onChoice, if there is one, is told of the topic that the reset card should be about.
 export function broadcastCard(onChoice) {
   const rows = table([
     { title: "Member", value: (r) => r.id, cell: (r) => [h("code", r.id), h("p.soft.small", [r.address, r.broker].filter(Boolean).join(" · "))] },
-    { title: "Topic", value: (r) => r.topic, cell: (r) => [topicLink(r.topic), " ", h("button.quiet", { "data-key": `reset ${r.address} ${r.topic}`, onclick: () => onChoice(r.topic) }, "Reset…")] },
+    { title: "Topic", value: (r) => r.topic, cell: (r) => [topicLink(r.topic), " ", onChoice && h("button.inline", { "data-key": `reset ${r.address} ${r.topic}`, onclick: () => onChoice(r.topic) }, "Reset…")] },
     { title: "Pulled to", cell: (r) => [offsets(r), r.moving && [" ", badge("reset pending", "pending")]] },
     { title: "Behind", value: (r) => r.behind },
   ], { size: 8 });

@@ -1,5 +1,6 @@
 // The card of the topics and lanes that no member of a group wants.
 import { path } from "../api.js";
+import { may } from "../caller.js";
 import { h } from "../dom.js";
 import { laneName } from "../format.js";
 import { card, topicLink } from "../ui/parts.js";
@@ -12,7 +13,7 @@ export function dormantCard(group, onChange) {
   const rows = table([
     { title: "Topic", value: (d) => d.topic, cell: (d) => [topicLink(d.topic), h("p.soft.small", laneName(d.lane ?? "all of it"))] },
     { title: "Behind", value: (d) => d.behind },
-    { title: "Drop", numeric: true, cell: (d) => h("button", { "data-key": `forget ${d.topic} ${d.lane}`, onclick: () => forget(d) }, "Forget…") },
+    may("POST /groups/{group}/forget") && { title: "Drop", numeric: true, cell: (d) => h("button", { "data-key": `forget ${d.topic} ${d.lane}`, onclick: () => forget(d) }, "Forget…") },
   ], { size: 8, none: "Nothing is dormant." });
   const node = card("Dormant",
     h("p.soft.small", "No member wants these, so they are no part of the lag. Their positions are kept. Behind is counted before the filter."),

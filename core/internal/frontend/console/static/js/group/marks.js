@@ -1,7 +1,7 @@
 // The buttons above the chart that mark decisions.
 import { h } from "../dom.js";
 import { moment } from "../format.js";
-import { openDecision } from "../ui/decision.js";
+import { kindOf, openDecision } from "../ui/decision.js";
 import { operationList } from "../ui/decisions.js";
 import { openDialog } from "../ui/dialog.js";
 import { paged } from "../ui/pager.js";
@@ -9,7 +9,7 @@ import { paged } from "../ui/pager.js";
 const markPx = 26;
 const letterPx = 7;
 // A crowd goes by the first of these kinds that it holds.
-const glyphs = { repair: "F", expire: "E", reset: "R", start: "S", mode: "P", retain: "K", admit: "A", merge: "M", correct: "C", commit: "!" };
+const glyphs = { repair: "F", expire: "E", deletion: "D", forget: "X", reset: "R", start: "S", mode: "P", retain: "K", admit: "A", merge: "M", correct: "C", commit: "!" };
 
 // crowd gathers operations, given newest first, that are too close to have a mark each.
 export function crowd(operations, x) {
@@ -21,7 +21,7 @@ export function crowd(operations, x) {
     else crowds.push({ time, x: x(time), operations: [operation] });
   }
   for (const c of crowds) {
-    const kinds = new Set(c.operations.map(([d]) => d.kind));
+    const kinds = new Set(c.operations.map(([d]) => kindOf(d)));
     c.kind = Object.keys(glyphs).find((kind) => kinds.has(kind)) ?? c.operations[0][0].kind;
   }
   return crowds;
@@ -34,7 +34,7 @@ export function marks(crowds, width, onChange) {
     const several = c.operations.length > 1;
     const name = several ? `${c.kind} +${c.operations.length - 1}` : c.kind;
     const named = (crowds[i + 1]?.x ?? width + 12) - c.x >= name.length * letterPx + markPx;
-    const label = `${several ? `${c.operations.length} operations` : first.kind} at ${moment(c.time)}`;
+    const label = `${several ? `${c.operations.length} operations` : kindOf(first)} at ${moment(c.time)}`;
     const onclick = () => (several
       ? openDialog(label, paged(10, c.operations, (page) => operationList(page, { onChange })))
       : openDecision(c.operations[0], onChange));

@@ -2,14 +2,14 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { number, recent, some } from "../format.js";
-import { openDecision } from "../ui/decision.js";
+import { kindOf, openDecision } from "../ui/decision.js";
 import { attempt, badge, card } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
 export function queuesCard(onChange) {
   const failure = h("div.stack");
   const open = (id) => attempt(failure, async () => openDecision([await get(path`/decisions/${id}`)], onChange));
-  const why = (d) => d && h("button.quiet", { "data-key": d.id, title: d.reason, onclick: () => open(d.id) }, badge(d.kind));
+  const why = (d) => d && h("button.quiet", { "data-key": d.id, title: d.reason, onclick: () => open(d.id) }, badge(kindOf(d)));
   const lanes = (q) => q.lanes && h("p.soft.small", some(Object.entries(q.lanes).map(([lane, offset]) =>
     `${lane} at ${number(offset)}${q.dormant_lanes?.includes(lane) ? " (dormant)" : ""}`), 6));
   const queues = table([

@@ -48,6 +48,7 @@ export function timeline(choice, { onChoice, onChange }) {
     const target = moves.length && rows.length ? (rows.at(-1).position ?? rows.at(-1).max) + shift : undefined;
     big.show({ series: rows, operations: operations(marked), target });
     fill(caption, choice.queue == null ? `Offsets of ${count(series.size, "queue")}, added up` : `Offsets of queue ${choice.queue}`,
+      data.history.points_omitted > 0 && ". Some samples are left out: a shorter range has more",
       !data.complete && `. Only the newest ${number(mostDecisions)} decisions are marked`);
   }
 
@@ -57,7 +58,7 @@ export function timeline(choice, { onChoice, onChange }) {
   return {
     node: card(["Position over time", controls], body, nothing),
 
-    // next is {names, queues, history, decisions, complete, since, until}, or absent if the group has no topic.
+    // next is {names, queues, history, ages, decisions, complete, since, until}, or absent if the group has no topic.
     show(next) {
       data = next;
       body.hidden = controls.hidden = !data;
@@ -67,7 +68,7 @@ export function timeline(choice, { onChoice, onChange }) {
       topics.value = choice.topic;
       fill(rangeButtons, [...ranges.keys()].map((range) =>
         h("button", { "data-key": range, "aria-pressed": range === choice.range, onclick: () => choose({ range }) }, range)));
-      series = seriesOf(data.history, data.decisions.filter((d) => d.topic), data.since, data.until);
+      series = seriesOf({ ...data, decisions: data.decisions.filter((d) => d.topic) });
       tiles.show(data.queues.length > 1 ? data.queues : []);
       draw();
     },

@@ -1,7 +1,8 @@
 // Looks messages up. The look-up is in the address, so it can be shared.
 import { get, query } from "../api.js";
 import { fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, recent } from "../format.js";
+import { onlyHere } from "../ui/brokers.js";
 import { messageEntry } from "../ui/message.js";
 import { attempt, card, empty, field, form, heading, input, messagesLink, options } from "../ui/parts.js";
 import { resender } from "../ui/resend.js";
@@ -23,6 +24,9 @@ export function messagesPage({ parameters, refresh }) {
   const queue = field("Queue", input("queue", { value: asked.queue ?? 0, required: true, inputmode: "numeric" }), "label.field.short");
   const value = field("", input("value", { value: asked.value, required: true }));
   const results = h("div.stack");
+  const request = ways.get(asked.by).request(asked);
+  const group = request.topic?.match(/^%DLQ%(.+)/)?.[1];
+  const resendAll = group && resender(group, undefined, refresh);
 
   function adapt() {
     const { label } = ways.get(by.value);
@@ -40,15 +44,18 @@ export function messagesPage({ parameters, refresh }) {
   }
 
   async function search() {
-    const request = ways.get(asked.by).request(asked);
-    const { messages } = await get("/messages", { ...request, limit });
-    const group = request.topic?.match(/^%DLQ%(.+)/)?.[1];
-    const action = group && ((m) => resender("Resend this one…", group, [m.offset]));
-    const full = messages.length === limit;
-    fill(results, card(full ? `The ${asked.by === "offset" ? "first" : "newest"} ${limit} messages` : count(messages.length, "message"),
-      group && messages.length > 0 && resender("Resend all…", group),
-      messages.length ? h("ul.entries", messages.map((m) => messageEntry(m, { onChange: refresh, action }))) : empty("No message was found."),
-      full && asked.by === "offset" && messagesLink("Later messages", { ...asked, value: messages.at(-1).offset + 1 })));
+    const { messages, more, other_brokers: others } = await get("/messages", { ...request, limit });
+    const seen = new Date();
+    const action = group && ((m) => resender(group, m, refresh));
+    const found = count(messages.length, "message");
+    const forward = asked.by === "offset";
+    fill(results, card([more ? `The ${forward ? "first" : "newest"} ${found}` : found, h("span.soft.small", `As of ${recent(seen)}`)],
+      messages.length > 0 && resendAll,
+      messages.length ? h("ul.entries", messages.map((m) => messageEntry({ ...m, seen }, { onChange: refresh, action }))) : empty("No message was found."),
+      more && h("p", forward
+        ? messagesLink("Later messages", { ...asked, value: messages.at(-1).offset + 1 })
+        : "There are more. Look them up by offset."),
+      onlyHere(others)));
   }
 
   by.value = asked.by;

@@ -1,10 +1,17 @@
 // What the other brokers of a cluster have of a group, and which of them gave no answer.
-import { number } from "../format.js";
+import { h } from "../dom.js";
+import { number, some } from "../format.js";
 import { card, notice } from "./parts.js";
 import { table } from "./table.js";
 
 export const unreached = (list) =>
   (list ?? []).map((u) => notice("warning", `Broker ${u.broker} could not be reached, and is left out: ${u.error}`));
+
+export const onlyHere = (others, what = "This is") =>
+  others?.length > 0 && h("p.soft.small", `${what} about this broker alone. The cluster also has ${some(others, 8)}.`);
+
+// The groups' answers name the brokers that are not Tidemark's.
+export const uncounted = (others) => others?.length > 0 && notice("warning", `The cluster also has ${some(others, 8)}, whose part cannot be read and is not counted.`);
 
 export function otherBrokersCard() {
   const queues = table([

@@ -1,9 +1,11 @@
 // Small pieces that every page uses.
 import { path, query } from "../api.js";
+import { inScope } from "../caller.js";
 import { fill, h } from "../dom.js";
 
 export const badge = (text, tone = text) => h("span.badge", { "data-tone": tone }, text);
 export const notice = (tone, ...children) => h("div.notice.stack", { "data-tone": tone }, children);
+export const alarm = (...children) => h("div", { role: "alert" }, notice("critical", children));
 export const empty = (text) => h("p.empty", text);
 
 export const heading = (title, detail, ...badges) =>
@@ -24,8 +26,10 @@ export const figures = (rows, selector = "dl.figures") =>
 export const field = (label, control, selector = "label.field") => h(selector, h("span", label), control);
 export const options = (entries) => entries.map(([value, label]) => h("option", { value }, label));
 export const input = (name, attributes) => h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes });
+export const queueInput = (placeholder) =>
+  input("queue", { placeholder, inputmode: "numeric", pattern: "\\s*\\d{1,9}\\s*", title: `A queue's number, or nothing for ${placeholder}` });
 
-// form calls submit with its fields by name.
+// form calls submit with its fields by name, trimmed.
 export const form = (selector, submit, ...children) => h(selector, {
   onsubmit(event) {
     event.preventDefault();
@@ -33,16 +37,19 @@ export const form = (selector, submit, ...children) => h(selector, {
   },
 }, children);
 
-const link = (href, text) => h("a", { href: `#${href}`, "data-key": href }, text);
-export const groupLink = (name, topic) => link(path`/groups/${name}` + query({ topic }), name);
-export const topicLink = (name) => link(path`/topics/${name}`, name);
-export const messagesLink = (text, parameters) => link(`/messages${query(parameters)}`, text);
+// unbroken keeps a short name on one line. A long one may break anywhere, but is not squeezed to a few letters.
+export const unbroken = (name) => h(name.length > 20 ? "span.long" : "span.whole", name);
+
+export const link = (href, text) => h("a", { href: `#${href}`, "data-key": href }, text);
+export const groupLink = (name, topic) => link(path`/groups/${name}` + query({ topic }), unbroken(name));
+export const topicLink = (name) => (inScope(name) ? link(path`/topics/${name}`, unbroken(name)) : unbroken(name));
+export const messagesLink = (text, parameters) => (!parameters.topic || inScope(parameters.topic) ? link(`/messages${query(parameters)}`, text) : text);
 
 // attempt runs work, and shows its failure in a node.
 export async function attempt(node, work) {
   try {
     await work();
   } catch (error) {
-    fill(node, h("div", { role: "alert" }, notice("critical", error.message)));
+    fill(node, alarm(error.message));
   }
 }

@@ -3,8 +3,11 @@ import { path, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, laneName, number, some } from "../format.js";
 import { unreached } from "./brokers.js";
-import { attempt, badge, figures, notice } from "./parts.js";
+import { carryOut, outcome } from "./change.js";
+import { alarm, badge, figures, notice } from "./parts.js";
 import { table } from "./table.js";
+
+export const undoing = "POST /decisions/{id}/undo";
 
 const topicsOf = (plan) => [...new Set(plan.moves.map((m) => m.topic))];
 
@@ -23,7 +26,7 @@ const moves = (plan) => table([
   },
   { title: "From", numeric: true, cell: (m) => number(m.from) },
   { title: "To", numeric: true, cell: (m) => h("b", number(m.to)) },
-].filter(Boolean), { size: 8, none: "No queue would move." }).show(plan.moves);
+], { size: 8, none: "No queue would move." }).show(plan.moves);
 
 const lanes = (plan) => plan.lanes?.length > 1 && table([
   { title: "Lane", cell: (l) => [topicsOf(plan).length > 1 && `${l.topic}: `, laneName(l.lane), l.dormant && [" ", badge("dormant")]] },
@@ -39,36 +42,41 @@ const notes = (plan) => [
   ...(plan.notes ?? []).map((note) => notice("warning", note)),
 ];
 
-// planner returns {node, preview, undo, clear}. It tells onPreview of the plan
+// planner returns {node, preview, undo, refuse, clear}. It tells onPreview of the plan
 // that awaits confirmation, or of none, and calls onChange once a group has moved.
 export function planner({ onChange, onPreview = () => {} }) {
-  const node = h("div.stack", { tabindex: -1, "aria-live": "polite" });
+  const [node, show] = outcome("div.stack.tight.plan");
   let latest; // the answer to any other preview is out of date
+  let applying; // until its outcome is known, nothing takes its place
 
   function clear() {
+    if (applying) return;
     latest = undefined;
     fill(node);
     onPreview();
   }
 
-  // The focus goes to the result and not to its button, so a second Enter confirms nothing.
-  function show(...children) {
-    fill(node, h("div.stack.tight.plan", children));
-    node.focus();
+  function refuse(why) {
+    clear();
+    if (!applying) fill(node, alarm(why));
   }
 
-  function preview(verb, route, request) {
+  async function preview(verb, route, request) {
+    if (applying) return node.focus();
     clear();
     const mine = (latest = {});
-    return attempt(node, async () => {
+    fill(node, h("p.soft", "Working out what it would do…"));
+    try {
       const plan = await post(route, request);
       if (mine === latest) offer(verb, plan);
-    });
+    } catch (error) {
+      if (mine === latest) refuse(error.message);
+    }
   }
 
   function offer(verb, plan, refusal) {
     onPreview(plan);
-    show(refusal && h("div", { role: "alert" }, notice("critical", h("b", `The ${verb} was refused. This is what it would do now.`), h("p", refusal))),
+    show(refusal && alarm(h("b", `The ${verb} was refused. This is what it would do now.`), h("p", refusal)),
       h("h3", `Preview of the ${verb}`),
       h("p", plan.moves.length > 0 ? ["On ", h("b", some(topicsOf(plan))), ", to "] : "To ", plan.target),
       figures([["Would replay", number(plan.replayed)], ["Would skip", number(plan.skipped)]]), basis(plan),
@@ -79,19 +87,17 @@ export function planner({ onChange, onPreview = () => {} }) {
       moves(plan));
   }
 
+  // The broker applies a preview only once, and answers a repeat as it did the first.
   async function apply(verb, id) {
     clear();
-    show(h("p.soft", "Applying…"));
+    applying = true;
     try {
-      report(verb, await post(path`/previews/${id}/apply`, {}));
+      report(verb, await carryOut(`the ${verb} was made`, show, () => post(path`/previews/${id}/apply`, {})));
     } catch ({ message, cause }) {
       if (cause?.plan) offer(verb, cause.plan, message);
-      else if (cause?.status < 500) show(h("div", { role: "alert" }, notice("critical", message)));
-      else {
-        show(h("div", { role: "alert" }, notice("warning", h("p", message), h("p", `The ${verb} may have been made. Trying again is safe: it is made only once.`))),
-          h("div.row", h("button.primary", { onclick: () => apply(verb, id) }, "Try again")));
-      }
+      else show(alarm(message));
     }
+    applying = false;
     onChange();
   }
 
@@ -105,5 +111,5 @@ export function planner({ onChange, onPreview = () => {} }) {
   }
 
   const undo = (id) => preview("undo", path`/decisions/${id}/undo`, {});
-  return { node, preview, undo, clear };
+  return { node, preview, undo, refuse, clear };
 }

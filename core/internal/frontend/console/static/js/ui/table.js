@@ -2,13 +2,14 @@
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { pager } from "./pager.js";
-import { empty } from "./parts.js";
+import { empty, unbroken } from "./parts.js";
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// A column has a title, a cell(row), and a value(row) to sort by. With no cell it
+// A column that is false is left out. Each has a title, a cell(row), and a value(row) to sort by. With no cell it
 // shows the value as a number. An optional one is hidden where the table is narrow.
-export function table(columns, { size = 50, none, text } = {}) {
+export function table(given, { size = 50, none, text } = {}) {
+  const columns = given.filter(Boolean);
   let rows = [];
   let shown, sortBy, descending;
   const classes = (c) => (c.cell && !c.numeric ? "" : ".number") + (c.optional ? ".optional" : "");
@@ -16,7 +17,8 @@ export function table(columns, { size = 50, none, text } = {}) {
   const head = (c) => h(`th${classes(c)}`,
     { scope: "col", "aria-sort": c === sortBy ? (descending ? "descending" : "ascending") : null },
     c.value ? h("button", { type: "button", "data-key": c.title, onclick: () => sort(c) }, c.title) : c.title);
-  const line = (row) => h("tr", columns.map((c) => h(`td${classes(c)}`, c.cell ? c.cell(row) : number(c.value(row)))));
+  const cell = (content) => (typeof content === "string" ? unbroken(content) : content);
+  const line = (row) => h("tr", columns.map((c) => h(`td${classes(c)}`, c.cell ? cell(c.cell(row)) : number(c.value(row)))));
   const list = pager(size, (page) => (page.length
     ? h("div.scroll", h("table", h("thead", h("tr", columns.map(head))), h("tbody", page.map(line))))
     : empty(rows.length ? "Nothing matches." : none)));
