@@ -166,7 +166,16 @@ func TestEveryNodeIsTheBroker(t *testing.T) {
 		return err
 	})
 
-	must(t, errors.Join(second.Close(), third.Close()))
+	must(t, third.Close())
+	until(t, "a reload names the node that it missed", func(ctx context.Context) error {
+		done, err := adminapi.Post[adminapi.Policies](ctx, first.api(), "/reload", struct{}{})
+		if err == nil && len(done.UnreachedNodes) != 1 {
+			err = fmt.Errorf("it names %q", done.UnreachedNodes)
+		}
+		return err
+	})
+
+	must(t, second.Close())
 	until(t, "the last node says why it cannot serve", func(context.Context) error {
 		if status, body := first.get(t, "/healthz"); status != http.StatusServiceUnavailable || !strings.Contains(body, "no majority") {
 			return errors.New(body)

@@ -2,10 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/eventually"
@@ -142,7 +141,12 @@ func TestAPluginThatHasRecoveredReadsSo(t *testing.T) {
 	gate := func() adminapi.Policy { return decoded[adminapi.Policies](s, "policy list").Policies[0] }
 	crash := func() {
 		old := gate().PID
-		must(t, syscall.Kill(old, syscall.SIGKILL))
+		if old == 0 {
+			t.Fatal("the plugin is not running")
+		}
+		plugin, err := os.FindProcess(old)
+		must(t, err)
+		must(t, plugin.Kill())
 		eventually.True(t, "a new process", func() bool { p := gate(); return p.PID != old && p.State == "running" })
 	}
 	crash()
@@ -152,20 +156,6 @@ func TestAPluginThatHasRecoveredReadsSo(t *testing.T) {
 		crash()
 	}
 	s.fails(exitWarning, "doctor", "has recovered, but has failed anew 3 times")
-}
-
-func TestWhatPOPHasAcknowledgedIsNotUnread(t *testing.T) {
-	for policy, want := range map[string]string{"legacy": ": 2 unread messages expire", "maxoffset": ": 2 unread messages ("} {
-		t.Run(policy, func(t *testing.T) {
-			r := popSite(t, false)
-			r.send("a", "b", "c", "d", "e")
-			receipts := r.receive(4, time.Hour, time.Second)
-			r.ack(receipts["b"], receipts["c"], receipts["d"])
-			r.configure(roomyDisk + "retention = '4s'\n[policy]\nuse = '" + policy + "'")
-			r.says("reload")
-			r.comesToSay("doctor", want)
-		})
-	}
 }
 
 func TestCommandsRefuseWhatTheyWouldIgnore(t *testing.T) {

@@ -275,3 +275,19 @@ func TestAnEarlyRemovalIsExplainedAfterARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatPOPHasAcknowledgedIsNeitherHeldNorExpiring(t *testing.T) {
+	r := newRig(t, 1, nil)
+	c := r.started("*")
+	bodies := []string{"stuck", "b", "c", "open"}
+	for _, body := range bodies {
+		r.put("T", 0, body)
+	}
+	got := c.want(bodies...)
+	c.ack(got.of("b"), got.of("c"))
+	r.put("T", 0, "never received")
+	r.round(kept + day)
+	r.wantHeld("T: 3 held, 0 expiring")
+	r.round(12*day + day/2)
+	r.wantHeld("T: 3 held, 3 expiring")
+}
