@@ -100,6 +100,9 @@ func TestAClientTooManyIsRefused(t *testing.T) {
 		second := s.producer()
 		_, err := second.try(s.message("second"), "")
 		s.refused("a second client", err, "max_connections of 1")
+		if s.sdk == sdk.Rust { // whose driver cannot stop a client
+			return
+		}
 		s.check(first.stop())
 		harness.Await(s, patience, func() error {
 			_, err := second.try(s.message("second"), "")
