@@ -15,23 +15,34 @@ const (
 	maxDelayedInAll = 64 << 20
 )
 
+// floodRefusals is how many delayed refusals show that a client does not wait for its answers. Its requests may have spent
+// most of their time in its own queue, so a late success could look to it like a failure, which it would repeat. Only its refusals are delayed.
+const floodRefusals = 1024
+
 // delayed is the answers that wait for their time, in the order in which they were made.
 type delayed struct {
-	frames  []byte
-	answers []delayedAnswer
-	timer   *time.Timer
-	over    bool // the connection is stopping
+	frames   []byte
+	answers  []delayedAnswer
+	refusals int // among answers
+	timer    *time.Timer
+	over     bool // the connection is stopping
 }
 
 type delayedAnswer struct {
-	due  time.Time
-	size int
+	due     time.Time
+	size    int
+	refusal bool
 }
 
-// At gives the same request, whose answer is not written before due, unless the connection stops. That answer must have no body.
+// At gives the same request, whose answer waits until due, unless the connection stops or floods. That answer must have no body.
 func (p Pending) At(due time.Time) Pending {
 	p.due = due
 	return p
+}
+
+// takes reports whether an answer is to wait.
+func (d *delayed) takes(due time.Time, code remoting.Code) bool {
+	return !due.IsZero() && !d.over && (code != remoting.Success || d.refusals < floodRefusals)
 }
 
 // delay keeps an answer until due. The caller holds mu.
@@ -41,7 +52,10 @@ func (c *Conn) delay(due time.Time, h remoting.Header, fields []remoting.Field) 
 	before := len(d.frames)
 	d.frames = remoting.AppendHead(d.frames, h, 0, fields...)
 	size := len(d.frames) - before
-	d.answers = append(d.answers, delayedAnswer{due, size})
+	refusal := h.Code != remoting.Success
+	if d.answers = append(d.answers, delayedAnswer{due, size, refusal}); refusal {
+		d.refusals++
+	}
 	if c.server.delayed.Add(int64(size)); len(d.answers) == 1 || c.delaysTooMuch() {
 		c.releaseDue()
 	}
@@ -56,6 +70,9 @@ func (c *Conn) releaseDue() {
 	d, now := &c.delayed, time.Now()
 	for len(d.answers) > 0 && (d.over || !d.answers[0].due.After(now) || c.delaysTooMuch()) {
 		size := d.answers[0].size
+		if d.answers[0].refusal {
+			d.refusals--
+		}
 		if !c.closed.Load() {
 			tail := c.out.tail()
 			tail.B = append(tail.B, d.frames[:size]...)

@@ -10,14 +10,17 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-const delayMe remoting.Code = 2
+const delayMe, delaySuccess remoting.Code = 2, 3
 
-// serveLate answers the code delayMe after a delay, with its body as the remark.
+// serveLate refuses the code delayMe after a delay, with its body as the remark.
 func serveLate(t *testing.T, delay time.Duration) *fixture {
 	return serve(t, Options{}, func(r *Request) {
-		if r.Code == delayMe {
+		switch r.Code {
+		case delayMe:
 			r.Later().At(time.Now().Add(delay)).Fail(remoting.FlowControl, string(r.Body))
-		} else {
+		case delaySuccess:
+			r.Later().At(time.Now().Add(delay)).Reply(remoting.Success, nil)
+		default:
 			echo(r)
 		}
 	})
@@ -28,7 +31,7 @@ func TestADelayedAnswerComesByItself(t *testing.T) {
 	c, _ := serveLate(t, delay).dial(client.Options{})
 	for range 2 {
 		began := time.Now()
-		if expect(t, c.Start(delayMe, nil), remoting.FlowControl, ""); time.Since(began) < delay {
+		if expect(t, c.Start(delaySuccess, nil), remoting.Success, ""); time.Since(began) < delay {
 			t.Error("it came early")
 		}
 	}
@@ -42,6 +45,7 @@ func TestDelayedAnswersHoldNothingUpAndOutlastNoStop(t *testing.T) {
 		calls = append(calls, c.Start(delayMe, []byte(strings.Repeat("x", 1000))))
 	}
 	expect(t, c.Start(1, []byte("heartbeat")), remoting.Success, "heartbeat")
+	expect(t, c.Start(delaySuccess, nil), remoting.Success, "") // since it floods
 	if kept := f.server.delayed.Load(); kept < maxDelayed/2 || kept > maxDelayed {
 		t.Errorf("%d bytes are kept", kept)
 	}

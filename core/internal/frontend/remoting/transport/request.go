@@ -130,7 +130,7 @@ func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *B
 	defer c.mu.Unlock()
 	if !p.oneway && !c.closed.Load() {
 		h := remoting.Header{Code: code, Opaque: p.opaque, Flag: remoting.FlagResponse, Remark: remark, Binary: p.binary}
-		if !p.due.IsZero() && !c.delayed.over {
+		if c.delayed.takes(p.due, code) {
 			c.delay(p.due, h, fields)
 		} else if err := c.enqueue(h, body, owner, fields); err != nil {
 			h.Code, h.Remark = remoting.SystemError, "cannot reply: "+err.Error()
