@@ -99,6 +99,8 @@ func Suggest(err error, scope *access.Scope) error {
 		none = "this token's scope has none yet"
 	}
 	offered := slices.DeleteFunc(slices.Clone(u.known), func(name string) bool { return !u.visible(scope, name) })
-	refusal, _ := errors.AsType[*adminapi.Error](u)
-	return &adminapi.Error{Status: refusal.Status, Message: refusal.Message + "; " + cmp.Or(suggest.Hint(u.typed, offered), none)}
+	bare, _ := errors.AsType[*adminapi.Error](u)
+	refusal := *bare
+	refusal.Message += "; " + cmp.Or(suggest.Hint(u.typed, offered), none)
+	return &refusal
 }
