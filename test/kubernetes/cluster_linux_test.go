@@ -178,9 +178,11 @@ func (c *cluster) command(p *pod, container core.Container, words ...string) *ex
 }
 
 func (c *cluster) run(p *pod, container core.Container, words ...string) (string, error) {
-	out, err := c.command(p, container, words...).CombinedOutput()
+	cmd, complaint := c.command(p, container, words...), new(strings.Builder)
+	cmd.Stderr = complaint
+	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%v: %w\n%s", words, err, out)
+		return "", fmt.Errorf("%v: %w\n%s%s", words, err, out, complaint)
 	}
 	return string(out), nil
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +35,7 @@ const topic = "orders"
 
 // The second revision adds a plugin, and makes it the policy.
 const (
-	installed = image + "nodes: %d\nconfig:\n  storage: {min_free: 32MiB}\n"
+	installed = image + "nodes: %d\nconfig:\n  storage: {min_free: 32MiB}\n  admin: {token: {prometheus: {token_file: prometheus.token, role: metrics}}}\n"
 	upgraded  = installed + "  policy: {use: mine}\n  plugin: {mine: {command: [/plugins/mine]}}\nplugins: [{name: mine, image: mine, path: /opt/mine}]\n"
 )
 
@@ -47,7 +46,7 @@ func startCluster(t *testing.T, nodes int) *cluster {
 	build.Dir = harness.Must(harness.Root())(t)
 	check(t, build.Run())
 	secret := map[string]string{}
-	for _, key := range []string{"admin.token", "admin.secret", "replication.secret", "sealing.key"} {
+	for _, key := range []string{"admin.token", "admin.secret", "replication.secret", "sealing.key", "prometheus.token"} {
 		secret[key] = rand.Text() + rand.Text()
 	}
 	c := newCluster(t, map[string]map[string]string{"tidemark": secret}, map[string]string{"/usr/bin/broker": binary, "/opt/mine": plugin})
@@ -93,8 +92,8 @@ func TestThreeNodes(t *testing.T) {
 	// A node without a majority is taken out of the Service, and left alive.
 	c.delete(1)
 	c.delete(2)
-	eventually.True(t, "the last pod not to be ready", func() bool { return c.status(0, c.broker().ReadinessProbe.HTTPGet.Path) != http.StatusOK })
-	if status := c.status(0, c.broker().LivenessProbe.HTTPGet.Path); status != http.StatusOK {
+	eventually.True(t, "the last pod not to be ready", func() bool { return c.status(0, c.broker().ReadinessProbe.HTTPGet.Path, "") != http.StatusOK })
+	if status := c.status(0, c.broker().LivenessProbe.HTTPGet.Path, ""); status != http.StatusOK {
 		t.Errorf("its liveness probe gets %d", status)
 	}
 }
@@ -112,10 +111,13 @@ func (c *cluster) revise(nodes int) {
 	}
 }
 
-func (c *cluster) status(index int, path string) int {
-	response := harness.Must(http.Get("http://" + c.podIP(index) + ":8091" + path))(c)
+func (c *cluster) status(index int, path, token string) int {
+	request := harness.Must(http.NewRequestWithContext(c.Context(), http.MethodGet, "http://"+c.podIP(index)+":8091"+path, nil))(c)
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response := harness.Must(http.DefaultClient.Do(request))(c)
 	defer response.Body.Close()
-	_, _ = io.Copy(io.Discard, response.Body)
 	return response.StatusCode
 }
 
@@ -210,7 +212,8 @@ func (a *app) checkNothingIsLost() {
 	if start.Policy != "mine" {
 		a.Errorf("the plugin did not start the group: %+v", start)
 	}
-	if status := a.status(0, "/metrics"); status != http.StatusUnauthorized {
-		a.Errorf("without a token, the admin port answers %d", status)
+	token := a.secrets["tidemark"]["prometheus.token"]
+	if got := []int{a.status(0, "/metrics", ""), a.status(0, "/metrics", token), a.status(0, "/api/v1/topics", token)}; !slices.Equal(got, []int{401, 200, 403}) {
+		a.Errorf("metrics with no token and with Prometheus's, and topics with that, get %v", got)
 	}
 }

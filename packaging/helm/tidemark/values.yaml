@@ -15,6 +15,7 @@ config:
   admin:
     token_file: admin.token
   acl:
+    sealing_key_file: sealing.key
     user:
       admin: {secret_file: admin.secret, admin: true}
 
