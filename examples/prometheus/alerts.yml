@@ -3,6 +3,13 @@
 groups:
   - name: tidemark
     rules:
+      # A group that has stopped may have crashed, so it raises alerts until it has been gone this long.
+      - record: tidemark:group_in_use
+        expr: >-
+          group by (cluster, consumer_group) (
+            max_over_time(rocketmq_consumer_connections[7d]) or changes(rocketmq_messages_out_total[7d]) > 0
+          )
+
       - alert: BrokerDown
         expr: up{job="tidemark"} == 0
         for: 1m
@@ -26,15 +33,15 @@ groups:
           summary: "{{ $labels.node_id }} will soon refuse sends for lack of disk space"
 
       - alert: UnreadMessagesNearExpiry
-        expr: >-
-          rocketmq_consumer_lag_latency_milliseconds / 1000
-          > on (cluster, node_id) group_left 0.75 * tidemark_retention_seconds
+        expr: tidemark_group_expiring_messages > 0 and on (cluster, consumer_group) tidemark:group_in_use
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.consumer_group }} is about to lose unread messages of {{ $labels.topic }}"
 
       - alert: GroupIsBehind
-        expr: rocketmq_consumer_lag_latency_milliseconds{is_system="false"} > 10 * 60 * 1000
+        expr: >-
+          rocketmq_consumer_lag_latency_milliseconds{is_system="false"} > 10 * 60 * 1000
+          and on (cluster, consumer_group) tidemark:group_in_use
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -48,7 +55,7 @@ groups:
           summary: "The members of {{ $labels.consumer_group }} disagree; run broker explain {{ $labels.consumer_group }}"
 
       - alert: GroupWaitsForAnOperator
-        expr: tidemark_group_waiting_queues > 0
+        expr: tidemark_group_waiting_queues > 0 and on (cluster, consumer_group) tidemark:group_in_use
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.consumer_group }} reads nothing from {{ $value }} queues until it is given a start. The policy's reason: {{ $labels.reason }}"
@@ -69,15 +76,14 @@ groups:
         annotations:
           summary: "Policy {{ $labels.policy }} is failing, so new groups cannot start"
 
-      # A counter appears with its first event, which increase() alone would miss. Hence each second half.
       - alert: UnreadMessagesExpired
-        expr: >-
-          increase(tidemark_decisions_total{kind="expire"}[15m]) > 0
-          or (tidemark_decisions_total{kind="expire"} unless tidemark_decisions_total{kind="expire"} offset 15m)
+        expr: increase(tidemark_group_expired_messages_total[15m]) > 0 and on (cluster, consumer_group) tidemark:group_in_use
         labels: {severity: warning}
         annotations:
-          summary: "Retention passed a reader on {{ $labels.node_id }}; the journal has the exact range"
+          summary: "{{ $labels.consumer_group }} has lost unread messages of {{ $labels.topic }}"
+          description: "For the exact range, run: broker trace --kind expire --group '{{ $labels.consumer_group }}'"
 
+      # This counter appears with its first event, which increase() alone would miss. Hence the second half.
       - alert: DeadLetters
         expr: >-
           increase(rocketmq_send_to_dlq_messages_total[15m]) > 0

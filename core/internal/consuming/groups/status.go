@@ -50,6 +50,7 @@ type TopicStatus struct {
 	Anchor   time.Time     // when the group first subscribed
 	Received time.Time     // when anybody was last served by POP, since the broker started
 	Dormant  bool          // no member wants it, or none did when the group last ran
+	Expired  int64         // messages that it wanted, and that went unread since the broker started
 	Queues   []QueueStatus // every queue that the topic has now; none if it does not exist
 }
 
@@ -174,7 +175,7 @@ func (g *Group) topicStatus(t *topic) TopicStatus {
 	if t.pop != nil {
 		t.pop.Sync()
 	}
-	s := TopicStatus{Name: t.Name(), Anchor: t.Anchor().Time, Dormant: t.Dormant(), Received: t.received, Queues: make([]QueueStatus, count)}
+	s := TopicStatus{Name: t.Name(), Anchor: t.Anchor().Time, Dormant: t.Dormant(), Expired: t.Expired(), Received: t.received, Queues: make([]QueueStatus, count)}
 	for id := range count {
 		extent, q := g.world.Queue(t.Name(), id), t.Find(id)
 		qs := QueueStatus{ID: id}

@@ -33,6 +33,7 @@ func (q *Queue) Expire(by string) {
 	}
 	if !q.Started() {
 		q.open.Lost = lo
+		t.noteExpired(lo - from)
 		q.Record(d, before.facts)
 		return
 	}
@@ -55,10 +56,20 @@ func (q *Queue) Expire(by string) {
 		d.Warning = fmt.Sprintf("a member had already pulled as far as offset %d, and may still handle what it got; the broker will not send that again", served-1)
 	}
 	d.To = new(q.Position())
+	t.noteExpired(*d.To - *d.From)
 	q.notePassed(&d, before)
 	q.trimFormer()
 	q.Record(d, before.facts)
 }
+
+func (t *Topic) noteExpired(messages int64) {
+	if !t.Dormant() {
+		t.expired += messages
+	}
+}
+
+// Expired counts the messages that Expire has taken from under the wanted lanes, since t was loaded.
+func (t *Topic) Expired() int64 { return t.expired }
 
 // removedEarly gives those of some offsets that did not go for their age, and why they went.
 func (q *Queue) removedEarly(from, to int64) (early decision.Range, why string) {

@@ -19,6 +19,7 @@ type Topic struct {
 	queues  []*Queue  // by id; nil where nothing is known
 
 	dirty, dropped bool
+	expired        int64 // see Expired; it is not stored
 }
 
 // Anchor is where a topic stood when the group first subscribed. It is immutable, and outlives the topic.

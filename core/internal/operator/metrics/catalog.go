@@ -31,6 +31,8 @@ const (
 	held
 	heldBytes
 	holdLeft
+	expiring
+	expired
 	pluginUp
 	pluginCalls
 	pluginFailures
@@ -118,6 +120,8 @@ var catalog = [count]struct {
 	held:             {"tidemark_group_held_messages", gauge, "", "Messages past retention that are kept because the group has not read them."},
 	heldBytes:        {"tidemark_group_held_bytes", gauge, "", "About how large those are."},
 	holdLeft:         {"tidemark_group_hold_remaining_seconds", gauge, "", "How long the oldest of those is still kept."},
+	expiring:         {"tidemark_group_expiring_messages", gauge, "", "Messages that the group wants and has not read, and that will soon expire."},
+	expired:          {"tidemark_group_expired_messages_total", counter, "", "Messages that the group wanted, and that went unread."},
 	pluginUp:         {"tidemark_plugin_up", gauge, "", "1 if the policy's process is running, else 0."},
 	pluginCalls:      {"tidemark_plugin_calls_total", counter, "", "Questions put to a policy."},
 	pluginFailures:   {"tidemark_plugin_failures_total", counter, "", "Questions that got no valid answer."},

@@ -34,8 +34,8 @@ func TestTheDocsListEveryMetricWithItsLabels(t *testing.T) {
 	for _, row := range rows {
 		name := row[1]
 		types[name] = row[2]
-		if name == "tidemark_group_waiting_queues" || name == "tidemark_member_starved" {
-			continue // no bundled policy waits for an operator, and starving takes a minute
+		if name == "tidemark_group_waiting_queues" || name == "tidemark_member_starved" || name == "tidemark_group_expiring_messages" {
+			continue // no bundled policy waits for an operator, starving takes a minute, and here nothing is about to expire
 		}
 		series := captures("(?m)^"+name+`(?:_count)?\{(.*)\}`, scrape)
 		if len(series) == 0 || !strings.Contains(scrape, "# TYPE "+name+" "+row[2]) {

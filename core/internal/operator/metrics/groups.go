@@ -59,6 +59,11 @@ func (r *reading) groups() {
 }
 
 func (r *reading) holds(g consume.GroupStatus) {
+	for _, h := range g.Holds {
+		if h.Expiring > 0 && !h.Dormant {
+			r.with(groupLabel.String(g.Name), topicLabel.String(h.Topic)).set(expiring, h.Expiring)
+		}
+	}
 	for _, h := range doctor.Holds(g) {
 		s := r.with(groupLabel.String(g.Name), topicLabel.String(h.Topic), attribute.Bool("dormant", h.Dormant))
 		s.set(held, h.Messages)
@@ -139,6 +144,7 @@ func (r *reading) backlog(group string, topic groups.TopicStatus) {
 		return
 	}
 	s := r.with(groupLabel.String(group), topicLabel.String(topic.Name), retryLabel.Bool(retry), r.system(topic.Name, group))
+	s.set(expired, topic.Expired)
 	s.set(lag, uncommitted)
 	s.set(lagAge, uncommittedAge)
 	s.set(inflight, uncommitted-unpulled)
