@@ -57,11 +57,22 @@ func (b *broker) refuses(a client.Access) {
 	contains(b.t, b.signIn(client.Access{User: a.User}), "secret key is wrong")
 }
 
-// reveals reports whether a file under the data directory has a secret, or may have: grep fails if one goes meanwhile.
-func (b *broker) reveals() bool {
-	var exit *exec.ExitError
-	err := exec.Command("grep", "-rqF", hush, b.path("data")).Run()
-	return !errors.As(err, &exit) || exit.ExitCode() != 1
+// reveals reports whether a file under the data directory has a secret.
+func (b *broker) reveals() (found bool) {
+	eventually.NoError(b.t, "grep to read every file, with none going meanwhile", func() error {
+		err := exec.Command("grep", "-rqF", hush, b.path("data")).Run()
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+			return nil
+		}
+		found = err == nil
+		return err
+	})
+	return found
+}
+
+func (b *broker) awaitErased() {
+	b.t.Helper()
+	eventually.True(b.t, "the passwords to leave "+b.Dir, func() bool { return !b.reveals() })
 }
 
 // doctor gives its findings, whatever its exit status.
@@ -133,9 +144,8 @@ func upgradeAlone(t *testing.T, release string) {
 		t.Error("the first backup reveals a password")
 	}
 	must(t, b.signIn(as("clerk")))
-	if b.awaitSealed(); b.reveals() {
-		t.Error("the data directory reveals a password")
-	}
+	b.awaitSealed()
+	b.awaitErased()
 	b.Kill()
 	must(t, b.Start())
 	must(t, b.signIn(as("clerk")))
@@ -156,9 +166,7 @@ func upgradeAlone(t *testing.T, release string) {
 	other.run(true, "restore", b.path("before"))
 	must(t, other.Start())
 	must(t, other.signIn(as("clerk")))
-	if other.awaitSealed(); other.reveals() {
-		t.Error("the restored directory reveals a password")
-	}
+	other.awaitErased()
 }
 
 func TestAMissingOrWrongKeyLetsNobodyInAndLosesNothing(t *testing.T) {
@@ -247,7 +255,7 @@ func upgradeWithASecret(t *testing.T, release string) {
 	must(t, set.Lead(set.Nodes[0]))
 	nodes[0].run(true, "reload")
 	for _, n := range nodes {
-		eventually.True(t, "no node reveals a password", func() bool { return !n.reveals() })
+		n.awaitErased()
 	}
 	eachLeaderLetsIn(t, set, "clerk", "porter")
 

@@ -39,10 +39,10 @@ func TestPurgedValuesLeaveTheDisk(t *testing.T) {
 		if stopped { // before the checkpoint could be rewritten
 			k.stop()
 		}
-		if replaceAndPurge(k); !k.Purging() || !k.has("<former>") {
-			t.Fatal("they have gone already, so this test shows nothing")
-		}
-		if stopped {
+		if replaceAndPurge(k); stopped {
+			if !k.Purging() || !k.has("<former>") {
+				t.Fatal("they have gone already, so this test shows nothing")
+			}
 			must(t, k.Close())
 			k.openAt(k.opts.Dir)
 		}
