@@ -51,7 +51,7 @@ func newCluster(t *testing.T, secrets map[string]map[string]string, images map[s
 	var random [2]byte
 	_, _ = rand.Read(random[:]) // it never fails
 	c := &cluster{T: t, network: fmt.Sprintf("127.%d.%d.", 1+random[0]%254, random[1]), files: map[string]string{}, secrets: secrets}
-	c.dir = harness.Must(os.MkdirTemp("", "pods"))(t) // another user must reach it
+	c.dir = harness.Must(os.MkdirTemp("", "pods"))(t) //nolint:usetesting // another user must be able to enter it
 	t.Cleanup(func() { check(t, os.RemoveAll(c.dir)) })
 	check(t, os.Chmod(c.dir, 0o755))
 	for path, program := range images {

@@ -116,7 +116,8 @@ func (c *cluster) status(index int, path, token string) int {
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	response := harness.Must(http.DefaultClient.Do(request))(c)
+	response, err := http.DefaultClient.Do(request)
+	check(c.T, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }

@@ -38,7 +38,7 @@ acl.user.shop = { secret_env = "SECRET", publish = ["*"], subscribe = ["*"], gro
 replication = { node = "n0", peers = { n0 = %q }, secret_env = "SECRET" }
 `
 
-const secret = "a secret of a broker that lives for one test" //nolint:gosec // as it says
+const secret = "a secret of a broker that lives for one test"
 
 type scene struct {
 	*testing.T
