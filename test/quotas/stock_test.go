@@ -17,7 +17,7 @@ import (
 
 func TestTheGoClient(t *testing.T) {
 	t.Parallel()
-	stockClient(t, false, func(_ broker, home string) *exec.Cmd { return harness.Must(driver.GoCommand(home))(t) })
+	stockClient(t, false, false, func(_ broker, home string) *exec.Cmd { return harness.Must(driver.GoCommand(home))(t) })
 }
 
 // scene is one case. Its user and its topic have one name.
@@ -80,9 +80,9 @@ func (s scene) heldTo(quota string, since time.Time, least int64) {
 }
 
 // stockClient plays each case with a driver's clients, whose timeouts and threads are as they come.
-func stockClient(t *testing.T, pops bool, command func(b broker, home string) *exec.Cmd) {
+func stockClient(t *testing.T, java, pops bool, command func(b broker, home string) *exec.Cmd) {
 	b, home := start(t, options(t, "slowed: send_rate = '16KiB'", "refused: send_rate = '1KiB'", "pulls: pull_rate = '24KiB'", "pops: pull_rate = '16KiB'",
-		"crowd: max_connections = 1", "maker: max_topics = 1")), t.TempDir()
+		"oneway: send_rate = '8KiB'", "crowd: max_connections = 1", "maker: max_topics = 1")), t.TempDir()
 	process := harness.Must(driver.Start(command(b, home), filepath.Join(home, "stderr.log")))(t)
 	t.Cleanup(process.Kill)
 	warm := scene{b, process, "root"}
@@ -135,6 +135,18 @@ func stockClient(t *testing.T, pops bool, command func(b broker, home string) *e
 		s.hears("orderly", count)
 		s.heldTo("pull_rate", began, 128<<10)
 	})
+
+	if java { // Go does not mark a send as one-way
+		play("oneway", func(t *testing.T, s scene) {
+			s.create(s.user, 1)
+			s.begin("p", driver.Client{Kind: driver.Producer})
+			eventually.NoError(t, "a first send", func() error { return s.try("p", "sync", "warm", "x") })
+			for range 16 {
+				must(t, s.try("p", "oneway", s.user, noise(2<<10)))
+			}
+			eventually.True(t, "all to be stored", func() bool { return s.stored(s.user) == 16 })
+		})
+	}
 
 	if pops {
 		play("pops", func(t *testing.T, s scene) {

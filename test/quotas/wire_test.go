@@ -37,6 +37,31 @@ func TestAFloodOfTinyMessagesIsHeldAndAllThatIsStoredIsAcknowledged(t *testing.T
 	contains(t, b.doctor(), "user shop was refused")
 }
 
+func TestOneWaySendsAreSlowedUnlessAConsumerWouldWaitBehindThem(t *testing.T) {
+	t.Parallel()
+	b := start(t, options(t, "alone: send_rate = '50KiB'", "shared: send_rate = '1KiB'"))
+	flood := func(user string, conn *client.Conn) {
+		fields := client.SendFields(remoting.MessageQueue{Topic: user}, time.Now(), nil)
+		for range 500 {
+			must(t, conn.Oneway(remoting.SendMessageV2, []byte("x"), fields[:]...))
+		}
+		harness.Must(conn.Do(t.Context(), remoting.GetRoute, nil, text("topic", user)))(t) // which comes behind them
+	}
+	b.create("alone", 1)
+	b.create("shared", 1)
+	began := time.Now()
+	if flood("alone", b.as("alone")); time.Since(began) < 2*time.Second {
+		t.Errorf("five seconds' worth were read in %v", time.Since(began))
+	}
+	eventually.True(t, "all to be stored", func() bool { return b.stored("alone") == 500 })
+
+	consumer := b.as("shared")
+	harness.Must(consumer.Pull(t.Context(), client.Pull{Group: "g", Queue: remoting.MessageQueue{Topic: "shared"}, Max: 1, Filter: "*"}))(t)
+	if flood("shared", consumer); b.metric("refused_total", "shared", "send_rate") == 0 {
+		t.Error("a consumer's connection was paused")
+	}
+}
+
 func TestAFloodOfRetriesIsSlowedAndNeverRefused(t *testing.T) {
 	t.Parallel()
 	b := start(t, options(t, "copies: send_rate = '1MiB'", "backs: send_rate = '1MiB'"))

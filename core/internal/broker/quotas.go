@@ -59,7 +59,7 @@ func (c Caller) meterSend(send *produce.Request, r *Receipt) error {
 	if account == nil || err != nil || !account.LimitsSends() {
 		return err
 	}
-	r.AnswerAt, err = account.Send(costOf(send), r.Follows)
+	r.AnswerAt, err = account.Send(costOf(send), r.LetIn)
 	return err
 }
 
@@ -85,13 +85,16 @@ func (c Caller) LimitsSends() bool {
 	return p != nil && p.LimitsSends()
 }
 
-// RetryWait says how long the caller's next send-back, or send to a retry topic, should be left unread. See quota.Account.RetryWait.
-func (c Caller) RetryWait() time.Duration {
+// Wait says how long the caller's next message should be left unread, if it is not to be refused. See quota.Account.Wait.
+func (c Caller) Wait(failed bool) time.Duration {
 	if p := c.pass(); p != nil {
-		return p.RetryWait()
+		return p.Wait(failed)
 	}
 	return 0
 }
+
+// Consumes reports whether the connection has made a consumer's request.
+func (s *Session) Consumes() bool { return s.consuming != nil }
 
 // Creator is the caller, as the maker of a topic. Any goroutine may call it.
 func (c Caller) Creator() topics.Creator {

@@ -163,12 +163,12 @@ func TestOnlyRetriesBeyondWhatWasGivenCount(t *testing.T) {
 			turn.Spend(mib)
 			p.Retried(mib + kib)
 		}
-		if _, err := p.Send(10*mib, false); err != nil || p.RetryWait() != 0 || status(table).Used != 10*mib {
-			t.Fatalf("%v, a wait of %v, and %+v", err, p.RetryWait(), status(table))
+		if _, err := p.Send(10*mib, false); err != nil || p.Wait(true) != 0 || status(table).Used != 10*mib {
+			t.Fatalf("%v, a wait of %v, and %+v", err, p.Wait(true), status(table))
 		}
 		var retried int64
 		forAMinute(1, func(int) {
-			if wait := p.RetryWait(); wait > 0 {
+			if wait := p.Wait(true); wait > 0 {
 				time.Sleep(wait)
 			} else {
 				p.Retried(mib)

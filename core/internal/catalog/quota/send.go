@@ -21,7 +21,7 @@ func (a *Account) LimitsSends() bool { return a.terms.Load().sendRate != config.
 
 // Send counts a send, and says when to answer it. That is when its bytes are paid for, or after MaxDelay if that
 // is sooner; it is zero for at once. A send is refused, and not counted, if those before it take longer than MaxDelay
-// to pay for, unless it is the rest of a request that has been let in. A refusal is answered late too, or the next try would follow at once.
+// to pay for, unless it has been let in already. A refusal is answered late too, or the next try would follow at once.
 func (a *Account) Send(cost int, letIn bool) (answerAt time.Time, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -51,9 +51,9 @@ func (a *Account) Retried(cost int) {
 	a.sends.take(time.Now(), cost-int(covered))
 }
 
-// RetryWait says how long a failed message must wait before it is taken. That is 0 unless the user
-// sends back far more than it was given, and faster than its send rate.
-func (a *Account) RetryWait() time.Duration {
+// Wait says how long a message that is not to be refused must be left unread, for the user to keep to its send rate.
+// A failed one waits only if the user sends back far more than it was given.
+func (a *Account) Wait(failed bool) time.Duration {
 	if !a.LimitsSends() {
 		return 0
 	}
@@ -61,7 +61,7 @@ func (a *Account) RetryWait() time.Duration {
 	defer a.mu.Unlock()
 	now := time.Now()
 	debt := a.sends.debt(now)
-	if a.credit > 0 || debt <= MaxDelay {
+	if failed && a.credit > 0 || debt <= MaxDelay {
 		return 0
 	}
 	a.sends.slow(now)

@@ -70,7 +70,7 @@ func (s *Server) send(c caller, req *pb.SendMessageRequest) (_ *pb.SendMessageRe
 	started, room, letIn := make([]*sending, 0, 1), s.largestSend(), false
 	for _, m := range req.GetMessages() {
 		one := sendings.Get().(*sending)
-		one.Follows, one.AnswerAt = letIn, time.Time{}
+		one.LetIn, one.AnswerAt = letIn, time.Time{}
 		err := s.startSend(c, m, min(room, s.maxBody()), one)
 		switch due = cmp.Or(one.AnswerAt, due); {
 		case err == nil:

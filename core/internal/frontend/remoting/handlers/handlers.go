@@ -73,7 +73,7 @@ func (conn *connection) serve(req *transport.Request) {
 		conn.session = conn.handlers.Broker.Open(conn, "remoting", req.Language.String(), int(req.Version), habitsOf(req.Language, int(req.Version)))
 	}
 	who, err := conn.authenticate(req)
-	switch pause := retryWait(who, req); {
+	switch pause := conn.pauseFor(who, req); {
 	case pause > 0:
 		req.Again(pause)
 	case err == nil && conn.second.Load():

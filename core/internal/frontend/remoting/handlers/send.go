@@ -3,7 +3,6 @@ package handlers
 import (
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
@@ -40,8 +39,10 @@ func (h *Handlers) send(c caller, req *transport.Request) error {
 	a.conn, a.code, a.pending = c.conn, req.Code, req.Later()
 	var err error
 	if req.Code == remoting.SendReplyMessage || req.Code == remoting.SendReplyMessageV2 {
+		a.LetIn = false
 		err = c.Reply(&send, &a.Receipt)
 	} else {
+		a.LetIn = c.conn.waitsUnread(req)
 		err = c.Send(&send, &a.Receipt)
 	}
 	if err != nil {
@@ -147,25 +148,6 @@ func (h *Handlers) endTransaction(c caller, req *transport.Request) error {
 		c.EndTransaction(group, handle, verdict, c.later(req))
 	}
 	return r.Err()
-}
-
-// retryWait is for how long a request is left unread. No failed message is refused for a quota, so this is what stops a flood of them.
-func retryWait(who broker.Caller, req *transport.Request) time.Duration {
-	var topic string
-	switch req.Code {
-	case remoting.SendBack:
-		return who.RetryWait()
-	case remoting.SendMessage, remoting.SendReplyMessage:
-		topic = longSendFields.topic
-	case remoting.SendMessageV2, remoting.SendReplyMessageV2, remoting.SendBatchMessage:
-		topic = shortSendFields.topic
-	default:
-		return 0
-	}
-	if who.LimitsSends() && strings.HasPrefix(nameIn(req, topic), message.RetryPrefix) {
-		return who.RetryWait()
-	}
-	return 0
 }
 
 // What stock clients do when a send-back fails:
