@@ -43,7 +43,7 @@ function parse(hash) {
 function navigate() {
   const { section, name, parameters } = parse(location.hash);
   const page = pages.get(name ? `${section}/` : section) ?? missingPage;
-  const visit = { loading: Promise.resolve(), live: true, build: () => page({ name, parameters, refresh: () => visit.refresh() }) };
+  const visit = { loading: Promise.resolve(), live: true, focus: document.activeElement, build: () => page({ name, parameters, refresh: () => visit.refresh() }) };
   // Loads take turns, so an old answer never replaces a newer one.
   visit.refresh = (unasked) => (visit.loading = visit.loading.then(() => visit === current && load(visit, unasked)));
   current = visit;
@@ -87,7 +87,8 @@ function succeed(visit, time) {
   if (!visit.time) {
     fill(main, visit.page.nodes);
     scrollTo(0, 0);
-    main.focus({ preventScroll: true });
+    // Whoever has moved the focus while the page was loading keeps it.
+    if ([visit.focus, document.body].includes(document.activeElement)) main.focus({ preventScroll: true });
   }
   visit.time = time;
 }
