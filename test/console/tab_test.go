@@ -182,7 +182,11 @@ func (p *tab) enter(selector, text string) {
 	p.t.Helper()
 	p.sees(selector, text)
 	p.tabTo(selector, text)
-	p.press(kb.Enter)
+	// KeyEvent sends the character apart from the key, and it would press whatever has the focus after a link.
+	_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
+		Type: input.DispatchKeyEventTypeKeyDown, Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13,
+	})
+	check(p.t, err)
 }
 
 func (p *tab) escape() {
