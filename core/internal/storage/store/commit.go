@@ -139,8 +139,12 @@ func (s *Store) sync() error {
 	if err := s.Err(); err != nil || written == s.synced {
 		return err
 	}
+	sync := s.active.db.SyncValues
+	if s.Level() < Level3 { // the release before, which may yet open this, needs the keys
+		sync = s.active.db.Sync
+	}
 	began := time.Now()
-	err := s.active.db.Sync()
+	err := sync()
 	s.opts.Syncs.Time(time.Since(began))
 	if err == nil {
 		s.synced = written

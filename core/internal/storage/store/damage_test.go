@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/disk"
+	"github.com/tidemarkmq/tidemark/core/internal/storage/store/kv"
 )
 
 func marked(i int) []byte { return fmt.Appendf(nil, "marker-%d-%0100d", i, 0) }
@@ -61,6 +62,42 @@ func TestTornTailIsCutWhole(t *testing.T) {
 	must(t, err)
 	if len(records) != 4 || string(records[3].Payload) != "after" || s.Recovery() != (Recovery{}) {
 		t.Errorf("got %d messages and recovery %+v", len(records), s.Recovery())
+	}
+}
+
+// A sync covers only the value log, so a power cut may take any of the write-ahead log, also during the next start.
+func TestSyncedMessagesOutliveTheirKeys(t *testing.T) {
+	s := open(t, Options{SyncAlways: true})
+	for i := range 200 {
+		send(t, s.Queue("t", 0), marked(i))
+	}
+	zero := func(pattern string, from, to int) {
+		paths, _ := filepath.Glob(pattern)
+		f, err := os.OpenFile(paths[len(paths)-1], os.O_WRONLY, 0)
+		must(t, err)
+		_, err = f.WriteAt(make([]byte, to-from), int64(from))
+		must(t, errors.Join(err, f.Close()))
+	}
+	keys := func(dir string) string { return filepath.Join(dir, logDir, "*", "*.mem") }
+	for name, cut := range map[string]func(dir string){
+		"all keys":           func(dir string) { zero(keys(dir), 0, 64<<10) },
+		"keys in the middle": func(dir string) { zero(keys(dir), 4<<10, 8<<10) },
+		"values that a start wrote again": func(dir string) {
+			zero(keys(dir), 0, 64<<10)
+			db, err := kv.Open(segmentDir(dir, 0), kv.Options{Logger: s.opts.Logger})
+			must(t, err)
+			must(t, errors.Join(db.Relist(blockPrefix, func(int64) error { return nil }), db.Close()))
+			zero(valueLogs(dir), 0, 8<<10)
+		},
+	} {
+		dir := crashImage(t, s)
+		cut(dir)
+		if report, err := Verify(t.Context(), Options{Dir: dir}, func(int64, int64) {}); err != nil || len(report.Problems) > 0 {
+			t.Errorf("without %s, verify finds %+v, %v", name, report, err)
+		}
+		if records, err := drain(open(t, Options{Dir: dir}).Queue("t", 0)); err != nil || len(records) != 200 {
+			t.Errorf("without %s, %d messages are left: %v", name, len(records), err)
+		}
 	}
 }
 

@@ -255,6 +255,9 @@ func (s *Store) recoverSegment(seg *segment, mustReach int64, last bool) (cut bo
 	if err := s.openForWriting(seg); err != nil {
 		return false, err
 	}
+	if err := seg.db.Relist(blockPrefix, s.awaitSpace); err != nil {
+		return false, err
+	}
 	if seg.cut, err = s.replay(seg, seg.base, mustReach, last); err != nil {
 		return false, err
 	}

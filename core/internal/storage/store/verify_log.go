@@ -226,14 +226,16 @@ func (v *verifier) checkSealed(e extent) error {
 	return err
 }
 
-// checkOpen makes sure that Badger will find the blocks of a segment that a crash left open.
+// checkOpen makes sure that a start will find the blocks of a segment that a crash left open.
 func checkOpen(dir string, blocks int, mustReach int64) error {
 	found := map[int64]bool{}
-	err := kv.Examine(dir, func(e kv.Entry) {
-		if len(e.Key) == 9 && e.Key[0] == blockPrefix && decodeNumber(e.Key[1:]) < mustReach {
-			found[decodeNumber(e.Key[1:])] = true
+	note := func(key, _ []byte) error {
+		if len(key) == 9 && key[0] == blockPrefix && decodeNumber(key[1:]) < mustReach {
+			found[decodeNumber(key[1:])] = true
 		}
-	})
+		return nil
+	}
+	err := cmp.Or(kv.Examine(dir, func(e kv.Entry) { _ = note(e.Key, nil) }), kv.EachValue(dir, note))
 	if err == nil && len(found) < blocks {
 		return format.Damaged("its table lacks %d blocks", blocks-len(found))
 	}

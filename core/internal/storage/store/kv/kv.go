@@ -58,6 +58,9 @@ type DB struct {
 	mode    Mode
 	dirty   dirtyTail
 	wedged  atomic.Bool // a panic left one of Badger's locks held
+
+	written     atomic.Int64 // all that has been staged since Open
+	syncedWhole int64        // written, when SyncValues last synced the keys too
 }
 
 // Open opens the database in dir, and creates it unless the mode is ReadOnly.
@@ -209,6 +212,7 @@ func (d *DB) Commit() error {
 	if txn == nil {
 		return nil
 	}
+	d.written.Add(d.staged)
 	d.writes, d.staged = nil, 0
 	if err := txn.CommitAt(d.version.Load()+1, nil); err != nil {
 		return err

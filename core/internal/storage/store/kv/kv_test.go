@@ -45,6 +45,25 @@ func TestSyncFollowsBadgerToNewFiles(t *testing.T) {
 	}
 }
 
+func TestSyncValuesFollowsBadgerToANewValueLog(t *testing.T) {
+	db, err := Open(t.TempDir(), Options{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for i := range 40 {
+		if err := errors.Join(db.Set(fmt.Append(nil, i), make([]byte, 64<<10)), db.Commit(), db.SyncValues()); err != nil {
+			t.Fatal(err)
+		}
+		if logs := ValueLogs(db.files.dir); db.files.logs[0].Name() != logs[len(logs)-1] {
+			t.Fatalf("after %d values, the newest of %v is not synced", i+1, logs)
+		}
+	}
+	if logs := ValueLogs(db.files.dir); len(logs) < 2 {
+		t.Errorf("Badger never moved on from %v", logs)
+	}
+}
+
 func TestUnmappingLosesNothing(t *testing.T) {
 	const logBytes = 4 << 20
 	db, err := Open(t.TempDir(), Options{ValueLogBytes: logBytes, Logger: slog.New(slog.DiscardHandler)})
