@@ -32,8 +32,9 @@ type driver struct {
 	raft             *raft.RawNode // nil until the node has joined
 	links            map[string]*link
 	leadership       *leadership
-	readRequests     uint64 // how often a majority has been asked whether this node leads
-	uncommittedTicks int    // ticks for which this leader has had an entry waiting, and none agreed
+	next             *proposal // which waits until more is agreed
+	readRequests     uint64    // how often a majority has been asked whether this node leads
+	uncommittedTicks int       // ticks for which this leader has had an entry waiting, and none agreed
 	pendingHandOver  *handOver
 	suspectLog       *suspectLog
 	suspectLearners  []uint64                   // whose slots are to be vacated
@@ -99,7 +100,7 @@ func (d *driver) drive() {
 	defer ticker.Stop()
 	for d.ctx.Err() == nil {
 		var proposals chan *proposal
-		if d.log.applied == d.log.last { // so that no node ever holds two commits that are not agreed
+		if d.next == nil {
 			proposals = d.proposals
 		}
 		var err error
@@ -112,13 +113,17 @@ func (d *driver) drive() {
 			for more := len(d.inbox); more > 0 && err == nil; more-- {
 				err = d.step(<-d.inbox)
 			}
-		case p := <-proposals:
-			d.propose(p)
+		case d.next = <-proposals:
 		case f := <-d.calls:
 			f(d)
 		}
 		if err == nil {
 			err = d.advance()
+		}
+		if err == nil && d.next != nil && d.propose(d.next) {
+			err = d.advance()
+			close(d.next.written)
+			d.next = nil
 		}
 		if err != nil {
 			d.stop(err)

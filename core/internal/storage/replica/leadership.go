@@ -28,7 +28,7 @@ type leadership struct {
 	over    atomic.Bool             // the broker has stopped
 	serving atomic.Bool
 
-	waiting *proposal // the driver's own
+	waiting []*proposal // the driver's own
 }
 
 // proposal is a commit on its way to a majority, or a question whether the node still leads.
@@ -37,7 +37,8 @@ type proposal struct {
 	leadership  *leadership
 	at          entryID // of a commit
 	readContext []byte  // otherwise
-	done        chan struct{}
+	written     chan struct{}
+	agreed      chan struct{}
 }
 
 var (
@@ -143,50 +144,66 @@ func (r *leadership) isLost() bool {
 }
 
 // Replicate is the store's way to the driver.
-func (r *leadership) Replicate(commit store.Proposal) error {
-	p := &proposal{Proposal: commit, leadership: r, done: make(chan struct{})}
+func (r *leadership) Replicate(commit store.Proposal) (agreed func() error) {
+	p := &proposal{Proposal: commit, leadership: r, written: make(chan struct{}), agreed: make(chan struct{})}
 	select {
 	case r.node.proposals <- p:
+		_ = r.await(p.written) // the next wait says so too
 	case <-r.lost:
-		return errLost
 	}
+	return func() error { return r.await(p.agreed) }
+}
+
+func (r *leadership) await(done chan struct{}) error {
 	select {
-	case <-p.done:
+	case <-done:
 		return nil
 	case <-r.lost:
 		return errLost
 	}
 }
 
-func (d *driver) propose(p *proposal) {
+// propose gives p to Raft, unless it must wait. No commit follows a control entry that may yet be overruled,
+// since those are cut off first, and a crash would then leave a hole.
+func (d *driver) propose(p *proposal) (taken bool) {
 	r := p.leadership
-	if r.isLost() {
-		return
-	}
-	if r.waiting = p; p.Empty() {
+	switch {
+	case r.isLost():
+		return true
+	case p.Empty():
 		d.readRequests++
 		p.readContext = binary.BigEndian.AppendUint64(nil, d.readRequests)
 		d.raft.ReadIndex(p.readContext)
-		return
+	case !d.log.settled():
+		return false
+	default:
+		p.at = entryID{r.Term, d.log.last + 1}
+		commit := r.Store.Stamp(p.Proposal, p.at.Term, p.at.Index)
+		if commit == nil {
+			return false
+		}
+		if d.raft.Propose(commit) != nil {
+			r.lose()
+		}
 	}
-	p.at = entryID{r.Term, d.log.last + 1}
-	if d.raft.Propose(r.Store.Stamp(p.Proposal, p.at.Term, p.at.Index)) != nil {
-		r.lose()
-	}
+	r.waiting = append(r.waiting, p)
+	return true
 }
 
-// stored and confirmed answer the waiting proposal, if it is the one. r may be nil.
+// stored and confirmed answer the proposal that they are about, if it waits. r may be nil.
 
-func (r *leadership) stored(at entryID) {
-	if r != nil && r.waiting != nil && r.waiting.at == at {
-		close(r.waiting.done)
-		r.waiting = nil
-	}
-}
+func (r *leadership) stored(at entryID) { r.answer(func(p *proposal) bool { return p.at == at }) }
 
 func (r *leadership) confirmed(readContext []byte) {
-	if r != nil && r.waiting != nil && slices.Equal(r.waiting.readContext, readContext) {
-		close(r.waiting.done)
-		r.waiting = nil
+	r.answer(func(p *proposal) bool { return slices.Equal(p.readContext, readContext) })
+}
+
+func (r *leadership) answer(is func(*proposal) bool) {
+	if r == nil {
+		return
+	}
+	if i := slices.IndexFunc(r.waiting, is); i >= 0 {
+		close(r.waiting[i].agreed)
+		r.waiting = slices.Delete(r.waiting, i, i+1)
 	}
 }

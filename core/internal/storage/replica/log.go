@@ -83,15 +83,12 @@ func loadLog(st *store.Store, logger *slog.Logger) (*raftLog, error) {
 		return nil, err
 	}
 	l.applied = max(l.Base.Index, l.Membership.Index, shown)
-	held, stamp := st.Held()
-	if held != nil && stamp.Index <= l.applied {
-		if held, err = nil, st.Release(); err != nil {
-			return nil, err
-		}
+	if err := st.Release(l.applied); err != nil {
+		return nil, err
 	}
 	var tail []*pb.Entry
-	if held != nil {
-		tail = append(tail, commitEntry(held, stamp))
+	for _, h := range st.Held() {
+		tail = append(tail, commitEntry(h.Bytes, h.Stamp))
 	}
 	for _, m := range l.Control {
 		if m.Index > l.applied {
@@ -170,10 +167,8 @@ func (l *raftLog) append(entries []*pb.Entry, commit uint64) error {
 }
 
 func (l *raftLog) appendCommit(e *pb.Entry, commit uint64) error {
-	if held, stamp := l.store.Held(); held != nil && stamp.Index <= commit {
-		if err := l.store.Release(); err != nil {
-			return err
-		}
+	if err := l.store.Release(commit); err != nil {
+		return err
 	}
 	return l.store.Hold(e.Data, e.GetTerm(), e.GetIndex())
 }
@@ -208,23 +203,17 @@ func (l *raftLog) truncate(from uint64) error {
 	if err := l.save(); err != nil {
 		return err
 	}
-	if held, stamp := l.store.Held(); held != nil && stamp.Index >= from {
-		return l.store.Drop()
-	}
-	return nil
+	return l.store.Drop(from)
 }
 
-// apply shows an agreed entry, unless the next one's coming has done so already.
+// apply shows an agreed entry, unless a later one's coming has done so already.
 func (l *raftLog) apply(e *pb.Entry) error {
 	l.applied = e.GetIndex()
 	for l.recentSize > recentBytes && l.recent[0].GetIndex() <= l.applied {
 		l.recentSize -= len(l.recent[0].Data) + entryOverhead
 		l.recent[0], l.recent = nil, l.recent[1:]
 	}
-	if held, stamp := l.store.Held(); held != nil && stamp.Index == l.applied {
-		return l.store.Release()
-	}
-	return nil
+	return l.store.Release(l.applied)
 }
 
 // controlUpTo counts the control entries at or before an index.

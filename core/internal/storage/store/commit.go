@@ -18,27 +18,29 @@ func (s *Store) commitLoop() {
 			return
 		}
 		err := s.Err()
-		if err == nil && s.opts.Replica {
-			err = s.replicate(b)
-		} else if err == nil {
+		if err == nil {
 			if err = s.commit(b); err != nil {
 				err = s.fail(err)
 			}
 		}
-		for _, w := range b.waiters {
-			if err != nil {
-				w.waiter.Stored(nil, err)
-			} else {
-				w.waiter.Stored(b.placed[w.from:w.to:w.to], nil)
-			}
-		}
-		runtime.Gosched() // or those it woke wait up to 10 ms, while it and Badger pass one processor to and fro
-		clear(b.waiters)
-		spare = b
-		if cap(b.Bytes) > 4*batchTarget {
-			spare = new(batch)
+		spare = b.answer(err)
+	}
+}
+
+// answer tells b's waiters what became of it, and returns a batch that can be filled again.
+func (b *batch) answer(err error) (spare *batch) {
+	for _, w := range b.waiters {
+		if err != nil {
+			w.waiter.Stored(nil, err)
+		} else {
+			w.waiter.Stored(b.placed[w.from:w.to:w.to], nil)
 		}
 	}
+	runtime.Gosched() // or those it woke wait up to 10 ms, while the committer and Badger pass one processor to and fro
+	if clear(b.waiters); cap(b.Bytes) > 4*batchTarget {
+		return new(batch)
+	}
+	return b
 }
 
 // takeBatch swaps the pending batch for an empty one. It returns nil once the

@@ -41,7 +41,7 @@ func TestALevelThatIsTooNewIsNeverCalledDamage(t *testing.T) {
 	follow(t, follower, leader.log[0])
 	raise := leader.log[1]
 	must(t, follower.Hold(raise.commit, raise.term, raise.index))
-	isNewer(t, "following", follower.Release())
+	isNewer(t, "following", follower.Release(raise.index))
 	isNewer(t, "the next commit", follower.Hold([]byte("of a kind to come"), raise.term, raise.index+1))
 	isNewer(t, "closing", follower.Close())
 

@@ -191,7 +191,7 @@ func (s *Store) loadLog(durable int64) (end int64, cut bool, err error) {
 		}
 		end = seg.end.Load()
 	}
-	if end < durable && s.held == nil {
+	if end < durable && len(s.held) == 0 {
 		return 0, false, format.Damaged("the log from position %d to %d is missing", end, durable)
 	}
 	for _, dir := range leftovers {
@@ -304,16 +304,16 @@ func (s *Store) replay(seg *segment, from, mustReach int64, tail bool) (torn boo
 	}
 }
 
-// replayCommit applies c. At a replica's tail it holds c instead, since only a commit that another follows is known to be agreed.
+// replayCommit applies c. At a replica's tail it holds c instead, until the stamp of a later commit shows that it was agreed.
 func (s *Store) replayCommit(seg *segment, c *format.Commit, tail bool) error {
-	if held := s.held; held != nil {
-		s.held = nil
-		if err := s.apply(seg, held); err != nil {
+	stamp, _, _, _ := format.StampOf(c.Bytes)
+	for ; len(s.held) > stamp.Ahead; s.held = s.held[1:] {
+		if err := s.apply(seg, &s.held[0].Commit); err != nil {
 			return err
 		}
 	}
-	if stamp, _, _, _ := format.StampOf(c.Bytes); tail && s.opts.Replica && stamp.Index != 0 && c.Start >= s.applier.reached.Position {
-		s.held = &format.Commit{Start: c.Start, Bytes: bytes.Clone(c.Bytes)}
+	if tail && s.opts.Replica && stamp.Index != 0 && c.Start >= s.applier.reached.Position {
+		s.held = append(s.held, Held{format.Commit{Start: c.Start, Bytes: bytes.Clone(c.Bytes)}, stamp})
 		return nil
 	}
 	return s.apply(seg, c)

@@ -1,17 +1,16 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 )
 
-// A replica's store takes its commits from Raft, in three steps: Hold writes one,
-// and then either Release shows it or Drop cuts it off again. A leader proposes a
-// commit only when all before it are agreed, so at most one is ever held. One
-// goroutine calls these methods, and it takes the committer's part in applying.
+// A replica's store takes its commits from Raft, in three steps: Hold writes one, and then
+// either Release shows it or Drop cuts it off again. All that are held are in the active
+// segment. One goroutine calls these methods, and it takes the committer's part in applying.
 
 // ErrNotLeader means that the node does not lead, or no longer does. An entry
 // whose Waiter is told so may yet be stored by the next leader.
@@ -20,68 +19,10 @@ var ErrNotLeader = errors.New("this node does not lead")
 // Stamp is a commit's term and index.
 type Stamp = format.Stamp
 
-// Replicator has a majority store a leader's commits.
-type Replicator interface {
-	// Replicate takes over p, and returns once the commit has been released here. If p
-	// is empty, it returns once a majority has confirmed that this node still leads.
-	Replicate(p Proposal) error
-}
-
-// Proposal is a commit that has no place in Raft's log yet.
-type Proposal struct {
-	commit format.Commit
-	sync   bool
-}
-
-// Empty reports whether p has nothing to store.
-func (p Proposal) Empty() bool { return len(p.commit.Bytes) == 0 }
-
-// Lead opens the store to Append. Nothing may be held, and whoever appended under
-// an earlier Lead must have stopped.
-func (s *Store) Lead(r Replicator) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for !s.pending.empty() {
-		s.room.Wait()
-	}
-	s.continueAt(s.state.Applied().Position)
-	s.leader = r
-}
-
-// Follow has Append refuse, and fails what is pending.
-func (s *Store) Follow() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.leader = nil
-	s.room.Broadcast()
-}
-
-// replicate is a replica's commit. After a failure, all that was appended later
-// has the wrong offsets, so it ends the lead.
-func (s *Store) replicate(b *batch) error {
-	if b.leader == nil {
-		return ErrNotLeader
-	}
-	b.Finish()
-	err := b.leader.Replicate(Proposal{format.Commit{Start: b.Start, Bytes: bytes.Clone(b.Bytes)}, b.mustSync})
-	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.leader == b.leader {
-			s.leader = nil
-			s.room.Broadcast()
-		}
-		return err
-	}
-	if !b.mustRoll {
-		return nil
-	}
-	return s.changeTail(func() error {
-		if s.held != nil || s.active.isEmpty() {
-			return nil
-		}
-		return s.roll()
-	})
+// Held is a commit that is written, but not known to be agreed.
+type Held struct {
+	format.Commit
+	Stamp
 }
 
 // changeTail runs change alone, and stops all writes if it fails.
@@ -97,26 +38,30 @@ func (s *Store) changeTail(change func() error) error {
 	return nil
 }
 
-// Stamp gives p its place in Raft's log, and returns the bytes to propose.
+// Stamp gives p its place in Raft's log, and returns the bytes to propose. All that was proposed before
+// must have been given to Hold. It returns nil if p must wait until more of that is agreed.
 func (s *Store) Stamp(p Proposal, term, index uint64) []byte {
 	s.tailMu.Lock()
 	defer s.tailMu.Unlock()
-	begins := s.active.isEmpty() || s.active.isFull(&s.opts, len(p.commit.Bytes))
-	p.commit.SetStamp(Stamp{Term: term, Index: index, Sync: p.sync, Begins: begins})
+	ahead, full := len(s.held), s.active.isFull(&s.opts, int(p.commit.End()-s.active.end.Load()))
+	if ahead > 0 && (full || ahead > format.MaxAhead || s.Level() < Level3) {
+		return nil
+	}
+	p.commit.SetStamp(Stamp{Term: term, Index: index, Sync: p.sync, Begins: full || ahead == 0 && s.active.isEmpty(), Ahead: ahead})
 	return p.commit.Bytes
 }
 
 // Room says why a commit of the given size cannot be held, if it cannot.
 func (s *Store) Room(size int) error { return s.checkSpace(int64(size), lastReserve) }
 
-// Hold writes a commit, which must not change afterwards. SyncIfRequired makes it durable.
+// Hold writes a commit, which must not change afterwards. What its stamp calls agreed must have been released. SyncIfRequired makes it durable.
 func (s *Store) Hold(commit []byte, term, index uint64) error {
 	return s.changeTail(func() error {
 		c, stamp, err := format.ParseCommit(commit)
 		if err != nil {
 			return err
 		}
-		if end := s.written.Load(); s.held != nil || c.Start != end || stamp.Term != term || stamp.Index != index {
+		if end := s.written.Load(); len(s.held) > stamp.Ahead || c.Start != end || stamp.Term != term || stamp.Index != index {
 			return fmt.Errorf("entry %d of term %d begins at position %d, which does not follow this node's log at %d", index, term, c.Start, end)
 		}
 		if err := s.checkSpace(int64(len(commit)), headroom); err != nil {
@@ -128,12 +73,12 @@ func (s *Store) Hold(commit []byte, term, index uint64) error {
 			}
 		}
 		// Segments that begin where the leader's do are removed when the leader's are.
-		if stamp.Begins && !s.active.isEmpty() || s.active.isFull(&s.opts, len(commit)) {
+		if len(s.held) == 0 && (stamp.Begins && !s.active.isEmpty() || s.active.isFull(&s.opts, len(commit))) {
 			if err := s.roll(); err != nil {
 				return err
 			}
 		}
-		s.held, s.owesSync = &c, s.owesSync || stamp.Sync || s.opts.SyncAlways
+		s.held, s.owesSync = append(s.held, Held{c, stamp}), s.owesSync || stamp.Sync || s.opts.SyncAlways
 		return s.write(&c)
 	})
 }
@@ -151,49 +96,55 @@ func (s *Store) SyncIfRequired() error {
 // Sync makes all that has been written durable.
 func (s *Store) Sync() error { return s.sync() }
 
-// Held returns the commit that is written but not shown, or nil.
-func (s *Store) Held() ([]byte, Stamp) {
-	if s.held == nil {
-		return nil, Stamp{}
-	}
-	stamp, _, _, _ := format.StampOf(s.held.Bytes) // it has been checked
-	return s.held.Bytes, stamp
-}
+// Held lists the commits that are written but not shown, until the next change to them.
+func (s *Store) Held() []Held { return s.held }
 
-// Release shows the held commit, which a majority has.
-func (s *Store) Release() error {
+// Release shows the held commits up to an index, which a majority has.
+func (s *Store) Release(index uint64) error {
 	return s.changeTail(func() error {
-		c := s.held
-		s.held = nil
-		return s.makeVisible(c)
+		for len(s.held) > 0 && s.held[0].Index <= index {
+			h := s.held[0]
+			s.held = slices.Delete(s.held, 0, 1)
+			if err := s.makeVisible(&h.Commit); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
-// Drop cuts the held commit off, durably. Its segment ends before it, since a
-// block that was merely overwritten would look sound to a repair.
-func (s *Store) Drop() error {
+// Drop cuts the held commits off from an index on, durably. Their segment ends before them, since a block that
+// was merely overwritten would look sound to a repair. The earlier ones move to the next, as they do at a restart.
+func (s *Store) Drop(index uint64) error {
 	return s.changeTail(func() error {
-		old, end := s.active, s.held.Start
-		s.held = nil
+		kept := slices.IndexFunc(s.held, func(h Held) bool { return h.Index >= index })
+		if kept < 0 {
+			return nil
+		}
+		old, end := s.active, s.held[0].Start
+		s.held = s.held[:kept]
 		if err := s.sync(); err != nil {
 			return err
 		}
 		s.syncMu.Lock()
 		s.written.Store(end)
 		s.synced, s.status.synced = end, end
-		err := s.status.save()
+		err := errors.Join(s.saveHeld(), s.status.save())
 		s.syncMu.Unlock()
 		switch {
 		case err != nil:
-			return err
 		case !old.isEmpty():
-			return s.roll()
+			err = s.roll()
+		default:
+			close(old.settled)
+			if err = s.remove(old); err == nil {
+				err = s.startSegment(end)
+			}
 		}
-		close(old.settled)
-		if err := s.remove(old); err != nil {
+		if err != nil {
 			return err
 		}
-		return s.startSegment(end)
+		return s.restoreHeld()
 	})
 }
 

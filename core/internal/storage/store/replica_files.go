@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -13,7 +14,7 @@ import (
 
 const (
 	raftFile = "RAFT" // a replica's identity, term and vote; the store only keeps it
-	heldFile = "HELD" // the held commit, between the segment of one run and that of the next
+	heldFile = "HELD" // the held commits, between the segment that has ended before them and the next
 )
 
 // ErrReplica means that a replica's directory was taken for a single broker's.
@@ -48,10 +49,8 @@ func saveRaft(dir string, content []byte) error {
 
 // LeaveRaft makes the directory a single broker's, whose first start fences every group. Only Close may follow.
 func (s *Store) LeaveRaft() error {
-	if s.held != nil { // it may have been acknowledged
-		if err := s.Release(); err != nil {
-			return err
-		}
+	if err := s.Release(math.MaxUint64); err != nil { // they may have been acknowledged
+		return err
 	}
 	if err := errors.Join(s.MarkMayHaveLost(), s.checkpoint()); err != nil {
 		return err
@@ -70,53 +69,68 @@ func cureOf(dir string) string {
 	return "\"broker verify\" lists all damage, and \"broker repair\" shows what can be kept"
 }
 
-// saveHeld saves the held commit, before its segment is sealed without it.
+// saveHeld saves the held commits, before their segment is sealed without them.
 func (s *Store) saveHeld() error {
-	if s.held == nil {
+	if len(s.held) == 0 {
 		return nil
 	}
-	if err := disk.WriteFile(filepath.Join(s.opts.Dir, heldFile), s.held.Bytes); err != nil {
+	start := s.held[0].Start
+	// A crash in restoreHeld leaves the file with more of them than the segment has.
+	saved, err := readHeld(s.opts.Dir)
+	if err == nil && (len(saved) <= len(s.held) || saved[0].Start != start) {
+		var content []byte
+		for _, h := range s.held {
+			content = append(content, h.Bytes...)
+		}
+		err = disk.WriteFile(filepath.Join(s.opts.Dir, heldFile), content)
+	}
+	if err != nil {
 		return err
 	}
 	if s.status != nil {
-		s.status.synced = s.held.Start
+		s.status.synced = start
 		return s.status.save()
 	}
 	last, err := readStatus(s.opts.Dir)
 	if err != nil {
 		return err
 	}
-	last.synced = min(last.synced, s.held.Start)
+	last.synced = min(last.synced, start)
 	return disk.WriteFile(filepath.Join(s.opts.Dir, statusName), last.append(nil))
 }
 
-// readHeld returns the commit that was set aside, or nil.
-func readHeld(dir string) (*format.Commit, error) {
+// readHeld returns the commits that were set aside.
+func readHeld(dir string) (held []Held, err error) {
 	path := filepath.Join(dir, heldFile)
 	b, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	c, _, err := format.ParseCommit(b)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	for err == nil && (len(b) > 0 || held == nil) {
+		var h Held
+		if h.Commit, h.Stamp, err = format.FirstCommit(b); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		held, b = append(held, h), b[len(h.Bytes):]
 	}
-	return &c, nil
+	return held, err
 }
 
-// restoreHeld writes the commit that was set aside into the new active segment.
+// restoreHeld writes the commits that were set aside into the new active segment.
 func (s *Store) restoreHeld() error {
-	c, err := readHeld(s.opts.Dir)
-	if s.held = nil; c == nil {
+	saved, err := readHeld(s.opts.Dir)
+	if s.held = nil; saved == nil {
 		return err
 	}
-	if c.Start == s.written.Load() {
-		s.held = c
-		if err := errors.Join(s.write(c), s.sync()); err != nil {
-			return err
+	for _, h := range saved {
+		if h.Start == s.written.Load() {
+			if s.held, err = append(s.held, h), s.write(&h.Commit); err != nil {
+				return err
+			}
 		}
+	}
+	if err := s.sync(); err != nil {
+		return err
 	}
 	return disk.Remove(filepath.Join(s.opts.Dir, heldFile))
 }

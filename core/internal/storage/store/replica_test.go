@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 	"github.com/tidemarkmq/tidemark/internal/eventually"
 )
 
@@ -20,60 +21,89 @@ type entry struct {
 	term, index uint64
 }
 
-// solo stands in for Raft: what it is given is agreed at once, unless it is told to lose the lead.
+// solo stands in for Raft, for one term: what it is given is agreed at once, unless it is told to lose the lead.
 type solo struct {
-	s       *Store
-	term    uint64
-	log     []entry
-	dropped []byte // the commit that it was holding when it lost
-	loses   bool
+	s    *Store
+	term uint64
+	log  []entry
+}
+
+// leading is one period of a solo's lead. If it has doubts, it puts there what it holds, and agrees nothing until lost is closed.
+type leading struct {
+	*solo
+	doubts chan entry
+	lost   chan struct{}
 }
 
 func leadAlone(t *testing.T, o Options) *solo {
 	o.Replica = true
 	l := &solo{s: open(t, o), term: 1}
-	l.s.Lead(l)
+	l.s.Lead(&leading{solo: l})
 	return l
 }
 
-func (l *solo) Replicate(p Proposal) error {
+func (l *leading) Replicate(p Proposal) func() error {
 	if p.Empty() {
-		return nil
+		return func() error { return nil }
 	}
-	e := entry{term: l.term, index: uint64(len(l.log) + 1)}
-	e.commit = l.s.Stamp(p, e.term, e.index)
-	if err := errors.Join(l.s.Hold(e.commit, e.term, e.index), l.s.SyncIfRequired()); err != nil {
-		return err
+	e := entry{term: l.term, index: uint64(len(l.log) + len(l.s.Held()) + 1)}
+	if e.commit = l.s.Stamp(p, e.term, e.index); e.commit != nil {
+		if err := errors.Join(l.s.Hold(e.commit, e.term, e.index), l.s.SyncIfRequired()); err != nil {
+			return func() error { return err }
+		}
 	}
-	if l.loses {
-		l.dropped = e.commit
-		return ErrNotLeader
+	if l.doubts != nil {
+		l.doubts <- e
+		return func() error { <-l.lost; return ErrNotLeader }
 	}
 	l.log = append(l.log, e)
-	return l.s.Release()
+	err := l.s.Release(e.index)
+	return func() error { return err }
 }
 
-// loseOne writes a message that no majority gets, and leads again in a new term.
-func (l *solo) loseOne(t *testing.T, payload []byte) entry {
+// lose writes up to n commits, as many as may be in flight, and loses the lead with all of them held.
+func (l *solo) lose(t *testing.T, n int, payload []byte) (held []entry) {
 	t.Helper()
-	l.loses = true
-	if _, err := l.s.Write(Entry{Messages: []Message{{Queue: l.s.Queue("t", 0), Payload: payload}}}); !errors.Is(err, ErrNotLeader) {
-		t.Fatalf("a write without a majority gave %v", err)
+	doubting, answers := &leading{l, make(chan entry), make(chan struct{})}, make(chan error, n)
+	l.s.Lead(doubting)
+	sent := 0
+	for ; sent < n && sent == len(held); sent++ {
+		must(t, l.s.Append(Entry{Messages: []Message{{Queue: l.s.Queue("t", 0), Payload: payload}}}, WaiterFunc(func(_ []Placement, err error) { answers <- err })))
+		if e := <-doubting.doubts; e.commit != nil {
+			held = append(held, e)
+		}
+	}
+	close(doubting.lost)
+	for range sent {
+		if err := <-answers; !errors.Is(err, ErrNotLeader) {
+			t.Fatalf("a write without a majority gave %v", err)
+		}
 	}
 	if err := l.s.Append(Entry{}, nil); !errors.Is(err, ErrNotLeader) {
 		t.Fatalf("after losing the lead, Append gave %v", err)
 	}
-	must(t, l.s.Drop())
-	lost := entry{l.dropped, l.term, uint64(len(l.log) + 1)}
-	l.loses, l.term = false, l.term+1
-	l.s.Lead(l)
-	return lost
+	return held
+}
+
+// regain leads in a new term, in which some of what was held is agreed, and the rest is overruled.
+func (l *solo) regain(t *testing.T, agreed []entry) {
+	t.Helper()
+	l.log, l.term = append(l.log, agreed...), l.term+1
+	must(t, errors.Join(l.s.Drop(uint64(len(l.log)+1)), l.s.Release(uint64(len(l.log)))))
+	l.s.Lead(&leading{solo: l})
+}
+
+func holds(t *testing.T, s *Store, want []entry) {
+	t.Helper()
+	if !slices.EqualFunc(s.Held(), want, func(h Held, e entry) bool { return h.Index == e.index && bytes.Equal(h.Bytes, e.commit) }) {
+		t.Fatalf("it holds %d commits, and should hold %d, or they differ", len(s.Held()), len(want))
+	}
 }
 
 func follow(t *testing.T, s *Store, entries ...entry) {
 	t.Helper()
 	for _, e := range entries {
-		must(t, errors.Join(s.Hold(e.commit, e.term, e.index), s.SyncIfRequired(), s.Release()))
+		must(t, errors.Join(s.Hold(e.commit, e.term, e.index), s.SyncIfRequired(), s.Release(e.index)))
 	}
 }
 
@@ -118,36 +148,63 @@ func TestAFollowerHoldsWhatIsNotAgreed(t *testing.T) {
 				verifies(t, o.Dir)
 				s = open(t, o)
 			}
-			followed := 0
+			must(t, leader.s.RaiseLevel(Level3))
+			follow(t, s, leader.log...)
 			for range 25 {
-				payload := bytes.Repeat([]byte{byte(1 + random.IntN(255))}, 1+random.IntN(60<<10))
-				if clock.move(time.Minute); random.IntN(3) == 0 {
-					lost := leader.loseOne(t, payload)
-					must(t, errors.Join(s.Hold(lost.commit, lost.term, lost.index), s.SyncIfRequired()))
-					maybeRestart()
-					if held, stamp := s.Held(); !bytes.Equal(held, lost.commit) || stamp.Index != lost.index {
-						t.Fatalf("it holds entry %d, not %d", stamp.Index, lost.index)
+				followed := len(leader.log)
+				payload := bytes.Repeat([]byte{byte(1 + random.IntN(255))}, 1+random.IntN(40<<10))
+				if clock.move(time.Minute); random.IntN(2) == 0 {
+					held := leader.lose(t, 1+random.IntN(4), payload)
+					for _, e := range held {
+						must(t, errors.Join(s.Hold(e.commit, e.term, e.index), s.SyncIfRequired()))
 					}
+					maybeRestart()
+					holds(t, s, held)
 					sameMessages(t, leader.s, s)
-					must(t, s.Drop())
+					kept := random.IntN(len(held))
+					must(t, s.Drop(held[kept].index))
+					maybeRestart()
+					must(t, s.Release(uint64(followed))) // a crash forgets that the last commits were agreed, and Raft says so again
+					holds(t, s, held[:kept])
+					leader.regain(t, held[:kept])
+					must(t, s.Release(uint64(len(leader.log))))
 				} else {
 					send(t, leader.s.Queue("t", 0), payload)
 					if random.IntN(4) == 0 {
 						must(t, leader.s.Expire(clock.now().Add(-5*time.Minute)))
 					}
 					follow(t, s, leader.log[followed:]...)
-					followed = len(leader.log)
 				}
-				// A crash forgets that the last commit was agreed, and Raft says so again.
-				if maybeRestart(); s.Applied() < leader.s.Applied() {
-					must(t, s.Release())
-				} else if held, _ := s.Held(); held != nil {
-					t.Fatal("a commit that was dropped has come back")
-				}
+				maybeRestart()
+				must(t, s.Release(uint64(len(leader.log))))
+				holds(t, s, nil)
 				sameMessages(t, leader.s, s)
 			}
 		})
 	}
+}
+
+func TestCommitsInFlightAreBoundedByTheLevel(t *testing.T) {
+	leader := leadAlone(t, Options{})
+	for _, want := range []int{1, format.MaxAhead + 1} {
+		if held := leader.lose(t, 20, []byte("m")); len(held) != want {
+			t.Errorf("at level %d, %d commits are in flight, not %d", leader.s.Level(), len(held), want)
+		}
+		leader.regain(t, nil)
+		must(t, leader.s.RaiseLevel(Level3))
+	}
+}
+
+func TestACrashWhileHeldCommitsMoveLosesNone(t *testing.T) {
+	leader := leadAlone(t, Options{})
+	must(t, leader.s.RaiseLevel(Level3))
+	held := leader.lose(t, 3, []byte("m"))
+	s := open(t, Options{Replica: true})
+	follow(t, s, leader.log...)
+	must(t, errors.Join(s.Hold(held[0].commit, held[0].term, held[0].index), s.Sync()))
+	dir := crashImage(t, s)
+	must(t, os.WriteFile(filepath.Join(dir, heldFile), slices.Concat(held[0].commit, held[1].commit, held[2].commit), 0o640))
+	holds(t, open(t, Options{Dir: dir, Replica: true}), held)
 }
 
 func TestAFollowerRemovesWhatItsLeaderRetires(t *testing.T) {

@@ -20,7 +20,7 @@ func TestAFollowerTakesOverItsLeadersSetback(t *testing.T) {
 	s = open(t, s.opts)
 	sameMessages(t, leader.s, s)
 
-	s.Lead(&solo{s: s, term: 2, log: leader.log})
+	s.Lead(&leading{solo: &solo{s: s, term: 2, log: leader.log}})
 	clock.move(time.Minute)
 	q := s.Queue("t", 0)
 	send(t, q, []byte("under the next leader"))

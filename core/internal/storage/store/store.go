@@ -120,8 +120,8 @@ type Store struct {
 	closing bool
 
 	// A replica's tail. Only the goroutine that drives Raft changes these.
-	tailMu   sync.Mutex     // also held to write to the active segment, or to end it
-	held     *format.Commit // written, but not yet agreed
+	tailMu   sync.Mutex // also held to write to the active segment, or to end it
+	held     []Held     // oldest first
 	owesSync bool
 
 	start   atomic.Int64 // the position before which retention has retired all segments
@@ -166,7 +166,11 @@ func openLocked(o Options, held *os.File) (*Store, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	s.committer.Go(s.commitLoop)
+	if o.Replica {
+		s.committer.Go(s.proposeLoop)
+	} else {
+		s.committer.Go(s.commitLoop)
+	}
 	s.background.Go(s.sealLoop)
 	s.background.Go(func() { s.syncLoop(ctx) })
 	s.background.Go(func() { s.checkpointLoop(ctx) })

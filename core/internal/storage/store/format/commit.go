@@ -14,7 +14,8 @@ const (
 	gapBlock   = 2 // flag: it is only a header, and its size is that of a stretch that repair gave up
 	syncBlock  = 4 // flag: Stamp.Sync
 	firstBlock = 8 // flag: Stamp.Begins
-	allFlags   = lastBlock | gapBlock | syncBlock | firstBlock
+	aheadShift = 4 // the flags from here on are Stamp.Ahead
+	allFlags   = lastBlock | gapBlock | syncBlock | firstBlock | MaxAhead<<aheadShift
 )
 
 // Place is where a record is: the position of its block, and how far into it.

@@ -12,7 +12,8 @@ const (
 	Level1 = 1
 	// Level2 adds the stored reserve, setbacks of the clock, and retries whose properties are cut only as they are served.
 	Level2 = 2
-	// Level3 adds archive files, without which the log no longer has every message, the size of each span in a summary, purges and sealed passwords.
+	// Level3 adds archive files, without which the log no longer has every message, the size of each span in a summary, purges,
+	// sealed passwords, several commits in flight between replicas, and blocks whose keys only the value log has.
 	Level3 = 3
 
 	// NewestLevel is the highest that this build reads.

@@ -11,7 +11,7 @@ func FuzzParseCommit(f *testing.F) {
 		c.Add(&Record{Kind: Put, Name: []byte("key"), Payload: make([]byte, BlockTarget/2)})
 	}
 	c.Finish()
-	stamp := Stamp{Term: 3, Index: 9, Sync: true}
+	stamp := Stamp{Term: 3, Index: 9, Sync: true, Ahead: MaxAhead}
 	c.SetStamp(stamp)
 	if got, read, err := ParseCommit(c.Bytes); err != nil || read != stamp || got.Start != c.Start {
 		f.Fatalf("a commit is read as %v at %d: %v", read, got.Start, err)
