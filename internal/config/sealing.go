@@ -57,7 +57,7 @@ func (c *Config) readSealingKeys(s Secret) (keys []string, err error) {
 	}
 	for i, line := range strings.Split(text, "\n") {
 		switch line = strings.TrimSpace(line); {
-		case line == "":
+		case line == "", strings.HasPrefix(line, "# "): // a comment would make a key that is easily guessed
 		case len(line) < minSealingKey || len(line) > MaxSecretSize || strings.ContainsFunc(line, unicode.IsControl):
 			return nil, fmt.Errorf(`line %d of %s is not a key, which is %d to %d bytes of text; "openssl rand -hex 32" makes a good one`,
 				i+1, source, minSealingKey, MaxSecretSize)

@@ -82,6 +82,7 @@ func TestWhereKeysComeFrom(t *testing.T) {
 		{variable: one + "\n" + two, want: []string{one, two}},
 		{variable: two, files: map[string]string{"sealing.key": one}, want: []string{two, one}},
 		{toml: named, variable: two, files: map[string]string{"k": "\ufeff " + one + "\r\n\r\n"}, want: []string{one}},
+		{files: map[string]string{"sealing.key": "# the key for stored passwords\n" + one}, want: []string{one}},
 		{toml: `acl.sealing_key_env = "TWO"`, want: []string{two}},
 		{toml: replicated, files: map[string]string{"sealing.key": one}, want: []string{one, two}},
 		{toml: strings.Replace(replicated, `secret_env = "TWO"`, `secret_file = "data/k"`, 1), files: map[string]string{"data/k": two}},
