@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 const ms, kib = int64(time.Millisecond), 1 << 10
@@ -27,7 +26,7 @@ const (
 
 // Exchange is a kind of remoting request, with its outcome. It is eight bytes, which a map finds fastest.
 type Exchange struct {
-	Request  remoting.Code
+	Request  int32
 	Response int16
 	Result   Result
 	LongPoll bool
@@ -41,7 +40,7 @@ type Call struct {
 	LongPoll bool
 }
 
-// Requests has the time that requests took. A nil one counts nothing.
+// Requests has the time that requests took.
 type Requests struct {
 	Remoting *histogram.Family[Exchange]
 	GRPC     *histogram.Family[Call]
@@ -49,22 +48,4 @@ type Requests struct {
 
 func newRequests() *Requests {
 	return &Requests{histogram.NewFamily[Exchange](latencyBounds), histogram.NewFamily[Call](latencyBounds)}
-}
-
-// Exchanged counts a remoting request. Codes that have no name count as one, since a client can send any.
-func (r *Requests) Exchanged(e Exchange, took time.Duration) {
-	if r == nil {
-		return
-	}
-	h := r.Remoting.Find(e)
-	if h == nil {
-		if e.Request.RequestName() == remoting.Unnamed {
-			e.Request = -1
-		}
-		if remoting.Code(e.Response).ResponseName() == remoting.Unnamed {
-			e.Response = -1
-		}
-		h = r.Remoting.Of(e)
-	}
-	h.Time(took)
 }

@@ -3,8 +3,6 @@ package traffic
 import (
 	"testing"
 	"time"
-
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // countSend does all that one send does for the metrics.
@@ -13,7 +11,7 @@ func countSend() func() {
 	var cursor Cursor
 	return func() {
 		cursor.Meter(table, Key{Flow: Normal, Topic: "orders"}).Add(1, 1200)
-		table.Requests.Exchanged(Exchange{Request: remoting.SendMessageV2}, time.Since(began)%time.Millisecond)
+		table.Requests.Remoting.Of(Exchange{Request: 310}).Time(time.Since(began) % time.Millisecond)
 	}
 }
 

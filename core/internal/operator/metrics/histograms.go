@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
-	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
 // distributions is the catalog of histograms. The SDK's own would take a lock for each
@@ -66,7 +65,8 @@ func (s Sources) requestTimes(observe observe) {
 			attribute.String("result", results[result]), attribute.Bool("is_long_polling", longPoll))
 	}
 	for e, h := range s.Traffic.Requests.Remoting.All {
-		add(h, "remoting", e.Request.RequestName(), remoting.Code(e.Response).ResponseName(), e.Result, e.LongPoll)
+		request, response := s.CodeNames(e)
+		add(h, "remoting", request, response, e.Result, e.LongPoll)
 	}
 	for c, h := range s.Traffic.Requests.GRPC.All {
 		add(h, "grpc_v2", strings.ToLower(wordStart.ReplaceAllString(c.Method, "_$0")), strings.ToLower(pb.Code(c.Status).String()), c.Result, c.LongPoll)

@@ -54,6 +54,7 @@ type Sources struct {
 	Rules        *retention.Rules
 	Settings     *groupconfig.Registry
 	Traffic      *traffic.Table
+	CodeNames    func(traffic.Exchange) (request, response string)
 	Producers    *producerconns.Registry
 	Transactions *transactions.Manager
 	Consumers    *consume.Service
