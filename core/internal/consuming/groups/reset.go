@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,7 +104,7 @@ func (g *Group) resetByCommit(c *conn, by, topic string, id int, offset int64) e
 // running start again as a new group would.
 func (g *Group) Delete(by string) {
 	for _, t := range g.sortedTopics() {
-		t.Delete(deletion(by, "the group's offsets were deleted"), false)
+		t.Delete(deletion(by, cmp.Or(by, "an operator")+" deleted the group's offsets"), false)
 		for _, q := range t.queues {
 			if q != nil {
 				q.opening = opening{}
