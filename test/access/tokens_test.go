@@ -145,6 +145,9 @@ func TestAFollowerGivesATokenNoFurtherRights(t *testing.T) {
 	b.expect("shop", "GET /groups", "", 403, "differ on this token")
 	b.expect("shop", "POST /replication/handover", "", 403, "differ on this token")
 	b.expect("viewer", "GET /groups", "", 200, theirs)
+	lead.edit(`"TOKEN_oncall"`, `"PATH"`) // another secret
+	lead.expect("root", "POST /reload", "", 200, "")
+	b.expect("oncall", "GET /groups", "", 403, "differ on this token")
 
 	for _, n := range set.Others(follower) {
 		n.Kill()

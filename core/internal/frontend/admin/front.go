@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -88,13 +89,17 @@ func (f *Front) Handler(forwarded bool) http.Handler {
 // rather than gains rights, at a leader that has other tokens or none, or is of a release that knows no roles.
 const tokenPrefix = "/api/as/"
 
+var errOtherTokens = &adminapi.Error{
+	Status: http.StatusForbidden, Message: "this node and the leader differ on this token; give every node the same release and the same tokens, and reload",
+}
+
 func sameToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch own := tokenPrefix + access.TokenOf(r.Context()).Fingerprint(); {
 		case strings.HasPrefix(r.URL.Path, own):
 			http.StripPrefix(own, next).ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, tokenPrefix):
-			refuse(w, &adminapi.Error{Status: http.StatusForbidden, Message: "this node and the leader differ on this token; give every node the same [admin.token] tables, and reload"})
+			refuse(w, errOtherTokens)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -168,12 +173,19 @@ func (f *Front) proxy() http.Handler {
 				DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return f.Dial(ctx, client) },
 			},
 			ModifyResponse: func(response *http.Response) error {
+				if response.StatusCode == http.StatusUnauthorized { // though this node took the token
+					return errOtherTokens
+				}
 				for name := range w.Header() { // the guard's, which it has set here already
 					response.Header.Del(name)
 				}
 				return nil
 			},
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+				if errors.Is(err, errOtherTokens) {
+					refuse(w, errOtherTokens)
+					return
+				}
 				unavailable(w, "the leader did not answer, so a change may or may not have been made: "+err.Error())
 			},
 			ErrorLog: log.New(io.Discard, "", 0),
