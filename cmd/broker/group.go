@@ -77,6 +77,9 @@ func newLag() *cobra.Command {
 	cmd.Long = cmd.Short + ".\nA pattern, such as 'shop-*', lists the groups that match it."
 	return operates(cmd, func(o *operator, args []string) error {
 		if filter := strings.Join(args, ""); filter == "" || pattern.Is(filter) {
+			if err := o.checkPatterns(filter); err != nil {
+				return err
+			}
 			list, err := adminapi.Get[adminapi.Groups](cmd.Context(), o.api, adminapi.Route("/groups").With("group", filter))
 			if err != nil {
 				return err

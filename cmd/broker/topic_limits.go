@@ -17,6 +17,9 @@ func showLimits(p *page, t adminapi.TopicSummary) {
 		p.line("They take about %s.", size(t.Bytes))
 	}
 	l, source := t.Limits, "storage.retention"
+	if l == (adminapi.Limits{}) { // the broker has not said
+		return
+	}
 	if l.Rule != "" {
 		source = "the rule for " + l.Rule
 	}

@@ -3,15 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemarkmq/tidemark/internal/adminapi"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/internal/pattern"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // selectionFlags pick decisions.
@@ -22,6 +27,18 @@ func (f *selectionFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.topic, "topic", "", "only this `TOPIC`, or those that match a pattern")
 	cmd.Flags().StringVar(&f.kind, "kind", "", "only this `KIND`: start, correct, commit, merge, reset, expire, repair, admit, mode or retain")
 	cmd.Flags().StringVar(&f.since, "since", "", "only from this `TIME` on, such as 2h")
+}
+
+// checkPatterns refuses a pattern that the broker would pass over in silence, as a leader does that is not yet upgraded.
+func (o *operator) checkPatterns(filters ...string) error {
+	if !slices.ContainsFunc(filters, pattern.Is) {
+		return nil
+	}
+	_, err := adminapi.Get[adminapi.Identity](o.cmd.Context(), o.api, "/whoami")
+	if refusal, ok := errors.AsType[*adminapi.Error](err); ok && refusal.Status == http.StatusNotFound {
+		return adminapi.Conflict("the broker is of an earlier release, which takes names and no patterns")
+	}
+	return err
 }
 
 // checkNames explains an empty selection, if that is due to a name that the broker does not know.
@@ -56,7 +73,9 @@ func (f *traceFlags) run(o *operator, _ []string) error {
 	if f.limit < 0 || f.limit > maxTraced {
 		return invalid("--limit is from 0 to %d; the API pages through more", maxTraced)
 	}
-	ctx := o.cmd.Context()
+	if err := o.checkPatterns(f.group, f.topic); err != nil {
+		return err
+	}
 	if !f.follow {
 		shown, err := f.past(o)
 		if err == nil && len(shown) == 0 {
@@ -66,18 +85,53 @@ func (f *traceFlags) run(o *operator, _ []string) error {
 		}
 		return err
 	}
-	// The past is read once the stream is live, so nothing falls between the two.
-	var shown map[string]bool
-	var operation []decision.Decision
-	route := adminapi.Route("/decisions/stream").With("group", f.group, "topic", f.topic, "kind", f.kind)
-	err := adminapi.Stream(ctx, o.api, route, nil, func(e adminapi.TraceEvent) (err error) {
-		switch {
-		case shown == nil:
-			if shown, err = f.past(o); err == nil && len(shown) == 0 {
+	return f.keepFollowing(o)
+}
+
+// keepFollowing outlasts a change of leader, and says what it may have missed.
+func (f *traceFlags) keepFollowing(o *operator) error {
+	ctx := o.cmd.Context()
+	var broke time.Time
+	for {
+		live := false
+		err := f.stream(o, func() (map[string]bool, error) {
+			if live = true; !broke.IsZero() {
+				o.cmd.PrintErrf("The stream broke at %s, and goes on now. For the decisions between, see --since.\n", clock(broke))
+				return map[string]bool{}, nil
+			}
+			// The past is read once the stream is live, so nothing falls between the two.
+			shown, err := f.past(o)
+			if live = err == nil; live && len(shown) == 0 {
 				if unknown := f.checkNames(o); unknown != nil { // it may be about to start
 					fmt.Fprintln(o.cmd.ErrOrStderr(), "waiting:", terminalText(unknown.Error()))
 				}
 			}
+			return shown, err
+		})
+		_, silent := errors.AsType[*url.Error](err)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case live && (err == nil || errors.Is(err, io.ErrUnexpectedEOF)):
+			broke = time.Now()
+		case silent && !broke.IsZero():
+			return statusError{exitNoBroker, errors.New("the broker has stopped")}
+		case !unavailable(err) || time.Since(broke) > handOverTimeout:
+			return err
+		}
+		pause.For(ctx, 250*time.Millisecond)
+	}
+}
+
+// stream shows decisions until the broker ends it. begin is called once it is live, and gives the ids to leave out.
+func (f *traceFlags) stream(o *operator, begin func() (map[string]bool, error)) error {
+	var shown map[string]bool
+	var operation []decision.Decision
+	route := adminapi.Route("/decisions/stream").With("group", f.group, "topic", f.topic, "kind", f.kind)
+	return adminapi.Stream(o.cmd.Context(), o.api, route, nil, func(e adminapi.TraceEvent) (err error) {
+		switch {
+		case shown == nil:
+			shown, err = begin()
 		case e.Missed > 0:
 			fmt.Fprintf(o.cmd.ErrOrStderr(), "%s came too fast to show; the journal has them\n", counted(e.Missed, "decision"))
 		case e.Decision != nil:
@@ -90,13 +144,6 @@ func (f *traceFlags) run(o *operator, _ []string) error {
 		}
 		return err
 	})
-	switch {
-	case ctx.Err() != nil:
-		return nil
-	case err == nil:
-		return statusError{exitNoBroker, errors.New("the broker has stopped")}
-	}
-	return err
 }
 
 // past shows the latest decisions, and returns their ids.
