@@ -33,7 +33,11 @@ func showTopic(p *page, t adminapi.Topic) {
 	for _, q := range t.Queues {
 		p.row(q.Queue, q.Min, q.Max, q.Oldest, q.Newest)
 	}
-	if len(t.Groups) == 0 {
+	switch {
+	case len(t.Groups) == 0 && t.Scoped:
+		p.line("No group in this token's scope has subscribed to it.")
+		return
+	case len(t.Groups) == 0:
 		p.line("No group has subscribed to it.")
 		return
 	}

@@ -976,6 +976,7 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
         queues: {type: array, items: {$ref: "#/components/schemas/Queue"}}
         groups: {type: array, items: {$ref: "#/components/schemas/Reader"}}
+        scoped: {type: boolean, description: "groups has only those in the token's scope"}
         other_brokers: {type: array, items: {type: string}, description: "those of the cluster that this answer does not cover"}
     Queue:
       description: "Queue keeps the offsets from min up to, but not including, max."

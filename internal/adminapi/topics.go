@@ -37,6 +37,7 @@ type Topic struct {
 	TopicSummary
 	Queues []Queue  `json:"queues"`
 	Groups []Reader `json:"groups"`
+	Scoped bool     `json:"scoped,omitempty"` // groups has only those in the token's scope
 	Coverage
 }
 

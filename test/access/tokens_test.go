@@ -130,6 +130,7 @@ func TestAFollowerGivesATokenNoFurtherRights(t *testing.T) {
 	b, lead := &broker{follower.Broker, t}, &broker{leader.Broker, t}
 	b.expect("shop", "POST /topics/orders/create", `{"execute":true}`, 200, "")
 	b.place("root", "zebra-payroll", "orders", "latest", true)
+	b.expect("shop", "GET /topics/orders", "", 200, `"groups":[],"scoped":true`)
 	b.place("shop", "shop-a|b", "orders", "latest", true)
 	b.expect("shop", "GET /decisions", "", 200, `"client":"shop (127.0.0.1)"`)
 	if list := answerTo[adminapi.Groups](b, "shop", "GET /groups", "").Groups; len(list) != 1 {

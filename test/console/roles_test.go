@@ -103,7 +103,7 @@ func TestEachRoleSeesWhatItMayDo(t *testing.T) {
 			p.lacks("audit", "shop-zoo", "On disk", "Free disk", "Restarts", "undefined")
 			p.fits()
 		}
-		p.offers("/topics/refunds", "No group has subscribed", "Send a test message…", "Grow…")
+		p.offers("/topics/refunds", "No group in this token's scope has subscribed", "Send a test message…", "Grow…")
 		p.click("button", "Grow")
 		p.press(kb.Enter)
 		p.sees("dialog a", "refunds")

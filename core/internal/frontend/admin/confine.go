@@ -28,7 +28,7 @@ func confine(s *access.Scope, answer any) (any, error) {
 		a.Topics = only(a.Topics, func(t adminapi.TopicSummary) bool { return s.HasTopic(t.Name) })
 		return a, nil
 	case adminapi.Topic:
-		a.Groups = only(a.Groups, func(r adminapi.Reader) bool { return s.HasGroup(r.Group) })
+		a.Groups, a.Scoped = only(a.Groups, func(r adminapi.Reader) bool { return s.HasGroup(r.Group) }), true
 		return a, nil
 	case adminapi.Groups:
 		a.Groups = only(a.Groups, func(g adminapi.GroupSummary) bool { return s.HasGroup(g.Name) })

@@ -15,3 +15,6 @@ export const may = (route) => caller.routes.includes(route);
 
 // A group that is in the scope may read a topic that is not.
 export const inScope = (topic) => !caller.scope || topics.has(topic);
+
+// Begins a sentence about groups, which says no more than the token may know.
+export const noGroup = () => caller.scope ? "No group in this token's scope" : "No group";

@@ -1,6 +1,6 @@
 // A topic, its queues and its groups.
 import { get, path } from "../api.js";
-import { may } from "../caller.js";
+import { may, noGroup } from "../caller.js";
 import { h, region } from "../dom.js";
 import { bytes, moment, number, span } from "../format.js";
 import { queueCount, topicBadges } from "../topic/facts.js";
@@ -38,7 +38,7 @@ export function topicPage({ name, refresh }) {
     { title: "Group", value: (g) => g.group, cell: (g) => [groupLink(g.group, name), g.dormant && [" ", badge("dormant")]] },
     { title: "Members", value: (g) => g.members },
     { title: "Lag", value: (g) => g.lag },
-  ], { size: 10, none: "No group has subscribed.", text: (g) => g.group });
+  ], { size: 10, none: `${noGroup()} has subscribed.`, text: (g) => g.group });
   const queues = table([
     { title: "Queue", value: (q) => q.queue, cell: (q) => messagesLink(`Queue ${q.queue}`, { topic: name, by: "offset", queue: q.queue, value: q.min }) },
     { title: "First stored", cell: (q) => h("span.soft", moment(q.oldest)), optional: true },

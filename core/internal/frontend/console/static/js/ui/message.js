@@ -1,5 +1,6 @@
 // A message: its entry in a list, and its dialog.
 import { get, path } from "../api.js";
+import { noGroup } from "../caller.js";
 import { fill, h } from "../dom.js";
 import { bytes, count, moment, number, recent, zone } from "../format.js";
 import { hexDump, legible } from "./body.js";
@@ -60,6 +61,6 @@ function fates(m, onChange) {
     fill(failure);
     show(found ?? { fates: [] }, found ? "No such group has subscribed to its topic." : "The message is no longer kept.");
   });
-  show(m, "No group has subscribed to its topic.");
+  show(m, `${noGroup()} has subscribed to its topic.`);
   return [list, m.fates_omitted > 0 && form("form.row.fields", find, field("Group, or a pattern", input("group", { placeholder: "shop-*" })), h("button", "Find")), failure];
 }
