@@ -97,7 +97,7 @@ func parseFlags(args []string) (*settings, error) {
 	flags.IntVar(&s.javaRounds, "java-rounds", 1, "timed runs of each row through the Java client")
 	flags.DurationVar(&s.duration, "duration", 1500*time.Millisecond, "the length of a timed run")
 	flags.DurationVar(&s.warmUp, "warm-up", 15*time.Second, "untimed work for each JVM, so that it has compiled its code")
-	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain")
+	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain; a tenth of that for many groups")
 	flags.BoolVar(&s.grpc, "grpc", false, "instead, send, receive and acknowledge over gRPC, where Apache has its proxy")
 	flags.IntVar(&s.inFlight, "in-flight", 1_000_000, "messages that -grpc then leaves unacknowledged, to measure Tidemark's memory; 0 for none")
 	flags.BoolVar(&s.growth, "growth", false, "instead, measure Tidemark alone at ten times the usual size, in the first of -modes")

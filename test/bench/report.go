@@ -86,7 +86,7 @@ func (l *line) judge(r row) {
 	}
 	l.Ratio = l.Tidemark.Median / l.Apache.Median
 	switch {
-	case l.Client == javaClient:
+	case l.Client == javaClient || r.target == 0:
 	case r.lowerIsBetter:
 		l.Target, l.Met = "at most "+format(r.target), new(l.Ratio <= r.target)
 	default:

@@ -17,6 +17,9 @@ const (
 // deliverRate is the messages a second at which delivery is timed.
 const deliverRate = 5000
 
+// roundBytes ends a run of sends early, which bounds the disk that the benchmark needs.
+const roundBytes = 1 << 30
+
 // work is one load, and the rows of the table that it yields.
 type work struct {
 	name    string
@@ -43,15 +46,41 @@ func cpu(name, title string, target float64) row {
 
 var usual = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 64}
 
+func p99(name, title string, target float64) row {
+	return row{name, title, "ms", target, true, func(r bench.Result) float64 { return r.P99.Seconds() * 1e3 }}
+}
+
+var (
+	single  = bench.Options{Queues: 16, Size: 1024, Connections: 1, InFlight: 1}
+	batched = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 4, Batch: 64}
+	fanned  = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 64, Groups: 32}
+)
+
 var works = []work{
 	{"send", send, usual, []row{rate("send", "Send 1 KiB, 16 queues, 4 x 64 in flight", 2), cpu("send-cpu", "CPU per message sent", 1.0/3)}},
 	{"small", send, bench.Options{Queues: 16, Size: 128, Connections: 4, InFlight: 64}, []row{rate("small", "Send 128 B", 2)}},
 	{"queues", send, bench.Options{Queues: 1000, Size: 1024, Connections: 4, InFlight: 64}, []row{rate("queues", "Send over 1,000 queues", 2)}},
-	{"single", send, bench.Options{Queues: 16, Size: 1024, Connections: 1, InFlight: 1}, []row{rate("single", "One sender, one in flight", 1)}},
+	{"single", send, single, []row{rate("single", "One sender, one in flight", 1)}},
 	{"drain", drain, usual, []row{rate("drain", "Drain a backlog, 32 a pull", 1.25), cpu("drain-cpu", "CPU per message drained", 0.75)}},
-	{"latency", deliver, usual, []row{
-		{"latency", "To a waiting reader at 5,000/s, p99", "ms", 0.5, true, func(r bench.Result) float64 { return r.P99.Seconds() * 1e3 }},
-	}},
+	{"latency", deliver, usual, []row{p99("latency", "To a waiting reader at 5,000/s, p99", 0.5)}},
+	{"groups", drain, fanned, []row{rate("groups", "Drain by 32 groups at once", 0)}},
+	{"fan-out", deliver, fanned, []row{p99("fan-out", "To 32 waiting groups at 500/s, p99", 0)}},
+	// These come last, since the disk is busy for a while after them.
+	{"batch", send, batched, []row{rate("batch", "Send batches of 64, 4 x 4 in flight", 0)}},
+	{"large", send, bench.Options{Queues: 16, Size: 100 << 10, Connections: 4, InFlight: 8}, []row{rate("large", "Send 100 KiB, 4 x 8 in flight", 0)}},
+}
+
+// rate is the messages a second at which a delivery is timed.
+func (w work) rate() int {
+	if w.options.Groups > 1 {
+		return deliverRate / 10
+	}
+	return deliverRate
+}
+
+// suitsJava reports whether JavaLoad can do the work. The stock client would compress a large body.
+func (w work) suitsJava() bool {
+	return w.options.Batch == 0 && w.options.Groups == 0 && w.options.Size < 4096
 }
 
 // The rows of the two works over gRPC.

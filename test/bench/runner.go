@@ -127,15 +127,15 @@ func rawLoad(ctx context.Context, b *bench.Bench, w work, duration time.Duration
 	case drain:
 		return b.Drain(ctx, duration)
 	case deliver:
-		return b.Deliver(ctx, deliverRate, duration)
+		return b.Deliver(ctx, w.rate(), duration)
 	default:
-		return b.Send(ctx, duration)
+		return b.SendUpTo(ctx, duration, roundBytes/int64(w.options.Size))
 	}
 }
 
 func (r *runner) runWorks(ctx context.Context, s *server, at key, rounds int, run load) error {
 	for _, w := range works {
-		if slices.Contains(r.rows, w.name) && (at.peer != limit || w.kind == send) {
+		if slices.Contains(r.rows, w.name) && (at.peer != limit || w.kind == send) && (at.client != javaClient || w.suitsJava()) {
 			if err := r.runWork(ctx, s, at, rounds, run, w); err != nil {
 				return fmt.Errorf("row %s, %s client: %w", w.name, at.client, err)
 			}
@@ -151,7 +151,7 @@ func (r *runner) runWork(ctx context.Context, s *server, at key, rounds int, run
 	}
 	defer b.Close()
 	if w.kind == drain {
-		if _, err := b.Fill(ctx, r.backlog); err != nil {
+		if _, err := b.Fill(ctx, max(r.backlog/int64(min(w.options.Readers(), 10)), 1)); err != nil {
 			return err
 		}
 	}

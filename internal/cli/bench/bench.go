@@ -27,6 +27,8 @@ type Options struct {
 	Size        int // of each body, in bytes
 	Connections int
 	InFlight    int // unanswered sends per connection
+	Batch       int // messages in one send; 0 sends each on its own
+	Groups      int // that read at once; 1 if 0
 	Access      client.Access
 
 	// CPU, if set, returns the processor time that the broker has used so far.
@@ -38,8 +40,16 @@ func (o Options) check() error {
 		within("the number of queues", o.Queues, 1, 65536),
 		within("the size of a body", o.Size, stampSize, 4<<20),
 		within("the number of connections", o.Connections, 1, 10_000),
-		within("the number of sends in flight", o.InFlight, 1, 4096))
+		within("the number of sends in flight", o.InFlight, 1, 4096),
+		within("the number of messages in a batch", o.Batch, 0, (4<<20)/max(o.Size, 1)),
+		within("the number of groups", o.Groups, 0, 1000))
 }
+
+// PerSend is the number of messages in one send.
+func (o Options) PerSend() int { return max(o.Batch, 1) }
+
+// Readers is the number of groups that read at once.
+func (o Options) Readers() int { return max(o.Groups, 1) }
 
 func within(what string, n, low, high int) error {
 	if n < low || n > high {
@@ -50,7 +60,7 @@ func within(what string, n, low, high int) error {
 
 // Result is what one run measured.
 type Result struct {
-	Messages int64
+	Messages int64 // a message counts once for each group that reads it
 	Refused  int64 // sends that a busy broker, or a quota, turned away; not in Messages
 	Unsafe   int64 // of Messages, those that the broker said were not yet on its disk, or on its slave
 	Elapsed  time.Duration
@@ -74,7 +84,7 @@ type Bench struct {
 	groups     []string
 	bodies     bodies
 
-	sequence atomic.Uint64 // numbers the messages
+	sequence atomic.Uint64 // numbers the sends
 	stored   tally         // every message that the broker has acknowledged
 	progress atomic.Int64
 }
@@ -175,6 +185,9 @@ func (b *Bench) Remove(ctx context.Context) error {
 	}
 	return err
 }
+
+// queueOf returns the queue that a send goes to.
+func (b *Bench) queueOf(send uint64) int { return int(send % uint64(b.options.Queues)) }
 
 func (b *Bench) queue(id int) remoting.MessageQueue {
 	return remoting.MessageQueue{BrokerName: b.broker, QueueID: id, Topic: b.topic}

@@ -58,6 +58,24 @@ func TestEveryKindOfWork(t *testing.T) {
 	}
 }
 
+func TestBatchesAndGroups(t *testing.T) {
+	ctx := t.Context()
+	b, err := New(ctx, start(t).nameServer, Options{Queues: 3, Size: 100, Connections: 2, InFlight: 2, Batch: 10, Groups: 4})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	if r, err := b.Fill(ctx, 95); err != nil || r.Messages != 100 {
+		t.Fatalf("fill: %+v, %v", r, err)
+	}
+	if r, err := b.Deliver(ctx, 1000, 5*time.Millisecond); err != nil || r.Messages != 4*50 {
+		t.Fatalf("deliver: %+v, %v", r, err)
+	}
+	if r, err := b.Drain(ctx, 0); err != nil || r.Messages != 4*150 {
+		t.Fatalf("drain: %+v, %v", r, err)
+	}
+}
+
 // Changing what the generator expects is the same, to it, as a broker that is wrong.
 func TestDrainNoticesWhatIsWrong(t *testing.T) {
 	b, ctx := start(t), t.Context()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// Deliver sends at a steady rate to a reader whose pulls are waiting, and measures
+// Deliver sends at a steady rate to a reader in each group, whose pulls are waiting, and measures
 // each message's way there. The sender never waits for an answer, so a stall counts
 // against every message that it delays. Sends that fall due within one sleep,
 // about a millisecond, leave together.
@@ -40,12 +41,14 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 	group, running := errgroup.WithContext(ctx)
 	reading, stopReading := context.WithCancelCause(running)
 	defer stopReading(nil)
-	r, err := b.newReader(reading, b.newGroup(), remoting.FromLast, offsets)
-	if err != nil {
-		return Result{}, err
+	readers := make([]*reader, b.options.Readers())
+	for i := range readers {
+		if readers[i], err = b.newReader(reading, b.newGroup(), remoting.FromLast, maps.Clone(offsets)); err != nil {
+			return Result{}, err
+		}
+		defer readers[i].close()
+		readers[i].delays = &histogram{}
 	}
-	defer r.close()
-	r.delays = &histogram{}
 	s, err := b.newSender(running)
 	if err != nil {
 		return Result{}, err
@@ -58,35 +61,42 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 			if err := s.collect(first, total); err != nil {
 				return err
 			}
-			if err := poll(running, func() (bool, error) { return b.Progress() >= s.stored.count, nil }); err != nil {
-				return fmt.Errorf("%d of %d messages have arrived: %w", b.Progress(), s.stored.count, err)
+			due := s.stored.count * int64(len(readers))
+			if err := poll(running, func() (bool, error) { return b.Progress() >= due, nil }); err != nil {
+				return fmt.Errorf("%d of %d messages have arrived: %w", b.Progress(), due, err)
 			}
 			stopReading(errAllRead)
 			return nil
 		})
-		group.Go(func() error {
-			if err := r.run(slices.Repeat([]int64{math.MaxInt64}, len(ends))); !errors.Is(context.Cause(reading), errAllRead) {
-				return err
-			}
-			return nil
-		})
+		for _, r := range readers {
+			group.Go(func() error {
+				if err := r.run(slices.Repeat([]int64{math.MaxInt64}, len(ends))); !errors.Is(context.Cause(reading), errAllRead) {
+					return err
+				}
+				return nil
+			})
+		}
 		return group.Wait()
 	})
-	if err == nil && r.read != s.stored {
-		err = errors.New("the messages read are not those that were acknowledged")
+	var delays histogram
+	for _, r := range readers {
+		if err == nil && r.read != s.stored {
+			err = errors.New("the messages read are not those that were acknowledged")
+		}
+		delays.merge(r.delays)
 	}
 	if err != nil {
 		return Result{}, fmt.Errorf("delivering: %w", err)
 	}
 	b.stored.merge(s.stored)
-	result.Messages, result.Refused = r.read.count, s.refused
-	result.P50, result.P99 = r.delays.quantile(0.5), r.delays.quantile(0.99)
+	result.Messages, result.Refused = delays.count, s.refused
+	result.P50, result.P99 = delays.quantile(0.5), delays.quantile(0.99)
 	return result, nil
 }
 
 var errAllRead = errors.New("every message has been read")
 
-// pace sends total messages on schedule. A send's opaque is its place among them.
+// pace makes total sends on schedule. A send's opaque is its place among them.
 func (s *sender) pace(ctx context.Context, first, total uint64, perSecond float64) error {
 	clock := &s.bench.bodies
 	start := clock.now()

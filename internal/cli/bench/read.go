@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,8 +16,8 @@ import (
 
 const messagesPerPull = 32
 
-// Drain reads all that has been sent, as a new group with one pull in flight per
-// queue. It does so again, as another group, until duration is spent. Joining is not timed.
+// Drain reads all that has been sent, as new groups that share the connections, each with one pull
+// in flight per queue. It does so again, as other groups, until duration is spent. Joining is not timed.
 func (b *Bench) Drain(ctx context.Context, duration time.Duration) (result Result, err error) {
 	b.progress.Store(0)
 	if b.stored.count == 0 {
@@ -32,33 +33,40 @@ func (b *Bench) Drain(ctx context.Context, duration time.Duration) (result Resul
 	return result, nil
 }
 
-func (b *Bench) drainOnce(ctx context.Context, ends []int64, result *Result) (err error) {
-	name := b.newGroup()
-	group, running := errgroup.WithContext(ctx)
-	readers := make([]*reader, min(b.options.Connections, len(ends)))
-	for i := range readers {
-		offsets := map[int]int64{}
-		for id := i; id < len(ends); id += len(readers) {
-			offsets[id] = 0
+func (b *Bench) drainOnce(ctx context.Context, ends []int64, result *Result) error {
+	tasks, running := errgroup.WithContext(ctx)
+	var readers []*reader
+	each := min(max(b.options.Connections/b.options.Readers(), 1), len(ends))
+	for range b.options.Readers() {
+		name := b.newGroup()
+		for i := range each {
+			offsets := map[int]int64{}
+			for id := i; id < len(ends); id += each {
+				offsets[id] = 0
+			}
+			r, err := b.newReader(running, name, remoting.FromFirst, offsets)
+			if err != nil {
+				return err
+			}
+			defer r.close()
+			readers = append(readers, r)
 		}
-		if readers[i], err = b.newReader(running, name, remoting.FromFirst, offsets); err != nil {
-			return err
-		}
-		defer readers[i].close()
 	}
-	err = b.measure(result, func() error {
+	err := b.measure(result, func() error {
 		for _, r := range readers {
-			group.Go(func() error { return r.run(ends) })
+			tasks.Go(func() error { return r.run(ends) })
 		}
-		return group.Wait()
+		return tasks.Wait()
 	})
-	var read tally
-	for _, r := range readers {
-		read.merge(r.read)
-	}
-	result.Messages += read.count
-	if err == nil && read != b.stored {
-		return fmt.Errorf("the %d messages read are not the %d that were acknowledged", read.count, b.stored.count)
+	for group := range slices.Chunk(readers, each) {
+		var read tally
+		for _, r := range group {
+			read.merge(r.read)
+		}
+		result.Messages += read.count
+		if err == nil && read != b.stored {
+			return fmt.Errorf("the %d messages read are not the %d that were acknowledged", read.count, b.stored.count)
+		}
 	}
 	return err
 }
@@ -205,7 +213,7 @@ func (r *reader) check(id int, reply *remoting.Command) (err error) {
 		switch {
 		case m.Offset != next || int(m.Queue) != id || m.Topic != b.topic:
 			return fmt.Errorf("got offset %d of queue %d of %q in place of offset %d", m.Offset, m.Queue, m.Topic, next)
-		case !intact || int(sequence%uint64(b.options.Queues)) != id:
+		case !intact || b.queueOf(sequence/uint64(b.options.PerSend())) != id:
 			return fmt.Errorf("the body at offset %d is not one that was sent there", next)
 		case r.delays != nil:
 			r.delays.add(now - sentAt)

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -17,15 +16,16 @@ import (
 
 // Send sends as fast as the broker answers, for a time.
 func (b *Bench) Send(ctx context.Context, duration time.Duration) (Result, error) {
-	return b.send(ctx, duration, math.MaxInt64)
+	return b.SendUpTo(ctx, duration, math.MaxInt64)
 }
 
 // Fill sends as fast as the broker answers, until it has taken that many more messages.
 func (b *Bench) Fill(ctx context.Context, messages int64) (Result, error) {
-	return b.send(ctx, math.MaxInt64, messages)
+	return b.SendUpTo(ctx, math.MaxInt64, messages)
 }
 
-func (b *Bench) send(ctx context.Context, duration time.Duration, messages int64) (result Result, err error) {
+// SendUpTo ends at the first of the two limits, or with the batch that passes it.
+func (b *Bench) SendUpTo(ctx context.Context, duration time.Duration, messages int64) (result Result, err error) {
 	b.progress.Store(0)
 	group, running := errgroup.WithContext(ctx)
 	senders := make([]*sender, b.options.Connections)
@@ -66,7 +66,7 @@ func (b *Bench) send(ctx context.Context, duration time.Duration, messages int64
 type sender struct {
 	*link
 	bench      *Bench
-	body       []byte
+	body, item []byte
 	properties message.Properties
 
 	stored  tally
@@ -75,7 +75,10 @@ type sender struct {
 	waits   histogram
 }
 
-const idAt = len(message.UniqueKey) + 1
+const (
+	idAt       = len(message.UniqueKey) + 1
+	batchField = 11 // among client.SendFields
+)
 
 func (b *Bench) newSender(ctx context.Context) (*sender, error) {
 	l, err := dial(ctx, b.address, b.options.Access, 32<<10)
@@ -85,29 +88,47 @@ func (b *Bench) newSender(ctx context.Context) (*sender, error) {
 	return &sender{link: l, bench: b, properties: properties}, err
 }
 
-// add gathers the send of one message.
-func (s *sender) add(opaque int32, sequence uint64, now time.Duration) error {
+// add gathers one send. Its messages have the sequence numbers from send × PerSend on.
+func (s *sender) add(opaque int32, send uint64, now time.Duration) error {
 	b := s.bench
-	var raw [8]byte
-	binary.BigEndian.PutUint64(raw[:], sequence)
-	for i, c := range raw {
-		const digits = "0123456789ABCDEF"
-		s.properties[idAt+16+2*i], s.properties[idAt+17+2*i] = digits[c>>4], digits[c&15]
+	code, batch := remoting.SendMessageV2, uint64(b.options.Batch)
+	fields := client.SendFields(b.queue(b.queueOf(send)), b.bodies.epoch.Add(now), s.properties)
+	if batch == 0 {
+		s.name(send)
+		s.body = b.bodies.append(s.body[:0], send, now)
+	} else {
+		code, fields[batchField], s.body = remoting.SendBatchMessage, remoting.Bool("m", true), s.body[:0]
+		for sequence := send * batch; sequence < (send+1)*batch; sequence++ {
+			s.name(sequence)
+			s.item = b.bodies.append(s.item[:0], sequence, now)
+			s.body = remoting.AppendBatchItem(s.body, remoting.BatchItem{Body: s.item, Properties: s.properties})
+		}
+		s.name(^send) // a batch has an id of its own
 	}
-	fields := client.SendFields(b.queue(int(sequence%uint64(b.options.Queues))), b.bodies.epoch.Add(now), s.properties)
-	s.body = b.bodies.append(s.body[:0], sequence, now)
-	if s.link.add(remoting.SendMessageV2, opaque, s.body, fields[:]...); len(s.out) >= flushAt {
+	if s.link.add(code, opaque, s.body, fields[:]...); len(s.out) >= flushAt {
 		return s.flush()
 	}
 	return nil
 }
 
-// settle counts the answer to a send, and reports whether the message was stored.
-func (s *sender) settle(reply *remoting.Command, sequence uint64) (bool, error) {
+// name puts n in the second half of the id in the properties.
+func (s *sender) name(n uint64) {
+	id := s.properties[idAt+16:][:16]
+	for i := range id {
+		id[i] = "0123456789ABCDEF"[n>>(60-4*i)&15]
+	}
+}
+
+// settle counts the answer to a send, and reports whether its messages were stored.
+func (s *sender) settle(reply *remoting.Command, send uint64) (bool, error) {
 	switch reply.Code {
 	case remoting.Success, remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout:
-		if s.stored.add(sequence); reply.Code != remoting.Success {
-			s.unsafe++
+		n := uint64(s.bench.options.PerSend())
+		for i := range n {
+			s.stored.add(send*n + i)
+		}
+		if reply.Code != remoting.Success {
+			s.unsafe += int64(n)
 		}
 		return true, nil
 	case remoting.SystemBusy, remoting.FlowControl:
@@ -121,11 +142,11 @@ func (s *sender) settle(reply *remoting.Command, sequence uint64) (bool, error) 
 // run keeps its share of sends in flight. A send's opaque is its slot.
 func (s *sender) run(start, duration time.Duration, budget *atomic.Int64) error {
 	type slot struct {
-		sequence uint64
-		sentAt   time.Duration
-		busy     bool
+		send   uint64
+		sentAt time.Duration
+		busy   bool
 	}
-	b := s.bench
+	b, each := s.bench, int64(s.bench.options.PerSend())
 	slots, inFlight := make([]slot, b.options.InFlight), 0
 	refill := func(i int32, now time.Duration) error {
 		if now-start >= duration {
@@ -133,9 +154,9 @@ func (s *sender) run(start, duration time.Duration, budget *atomic.Int64) error 
 		}
 		slots[i] = slot{b.sequence.Add(1) - 1, now, true}
 		inFlight++
-		return s.add(i, slots[i].sequence, now)
+		return s.add(i, slots[i].send, now)
 	}
-	for i := 0; i < len(slots) && budget.Add(-1) >= 0; i++ {
+	for i := 0; i < len(slots) && budget.Add(-each) > -each; i++ {
 		if err := refill(int32(i), start); err != nil {
 			return err
 		}
@@ -151,12 +172,12 @@ func (s *sender) run(start, duration time.Duration, budget *atomic.Int64) error 
 		}
 		slots[i].busy = false
 		inFlight--
-		stored, err := s.settle(reply, slots[i].sequence)
+		stored, err := s.settle(reply, slots[i].send)
 		if stored {
 			s.waits.add(now - slots[i].sentAt)
-			b.progress.Add(1)
+			b.progress.Add(each)
 		}
-		if err == nil && (!stored || budget.Add(-1) >= 0) {
+		if err == nil && (!stored || budget.Add(-each) > -each) {
 			err = refill(i, now)
 		}
 		if err != nil {
