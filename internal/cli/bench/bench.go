@@ -82,10 +82,10 @@ type Bench struct {
 	broker     string
 	topic      string
 	groups     []string
-	bodies     bodies
+	bodies     Bodies
 
 	sequence atomic.Uint64 // numbers the sends
-	stored   tally         // every message that the broker has acknowledged
+	stored   Tally         // every message that the broker has acknowledged
 	progress atomic.Int64
 }
 
@@ -111,7 +111,7 @@ func NewSink(address string, options Options) (*Bench, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	return &Bench{options: options, address: address, broker: "broker-a", topic: "bench-" + rand.Text()[:8], bodies: newBodies(options.Size)}, nil
+	return &Bench{options: options, address: address, broker: "broker-a", topic: "bench-" + rand.Text()[:8], bodies: NewBodies(options.Size)}, nil
 }
 
 func (b *Bench) createTopic(ctx context.Context) error {
@@ -221,9 +221,9 @@ func (b *Bench) ends(ctx context.Context) ([]int64, error) {
 	return ends, nil
 }
 
-// measure adds the time that work takes, by the clock and of the broker's processors, to r.
-func (b *Bench) measure(r *Result, work func() error) error {
-	if cpu := b.options.CPU; cpu != nil {
+// Measure adds the time that work takes, by the clock and of the broker's processors, to r.
+func (o Options) Measure(r *Result, work func() error) error {
+	if cpu := o.CPU; cpu != nil {
 		before := cpu()
 		defer func() { r.CPU += cpu() - before }()
 	}

@@ -103,14 +103,14 @@ func TestDrainNoticesWhatIsWrong(t *testing.T) {
 }
 
 func TestQuantiles(t *testing.T) {
-	var odd, all histogram
+	var odd, all Histogram
 	for i := 1; i <= 100_000; i += 2 {
-		odd.add(time.Duration(i) * time.Microsecond)
-		all.add(time.Duration(i+1) * time.Microsecond)
+		odd.Add(time.Duration(i) * time.Microsecond)
+		all.Add(time.Duration(i+1) * time.Microsecond)
 	}
-	all.merge(&odd)
+	all.Merge(&odd)
 	for _, q := range []float64{0.0001, 0.01, 0.5, 0.99, 1} {
-		if got, want := all.quantile(q).Seconds(), q/10; got > want*1.0001 || got < want*0.98 {
+		if got, want := all.Quantile(q).Seconds(), q/10; got > want*1.0001 || got < want*0.98 {
 			t.Errorf("quantile %v is %v, want %v", q, got, want)
 		}
 	}

@@ -14,34 +14,37 @@ const (
 	noiseSize = 4 << 20
 )
 
-// bodies are cut from random bytes at a place that follows from their sequence
+// Bodies are cut from random bytes at a place that follows from their sequence
 // number, so a reader can check every byte without having kept any.
-type bodies struct {
+type Bodies struct {
 	size  int
 	noise []byte
 	epoch time.Time
 }
 
-func newBodies(size int) bodies {
-	b := bodies{size: size, noise: make([]byte, noiseSize+size), epoch: time.Now()}
+// NewBodies returns bodies of one size, which is at least 16 bytes.
+func NewBodies(size int) Bodies {
+	b := Bodies{size: size, noise: make([]byte, noiseSize+size), epoch: time.Now()}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b.noise) // it never fails
 	return b
 }
 
-// now is the clock that bodies carry.
-func (b *bodies) now() time.Duration { return time.Since(b.epoch) }
+// Now is the clock that bodies carry.
+func (b *Bodies) Now() time.Duration { return time.Since(b.epoch) }
 
-func (b *bodies) filling(sequence uint64) []byte {
+func (b *Bodies) filling(sequence uint64) []byte {
 	return b.noise[scatter(sequence)%noiseSize:][:b.size-stampSize]
 }
 
-func (b *bodies) append(dst []byte, sequence uint64, sentAt time.Duration) []byte {
+// Append adds a body to dst.
+func (b *Bodies) Append(dst []byte, sequence uint64, sentAt time.Duration) []byte {
 	dst = binary.BigEndian.AppendUint64(dst, sequence)
 	dst = binary.BigEndian.AppendUint64(dst, uint64(sentAt))
 	return append(dst, b.filling(sequence)...)
 }
 
-func (b *bodies) check(body []byte) (sequence uint64, sentAt time.Duration, intact bool) {
+// Check reads what Append wrote.
+func (b *Bodies) Check(body []byte) (sequence uint64, sentAt time.Duration, intact bool) {
 	if len(body) != b.size {
 		return 0, 0, false
 	}
@@ -56,16 +59,21 @@ func scatter(n uint64) uint64 {
 	return n ^ n>>29
 }
 
-// tally stands for a set of messages. Two are equal only if the sets are, so a
+// Tally stands for a set of messages. Two are equal only if the sets are, so a
 // loss cannot hide behind a duplicate.
-type tally struct {
+type Tally struct {
 	count int64
 	sum   uint64
 }
 
-func (t *tally) add(sequence uint64) { t.merge(tally{1, scatter(sequence)}) }
+// Count returns the number of messages.
+func (t *Tally) Count() int64 { return t.count }
 
-func (t *tally) merge(other tally) {
+// Add puts one message in the set.
+func (t *Tally) Add(sequence uint64) { t.Merge(Tally{1, scatter(sequence)}) }
+
+// Merge adds the messages of another set.
+func (t *Tally) Merge(other Tally) {
 	t.count += other.count
 	t.sum += other.sum
 }

@@ -47,7 +47,7 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 			return Result{}, err
 		}
 		defer readers[i].close()
-		readers[i].delays = &histogram{}
+		readers[i].delays = &Histogram{}
 	}
 	s, err := b.newSender(running)
 	if err != nil {
@@ -55,7 +55,7 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 	}
 	defer s.close()
 
-	err = b.measure(&result, func() error {
+	err = b.options.Measure(&result, func() error {
 		group.Go(func() error { return s.pace(running, first, total, float64(perSecond)) })
 		group.Go(func() error {
 			if err := s.collect(first, total); err != nil {
@@ -78,19 +78,19 @@ func (b *Bench) Deliver(ctx context.Context, perSecond int, duration time.Durati
 		}
 		return group.Wait()
 	})
-	var delays histogram
+	var delays Histogram
 	for _, r := range readers {
 		if err == nil && r.read != s.stored {
 			err = errors.New("the messages read are not those that were acknowledged")
 		}
-		delays.merge(r.delays)
+		delays.Merge(r.delays)
 	}
 	if err != nil {
 		return Result{}, fmt.Errorf("delivering: %w", err)
 	}
-	b.stored.merge(s.stored)
+	b.stored.Merge(s.stored)
 	result.Messages, result.Refused = delays.count, s.refused
-	result.P50, result.P99 = delays.quantile(0.5), delays.quantile(0.99)
+	result.P50, result.P99 = delays.Quantile(0.5), delays.Quantile(0.99)
 	return result, nil
 }
 
@@ -99,18 +99,18 @@ var errAllRead = errors.New("every message has been read")
 // pace makes total sends on schedule. A send's opaque is its place among them.
 func (s *sender) pace(ctx context.Context, first, total uint64, perSecond float64) error {
 	clock := &s.bench.bodies
-	start := clock.now()
+	start := clock.Now()
 	for i := range total {
 		due := start + time.Duration(float64(i+1)/perSecond*float64(time.Second))
-		if clock.now() < due {
+		if clock.Now() < due {
 			if err := s.flush(); err != nil {
 				return err
 			}
-			if !pause.For(ctx, due-clock.now()) {
+			if !pause.For(ctx, due-clock.Now()) {
 				return context.Cause(ctx)
 			}
 		}
-		if err := s.add(int32(i), first+i, clock.now()); err != nil {
+		if err := s.add(int32(i), first+i, clock.Now()); err != nil {
 			return err
 		}
 	}

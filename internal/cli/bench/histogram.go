@@ -9,19 +9,20 @@ import (
 // precision is the number of bits kept of each duration, for an error under 2%.
 const precision = 7
 
-// histogram counts durations in buckets that widen as the durations grow.
-type histogram struct {
+// Histogram counts durations in buckets that widen as the durations grow.
+type Histogram struct {
 	buckets []int64
 	count   int64
 }
 
-func (h *histogram) add(d time.Duration) {
+// Add counts one duration.
+func (h *Histogram) Add(d time.Duration) {
 	micros := uint64(max(d.Microseconds(), 0))
 	shift := max(bits.Len64(micros)-precision, 0)
 	h.addTo(shift<<precision|int(micros>>shift), 1)
 }
 
-func (h *histogram) addTo(bucket int, n int64) {
+func (h *Histogram) addTo(bucket int, n int64) {
 	if missing := bucket + 1 - len(h.buckets); missing > 0 {
 		h.buckets = append(h.buckets, make([]int64, missing)...)
 	}
@@ -29,14 +30,15 @@ func (h *histogram) addTo(bucket int, n int64) {
 	h.count += n
 }
 
-func (h *histogram) merge(other *histogram) {
+// Merge adds the counts of another.
+func (h *Histogram) Merge(other *Histogram) {
 	for bucket, n := range other.buckets {
 		h.addTo(bucket, n)
 	}
 }
 
-// quantile returns the duration that a share q of those added do not exceed.
-func (h *histogram) quantile(q float64) time.Duration {
+// Quantile returns the duration that a share q of those added do not exceed.
+func (h *Histogram) Quantile(q float64) time.Duration {
 	rank := int64(math.Ceil(q * float64(h.count)))
 	for bucket, n := range h.buckets {
 		if rank -= n; rank <= 0 {

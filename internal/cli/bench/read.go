@@ -52,16 +52,16 @@ func (b *Bench) drainOnce(ctx context.Context, ends []int64, result *Result) err
 			readers = append(readers, r)
 		}
 	}
-	err := b.measure(result, func() error {
+	err := b.options.Measure(result, func() error {
 		for _, r := range readers {
 			tasks.Go(func() error { return r.run(ends) })
 		}
 		return tasks.Wait()
 	})
 	for group := range slices.Chunk(readers, each) {
-		var read tally
+		var read Tally
 		for _, r := range group {
-			read.merge(r.read)
+			read.Merge(r.read)
 		}
 		result.Messages += read.count
 		if err == nil && read != b.stored {
@@ -78,7 +78,7 @@ func (b *Bench) Browse(ctx context.Context) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	err = b.measure(&result, func() error {
+	err = b.options.Measure(&result, func() error {
 		for id := 0; ; id = (id + 1) % len(ends) {
 			r, err := b.newReader(ctx, b.newGroup(), remoting.FromFirst, map[int]int64{id: 0})
 			if err != nil {
@@ -109,8 +109,8 @@ type reader struct {
 	offsets map[int]int64 // the next to read, by queue
 	record  message.Stored
 
-	read   tally
-	delays *histogram // from send to arrival, if wanted
+	read   Tally
+	delays *Histogram // from send to arrival, if wanted
 }
 
 // newReader joins a group and asks where its queues start, as a consumer must.
@@ -204,21 +204,21 @@ func (r *reader) check(id int, reply *remoting.Command) (err error) {
 	if !ok {
 		return errors.New("an answer to a pull that was not made")
 	}
-	b, m, next, now := r.bench, &r.record, first, r.bench.bodies.now()
+	b, m, next, now := r.bench, &r.record, first, r.bench.bodies.Now()
 	for rest := reply.Body; len(rest) > 0; next++ {
 		if _, rest, err = remoting.ReadRecord(rest, m); err != nil {
 			return err
 		}
-		sequence, sentAt, intact := b.bodies.check(m.Body)
+		sequence, sentAt, intact := b.bodies.Check(m.Body)
 		switch {
 		case m.Offset != next || int(m.Queue) != id || m.Topic != b.topic:
 			return fmt.Errorf("got offset %d of queue %d of %q in place of offset %d", m.Offset, m.Queue, m.Topic, next)
 		case !intact || b.queueOf(sequence/uint64(b.options.PerSend())) != id:
 			return fmt.Errorf("the body at offset %d is not one that was sent there", next)
 		case r.delays != nil:
-			r.delays.add(now - sentAt)
+			r.delays.Add(now - sentAt)
 		}
-		r.read.add(sequence)
+		r.read.Add(sequence)
 	}
 	fields := reply.Read()
 	if told := fields.Int64("nextBeginOffset"); fields.Err() == nil && told != next {

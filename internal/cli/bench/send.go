@@ -37,8 +37,8 @@ func (b *Bench) SendUpTo(ctx context.Context, duration time.Duration, messages i
 	}
 	var budget atomic.Int64
 	budget.Store(messages)
-	err = b.measure(&result, func() error {
-		start := b.bodies.now()
+	err = b.options.Measure(&result, func() error {
+		start := b.bodies.Now()
 		for _, s := range senders {
 			group.Go(func() error { return s.run(start, duration, &budget) })
 		}
@@ -47,15 +47,15 @@ func (b *Bench) SendUpTo(ctx context.Context, duration time.Duration, messages i
 	if err != nil {
 		return Result{}, fmt.Errorf("sending: %w", err)
 	}
-	var waits histogram
+	var waits Histogram
 	for _, s := range senders {
-		b.stored.merge(s.stored)
-		waits.merge(&s.waits)
+		b.stored.Merge(s.stored)
+		waits.Merge(&s.waits)
 		result.Messages += s.stored.count
 		result.Refused += s.refused
 		result.Unsafe += s.unsafe
 	}
-	result.P50, result.P99 = waits.quantile(0.5), waits.quantile(0.99)
+	result.P50, result.P99 = waits.Quantile(0.5), waits.Quantile(0.99)
 	if b.client != nil {
 		_, err = b.ends(ctx)
 	}
@@ -69,10 +69,10 @@ type sender struct {
 	body, item []byte
 	properties message.Properties
 
-	stored  tally
+	stored  Tally
 	refused int64
 	unsafe  int64
-	waits   histogram
+	waits   Histogram
 }
 
 const (
@@ -95,12 +95,12 @@ func (s *sender) add(opaque int32, send uint64, now time.Duration) error {
 	fields := client.SendFields(b.queue(b.queueOf(send)), b.bodies.epoch.Add(now), s.properties)
 	if batch == 0 {
 		s.name(send)
-		s.body = b.bodies.append(s.body[:0], send, now)
+		s.body = b.bodies.Append(s.body[:0], send, now)
 	} else {
 		code, fields[batchField], s.body = remoting.SendBatchMessage, remoting.Bool("m", true), s.body[:0]
 		for sequence := send * batch; sequence < (send+1)*batch; sequence++ {
 			s.name(sequence)
-			s.item = b.bodies.append(s.item[:0], sequence, now)
+			s.item = b.bodies.Append(s.item[:0], sequence, now)
 			s.body = remoting.AppendBatchItem(s.body, remoting.BatchItem{Body: s.item, Properties: s.properties})
 		}
 		s.name(^send) // a batch has an id of its own
@@ -125,7 +125,7 @@ func (s *sender) settle(reply *remoting.Command, send uint64) (bool, error) {
 	case remoting.Success, remoting.FlushDiskTimeout, remoting.SlaveNotAvailable, remoting.FlushSlaveTimeout:
 		n := uint64(s.bench.options.PerSend())
 		for i := range n {
-			s.stored.add(send*n + i)
+			s.stored.Add(send*n + i)
 		}
 		if reply.Code != remoting.Success {
 			s.unsafe += int64(n)
@@ -166,7 +166,7 @@ func (s *sender) run(start, duration time.Duration, budget *atomic.Int64) error 
 		if err != nil {
 			return err
 		}
-		i, now := reply.Opaque, b.bodies.now()
+		i, now := reply.Opaque, b.bodies.Now()
 		if i < 0 || int(i) >= len(slots) || !slots[i].busy {
 			return fmt.Errorf("an answer to request %d, which is not in flight", i)
 		}
@@ -174,7 +174,7 @@ func (s *sender) run(start, duration time.Duration, budget *atomic.Int64) error 
 		inFlight--
 		stored, err := s.settle(reply, slots[i].send)
 		if stored {
-			s.waits.add(now - slots[i].sentAt)
+			s.waits.Add(now - slots[i].sentAt)
 			b.progress.Add(each)
 		}
 		if err == nil && (!stored || budget.Add(-each) > -each) {
