@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"encoding/xml"
 	"errors"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -38,22 +40,38 @@ func TestReportJudgesEachDirection(t *testing.T) {
 	report.print(&out)
 	text := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
-		"in flight 50,000 /s ±50% 100,000 /s ±10% 2.00 at least 2.00 pass 1,000,000 /s 0.100",
-		"sent 30.0 µs 12.0 µs 0.400 at most 0.333 FAIL",
-		"all that - 100 MB - - -",
-		"in flight 20,000 /s 10,000 /s 0.500 - -",
+		"in flight | 100,000/s ±10% | 50,000/s ±50% (2.00) | 1,000,000/s (0.100) |",
+		"all that | 100 MB | | |",
+		"in flight | 10,000/s | 20,000/s (0.500) |",
+		"in flight | " + fullNames[apache] + " | not measured | 2.00, goal ≥ 2: met |",
+		"sent | " + fullNames[apache] + " | not measured | 0.400, goal ≤ 0.33: **missed** |",
+		"in flight | Limit | not measured | 0.100, goal ≥ 0.65: **missed** |",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, &out)
 		}
 	}
-	if report.missed() != 1 {
-		t.Errorf("%d targets missed", report.missed())
+	if report.missed() != 2 {
+		t.Errorf("%d goals missed", report.missed())
+	}
+	var picture struct {
+		Missed []string `xml:"text>tspan"`
+	}
+	if err := xml.Unmarshal(report.chart(), &picture); err != nil || len(picture.Missed) != 2 {
+		t.Errorf("the picture has %+v, %v", picture, err)
+	}
+}
+
+func TestEveryGoalHasARow(t *testing.T) {
+	for name := range goals {
+		if !slices.ContainsFunc(allRows(), func(r row) bool { return r.name == name }) {
+			t.Errorf("there is no row %q", name)
+		}
 	}
 }
 
 func TestTheLimitIsMeasured(t *testing.T) {
-	s, err := parseFlags([]string{"-peers=limit", "-clients=raw", "-rows=single,small,drain", "-rounds=2", "-duration=20ms"})
+	s, err := parseFlags([]string{"-peers=limit", "-rest=0", "-rows=single,small,drain", "-rounds=2", "-duration=20ms"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +80,7 @@ func TestTheLimitIsMeasured(t *testing.T) {
 		if err == nil {
 			t.Error("processes were measured without Linux")
 		}
-	} else if lines := r.samples.report(s.modes).Lines; err != nil || len(lines) != 4 || len(lines[0].Limit.Samples) != 2 {
+	} else if lines := r.samples.report(s.modes).Lines; err != nil || len(lines) != 4 || len(lines[0].Figures[limit].Samples) != 2 {
 		t.Errorf("got %+v, %v", lines, err)
 	}
 }
@@ -79,7 +97,7 @@ func TestTidemarkIsMeasuredOverGRPC(t *testing.T) {
 	if err := errors.Join(r.runAll(t.Context()), r.runInFlight(t.Context())); err != nil {
 		t.Fatal(err)
 	}
-	if lines := r.samples.report(s.modes).Lines; len(lines) != 4 || len(lines[3].Tidemark.Samples) != 2 {
+	if lines := r.samples.report(s.modes).Lines; len(lines) != 4 || len(lines[3].Figures[tidemark].Samples) != 2 {
 		t.Errorf("got %+v", lines)
 	}
 }

@@ -67,7 +67,7 @@ func (j *javaLoad) warmUp(ctx context.Context, duration time.Duration) error {
 	return err
 }
 
-func (j *javaLoad) load(_ context.Context, b *bench.Bench, w work, duration time.Duration) (result bench.Result, err error) {
+func (j *javaLoad) load(_ context.Context, b topic, w work, duration time.Duration) (result bench.Result, err error) {
 	o := w.options
 	if _, err := fmt.Fprintln(j.input, w.kind, b.Topic(), o.Size, o.Connections, o.InFlight, deliverRate, duration.Milliseconds()); err != nil {
 		return result, err

@@ -1,8 +1,9 @@
-// Command bench runs Apache RocketMQ and Tidemark in turn on the same work, and
-// prints how they compare with Tidemark's targets. In the test module:
+// Command bench runs Tidemark, Apache RocketMQ, NATS JetStream and Kafka in turn on the
+// same work, and prints in Markdown how they compare with Tidemark's goals. In the test module:
 //
 //	go run ./bench
-//	go run ./bench -peers tidemark -modes interval -rows send,drain -clients raw
+//	go run ./bench -peers tidemark -modes interval -rows send,drain
+//	go run ./bench -peers tidemark,apache -clients java
 //	go run ./bench -grpc
 //	go run ./bench -growth
 //	go run ./bench -replication
@@ -14,6 +15,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,10 +30,6 @@ import (
 )
 
 const (
-	apache   = "apache"
-	tidemark = "tidemark"
-	limit    = "limit"
-
 	interval = "interval"
 	always   = "always"
 
@@ -43,7 +41,7 @@ const (
 type settings struct {
 	peers, modes, rows, clients []string
 	rounds, javaRounds          int
-	duration, warmUp            time.Duration
+	duration, warmUp, rest      time.Duration
 	backlog, stored             int64
 	quota, inFlight             int
 	grpc, growth, replication   bool
@@ -73,11 +71,14 @@ func exit(err error) {
 }
 
 func parseFlags(args []string) (*settings, error) {
-	s := &settings{}
+	s := &settings{clients: []string{rawClient}}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	choice := func(into *[]string, name, usage string, all ...string) {
-		*into = all
-		flags.Func(name, fmt.Sprintf("%s: a `list` out of %s (default all)", usage, strings.Join(all, ",")), func(list string) error {
+		preset := cmp.Or(strings.Join(*into, ","), "all")
+		if *into == nil {
+			*into = slices.Clone(all)
+		}
+		flags.Func(name, fmt.Sprintf("%s: a `list` out of %s (default %s)", usage, strings.Join(all, ","), preset), func(list string) error {
 			*into = nil
 			for word := range strings.SplitSeq(strings.ToLower(list), ",") {
 				if word = strings.TrimSpace(word); !slices.Contains(all, word) {
@@ -89,14 +90,15 @@ func parseFlags(args []string) (*settings, error) {
 			return nil
 		})
 	}
-	choice(&s.peers, "peers", "the servers to run", apache, tidemark, limit)
+	choice(&s.peers, "peers", "the servers to run", allPeers...)
 	choice(&s.modes, "modes", "when they sync", interval, always)
 	choice(&s.rows, "rows", "the work", workNames()...)
-	choice(&s.clients, "clients", "the load generator, or the stock Java client", rawClient, javaClient)
+	choice(&s.clients, "clients", "each server's light client, or RocketMQ's stock Java client", rawClient, javaClient)
 	flags.IntVar(&s.rounds, "rounds", 3, "timed runs of each row")
 	flags.IntVar(&s.javaRounds, "java-rounds", 1, "timed runs of each row through the Java client")
 	flags.DurationVar(&s.duration, "duration", 1500*time.Millisecond, "the length of a timed run")
 	flags.DurationVar(&s.warmUp, "warm-up", 15*time.Second, "untimed work for each JVM, so that it has compiled its code")
+	flags.DurationVar(&s.rest, "rest", 5*time.Second, "the pause between one server and the next")
 	flags.Int64Var(&s.backlog, "backlog", 250_000, "messages of 1 KiB to drain; a tenth of that for many groups")
 	flags.BoolVar(&s.grpc, "grpc", false, "instead, send, receive and acknowledge over gRPC, where Apache has its proxy")
 	flags.IntVar(&s.inFlight, "in-flight", 1_000_000, "messages that -grpc then leaves unacknowledged, to measure Tidemark's memory; 0 for none")
@@ -105,7 +107,7 @@ func parseFlags(args []string) (*settings, error) {
 	flags.BoolVar(&s.replication, "replication", false, "instead, compare synced sends to one Tidemark, to three, and to Apache with a synchronous slave")
 	flags.Float64Var(&s.catchUp, "catch-up", 0, "instead, have a follower catch up this many `GB`, from the log and then by snapshot")
 	flags.IntVar(&s.quota, "quotas", 0, "instead, time one user beside others that flood under a quota of this many `MiB` a second, in the first of -modes")
-	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker, and of its proxy")
+	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker, of its proxy, and of Kafka")
 	flags.StringVar(&s.dir, "dir", "", "where the servers keep their data meanwhile; use a real disk (default: the temporary directory)")
 	flags.StringVar(&s.jsonFile, "json", "", "also write every figure to this `file`")
 	flags.StringVar(&s.svg, "svg", "", "also draw the ratios in this `file`")
@@ -116,7 +118,10 @@ func parseFlags(args []string) (*settings, error) {
 	case s.rounds < 1 || s.javaRounds < 1 || s.backlog < 1 || s.duration <= 0:
 		return nil, errors.New("-rounds, -java-rounds, -backlog and -duration must be above zero")
 	case s.grpc:
-		s.peers, s.clients = slices.DeleteFunc(s.peers, func(peer string) bool { return peer == limit }), []string{grpcClient}
+		s.clients = []string{grpcClient}
+	}
+	if !slices.Contains(s.clients, rawClient) {
+		s.peers = slices.DeleteFunc(s.peers, func(peer string) bool { return !servesStockClients(peer) })
 	}
 	return s, nil
 }
@@ -157,7 +162,7 @@ func (s *settings) run(ctx context.Context) error {
 		failed = errors.Join(failed, os.WriteFile(s.svg, report.chart(), 0o644))
 	}
 	if missed := report.missed(); missed > 0 {
-		failed = errors.Join(failed, fmt.Errorf("targets missed: %d", missed))
+		failed = errors.Join(failed, fmt.Errorf("goals missed: %d", missed))
 	}
 	return failed
 }

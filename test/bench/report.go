@@ -7,9 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"text/tabwriter"
-
-	"github.com/tidemarkmq/tidemark/test/harness"
+	"strings"
 )
 
 type key struct{ peer, mode, client, row string }
@@ -40,34 +38,41 @@ func figureOf(values []float64) *figure {
 
 // line is one row in one mode. Whatever was not measured is absent.
 type line struct {
-	Mode     string  `json:"mode"`
-	Client   string  `json:"client"`
-	Row      string  `json:"row"`
-	Title    string  `json:"title"`
-	Unit     string  `json:"unit"`
-	Apache   *figure `json:"apache,omitempty"`
-	Tidemark *figure `json:"tidemark,omitempty"`
-	Limit    *figure `json:"limit,omitempty"`
-	Ratio    float64 `json:"ratio,omitempty"`    // Tidemark's median over Apache's
-	OfLimit  float64 `json:"of_limit,omitempty"` // Tidemark's median over the limit's
-	Target   string  `json:"target,omitempty"`   // the Java client's lines have none
-	Met      *bool   `json:"met,omitempty"`
+	Mode     string             `json:"mode"`
+	Client   string             `json:"client"`
+	Row      string             `json:"row"`
+	Title    string             `json:"title"`
+	Unit     string             `json:"unit"`
+	Figures  map[string]*figure `json:"figures"`            // by peer
+	Verdicts []verdict          `json:"verdicts,omitempty"` // the Java client's lines have none
+}
+
+type verdict struct {
+	Against string  `json:"against"`
+	Ratio   float64 `json:"ratio"`
+	Goal    float64 `json:"goal"`
+	Met     bool    `json:"met"`
 }
 
 type report struct {
-	Apache string `json:"apache_version"`
-	Cores  int    `json:"cores"`
-	Lines  []line `json:"lines"`
+	Peers map[string]string `json:"peers"`
+	Cores int               `json:"cores"`
+	Modes []string          `json:"modes"`
+	Lines []line            `json:"lines"`
 }
 
 func (s samples) report(modes []string) report {
-	all := report{Apache: harness.ApacheVersion, Cores: runtime.NumCPU()}
-	for _, mode := range modes {
-		for _, client := range []string{rawClient, javaClient, grpcClient} {
+	all := report{Peers: map[string]string{}, Cores: runtime.NumCPU(), Modes: modes}
+	for _, client := range []string{rawClient, javaClient, grpcClient} {
+		for _, mode := range modes {
 			for _, r := range allRows() {
-				of := func(peer string) *figure { return figureOf(s[key{peer, mode, client, r.name}]) }
-				l := line{Mode: mode, Client: client, Row: r.name, Title: r.title, Unit: r.unit, Apache: of(apache), Tidemark: of(tidemark), Limit: of(limit)}
-				if l.Apache != nil || l.Tidemark != nil || l.Limit != nil {
+				l := line{Mode: mode, Client: client, Row: r.name, Title: r.title, Unit: r.unit, Figures: map[string]*figure{}}
+				for _, peer := range allPeers {
+					if f := figureOf(s[key{peer, mode, client, r.name}]); f != nil {
+						l.Figures[peer], all.Peers[peer] = f, fullNames[peer]
+					}
+				}
+				if len(l.Figures) > 0 {
 					l.judge(r)
 					all.Lines = append(all.Lines, l)
 				}
@@ -77,60 +82,113 @@ func (s samples) report(modes []string) report {
 	return all
 }
 
+// ratio is Tidemark's median over a peer's, or 0 without both.
+func (l *line) ratio(peer string) float64 {
+	if l.Figures[tidemark] == nil || l.Figures[peer] == nil {
+		return 0
+	}
+	return l.Figures[tidemark].Median / l.Figures[peer].Median
+}
+
 func (l *line) judge(r row) {
-	if l.Tidemark != nil && l.Limit != nil {
-		l.OfLimit = l.Tidemark.Median / l.Limit.Median
+	for _, g := range goals[r.name] {
+		if ratio, bound := l.ratio(g.peer), g.in(l.Mode); ratio > 0 && l.Client != javaClient {
+			l.Verdicts = append(l.Verdicts, verdict{g.peer, ratio, bound, ratio == bound || ratio < bound == r.lowerIsBetter})
+		}
 	}
-	if l.Tidemark == nil || l.Apache == nil {
-		return
+}
+
+func (l *line) verdict(peer string) *verdict {
+	if i := slices.IndexFunc(l.Verdicts, func(v verdict) bool { return v.Against == peer }); i >= 0 {
+		return &l.Verdicts[i]
 	}
-	l.Ratio = l.Tidemark.Median / l.Apache.Median
-	switch {
-	case l.Client == javaClient || r.target == 0:
-	case r.lowerIsBetter:
-		l.Target, l.Met = "at most "+format(r.target), new(l.Ratio <= r.target)
-	default:
-		l.Target, l.Met = "at least "+format(r.target), new(l.Ratio >= r.target)
-	}
+	return nil
 }
 
 func (r report) missed() (n int) {
 	for _, l := range r.Lines {
-		if l.Met != nil && !*l.Met {
-			n++
+		for _, v := range l.Verdicts {
+			if !v.Met {
+				n++
+			}
 		}
 	}
 	return n
 }
 
+// print writes Markdown: a table for each client and mode, and one of the goals.
 func (r report) print(out io.Writer) {
 	if len(r.Lines) == 0 {
 		return
 	}
-	fmt.Fprintf(out, "\nApache RocketMQ %s and Tidemark on %d cores, shared with the client. Medians; ± is half the range.\n", r.Apache, r.Cores)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	var last line
-	for _, l := range r.Lines {
-		if l.Mode != last.Mode || l.Client != last.Client {
-			client := map[string]string{rawClient: "load generator", javaClient: "stock Java client", grpcClient: "gRPC with TLS"}[l.Client]
-			fmt.Fprintf(table, "\nfsync = %s, %s\tApache\tTidemark\tRatio\tTarget\t\tLimit\tOf limit\n", l.Mode, client)
+	fmt.Fprintf(out, "\nMedians, on %d cores that are shared with the client; ± is half the range. In brackets is Tidemark ÷ that peer.\n", r.Cores)
+	for rest := r.Lines; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Mode == rest[0].Mode && rest[n].Client == rest[0].Client {
+			n++
 		}
-		verdict := ""
-		if l.Met != nil {
-			verdict = map[bool]string{true: "pass", false: "FAIL"}[*l.Met]
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.Title, l.Apache.text(l.Unit), l.Tidemark.text(l.Unit),
-			format(l.Ratio), l.Target, verdict, l.Limit.text(l.Unit), format(l.OfLimit))
-		last = l
+		printTable(out, figureTable(rest[:n]))
+		rest = rest[n:]
 	}
-	table.Flush()
+	if table := r.goalTable(); len(table) > 1 {
+		printTable(out, table)
+	}
+}
+
+func figureTable(lines []line) [][]string {
+	client := map[string]string{javaClient: ", stock Java client", grpcClient: ", gRPC with TLS"}[lines[0].Client]
+	table := [][]string{{fmt.Sprintf("`fsync = %q`%s", lines[0].Mode, client)}}
+	for _, l := range lines {
+		table = append(table, []string{l.Title})
+	}
+	for _, peer := range allPeers {
+		if !slices.ContainsFunc(lines, func(l line) bool { return l.Figures[peer] != nil }) {
+			continue
+		}
+		table[0] = append(table[0], fullNames[peer])
+		for i, l := range lines {
+			cell := l.Figures[peer].text(l.Unit)
+			if peer != tidemark && l.ratio(peer) > 0 {
+				cell += " (" + format(l.ratio(peer)) + ")"
+			}
+			table[i+1] = append(table[i+1], cell)
+		}
+	}
+	return table
+}
+
+// goalTable has the goals that were measured in any mode.
+func (r report) goalTable() [][]string {
+	table := [][]string{{"Goal", "Tidemark ÷"}}
+	for _, mode := range r.Modes {
+		table[0] = append(table[0], fmt.Sprintf("`%q`", mode))
+	}
+	for _, peer := range rivals {
+		for _, row := range allRows() {
+			cells, measured := append([]string{row.title, fullNames[peer]}, slices.Repeat([]string{"not measured"}, len(r.Modes))...), false
+			for _, l := range r.Lines {
+				if v := l.verdict(peer); v != nil && l.Row == row.name {
+					cells[2+slices.Index(r.Modes, l.Mode)], measured = v.text(row.lowerIsBetter), true
+				}
+			}
+			if measured {
+				table = append(table, cells)
+			}
+		}
+	}
+	return table
+}
+
+func (v verdict) text(lowerIsBetter bool) string {
+	bound := map[bool]string{true: "≤", false: "≥"}[lowerIsBetter]
+	return fmt.Sprintf("%s, goal %s %.2g: %s", format(v.Ratio), bound, v.Goal, map[bool]string{true: "met", false: "**missed**"}[v.Met])
 }
 
 func (f *figure) text(unit string) string {
 	if f == nil {
-		return "-"
+		return ""
 	}
-	text := format(f.Median) + " " + unit
+	text := strings.Replace(format(f.Median)+" "+unit, " /", "/", 1)
 	if len(f.Samples) > 1 {
 		text += fmt.Sprintf(" ±%.0f%%", 50*(f.Max-f.Min)/f.Median)
 	}

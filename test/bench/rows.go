@@ -28,46 +28,46 @@ type work struct {
 	rows    []row
 }
 
-// row is one figure, and what Tidemark's should be as a share of Apache's.
+// row is one figure.
 type row struct {
 	name, title, unit string
-	target            float64
 	lowerIsBetter     bool
 	of                func(bench.Result) float64
 }
 
-func rate(name, title string, target float64) row {
-	return row{name, title, "/s", target, false, bench.Result.PerSecond}
+func rate(name, title string) row {
+	return row{name, title, "/s", false, bench.Result.PerSecond}
 }
 
-func cpu(name, title string, target float64) row {
-	return row{name, title, "µs", target, true, func(r bench.Result) float64 { return r.CPU.Seconds() * 1e6 / float64(r.Messages) }}
+func cpu(name, title string) row {
+	return row{name, title, "µs", true, func(r bench.Result) float64 { return r.CPU.Seconds() * 1e6 / float64(r.Messages) }}
 }
 
 var usual = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 64}
 
-func p99(name, title string, target float64) row {
-	return row{name, title, "ms", target, true, func(r bench.Result) float64 { return r.P99.Seconds() * 1e3 }}
+func p99(name, title string) row {
+	return row{name, title, "ms", true, func(r bench.Result) float64 { return r.P99.Seconds() * 1e3 }}
 }
 
 var (
+	small   = bench.Options{Queues: 16, Size: 128, Connections: 4, InFlight: 64}
 	single  = bench.Options{Queues: 16, Size: 1024, Connections: 1, InFlight: 1}
 	batched = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 4, Batch: 64}
 	fanned  = bench.Options{Queues: 16, Size: 1024, Connections: 4, InFlight: 64, Groups: 32}
 )
 
 var works = []work{
-	{"send", send, usual, []row{rate("send", "Send 1 KiB, 16 queues, 4 x 64 in flight", 2), cpu("send-cpu", "CPU per message sent", 1.0/3)}},
-	{"small", send, bench.Options{Queues: 16, Size: 128, Connections: 4, InFlight: 64}, []row{rate("small", "Send 128 B", 2)}},
-	{"queues", send, bench.Options{Queues: 1000, Size: 1024, Connections: 4, InFlight: 64}, []row{rate("queues", "Send over 1,000 queues", 2)}},
-	{"single", send, single, []row{rate("single", "One sender, one in flight", 1)}},
-	{"drain", drain, usual, []row{rate("drain", "Drain a backlog, 32 a pull", 1.25), cpu("drain-cpu", "CPU per message drained", 0.75)}},
-	{"latency", deliver, usual, []row{p99("latency", "To a waiting reader at 5,000/s, p99", 0.5)}},
-	{"groups", drain, fanned, []row{rate("groups", "Drain by 32 groups at once", 0)}},
-	{"fan-out", deliver, fanned, []row{p99("fan-out", "To 32 waiting groups at 500/s, p99", 0)}},
+	{"send", send, usual, []row{rate("send", "Send 1 KiB, 16 queues, 4 × 64 in flight"), cpu("send-cpu", "CPU per message sent")}},
+	{"small", send, small, []row{rate("small", "Send 128 B")}},
+	{"queues", send, bench.Options{Queues: 1000, Size: 1024, Connections: 4, InFlight: 64}, []row{rate("queues", "Send over 1,000 queues")}},
+	{"single", send, single, []row{rate("single", "One sender, one in flight")}},
+	{"drain", drain, usual, []row{rate("drain", "Drain a backlog, 32 a pull"), cpu("drain-cpu", "CPU per message drained")}},
+	{"latency", deliver, usual, []row{p99("latency", "To a waiting reader at 5,000/s, p99")}},
+	{"groups", drain, fanned, []row{rate("groups", "Drain by 32 groups at once")}},
+	{"fan-out", deliver, fanned, []row{p99("fan-out", "To 32 waiting groups at 500/s, p99")}},
 	// These come last, since the disk is busy for a while after them.
-	{"batch", send, batched, []row{rate("batch", "Send batches of 64, 4 x 4 in flight", 0)}},
-	{"large", send, bench.Options{Queues: 16, Size: 100 << 10, Connections: 4, InFlight: 8}, []row{rate("large", "Send 100 KiB, 4 x 8 in flight", 0)}},
+	{"batch", send, batched, []row{rate("batch", "Send batches of 64, 4 × 4 in flight")}},
+	{"large", send, bench.Options{Queues: 16, Size: 100 << 10, Connections: 4, InFlight: 8}, []row{rate("large", "Send 100 KiB, 4 × 8 in flight")}},
 }
 
 // rate is the messages a second at which a delivery is timed.
@@ -85,14 +85,14 @@ func (w work) suitsJava() bool {
 
 // The rows of the two works over gRPC.
 var (
-	grpcSendRows    = []row{rate("grpc-send", "Send 1 KiB, 16 queues, 4 x 64 in flight", 3), cpu("grpc-send-cpu", "CPU per message sent", 1.0/3)}
-	grpcConsumeRows = []row{rate("grpc-consume", "Receive 32 a call, acknowledge one a call", 3), cpu("grpc-consume-cpu", "CPU per message received and acknowledged", 1.0/3)}
+	grpcSendRows    = []row{rate("grpc-send", "Send 1 KiB, 16 queues, 4 × 64 in flight"), cpu("grpc-send-cpu", "CPU per message sent")}
+	grpcConsumeRows = []row{rate("grpc-consume", "Receive 32 a call, acknowledge one a call"), cpu("grpc-consume-cpu", "CPU per message received and acknowledged")}
 )
 
 // These two are measured once for each start of a server.
 var (
-	memoryRow = row{name: "memory", title: "Anonymous memory after all that", unit: "MB", target: 1.0 / 5, lowerIsBetter: true}
-	startRow  = row{name: "start", title: "Start to ready", unit: "s", target: 1.0 / 20, lowerIsBetter: true}
+	memoryRow = row{name: "memory", title: "Anonymous memory after all that", unit: "MB", lowerIsBetter: true}
+	startRow  = row{name: "start", title: "Start to ready", unit: "s", lowerIsBetter: true}
 )
 
 func workNames() (names []string) {

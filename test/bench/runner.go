@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/cli/bench"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
@@ -27,44 +28,60 @@ func (r *runner) say(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "%4.0f s  %s\n", time.Since(r.began).Seconds(), fmt.Sprintf(format, args...))
 }
 
-// runAll gives each peer the machine to itself, once in each mode.
+// runAll gives each peer the machine to itself, once in each mode. One that fails does not stop the others.
 func (r *runner) runAll(ctx context.Context) error {
-	if err := r.build(); err != nil {
-		return err
-	}
 	var failures []error
+	fail := func(what string, err error) {
+		if err != nil {
+			r.say("%s: failed", what)
+			failures = append(failures, fmt.Errorf("%s: %w", what, err))
+		}
+	}
+	r.say("building")
+	ready := slices.DeleteFunc(slices.Clone(r.peers), func(peer string) bool {
+		err := r.buildPeer(peer)
+		fail(peer, err)
+		return err != nil
+	})
+	var rest time.Duration
 	for _, mode := range r.modes {
-		for _, peer := range r.peers {
-			err := r.runPeer(ctx, peer, mode)
-			if ctx.Err() != nil {
+		for _, peer := range ready {
+			// A virtual machine may keep freed memory for a moment, in which the next server would get it more cheaply.
+			if !pause.For(ctx, rest) || ctx.Err() != nil {
 				return context.Cause(ctx)
-			} else if err != nil {
-				failures = append(failures, fmt.Errorf("%s, %s: %w", peer, mode, err))
 			}
+			fail(peer+", "+mode, r.runPeer(ctx, peer, mode))
+			rest = r.rest
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// build compiles and fetches first, so that no start is timed with a download in it.
-func (r *runner) build() (err error) {
+func (r *runner) build() error {
 	r.say("building")
-	if slices.Contains(r.peers, tidemark) {
-		if r.binary, err = harness.Build(r.dir); err != nil {
+	for _, peer := range r.peers {
+		if err := r.buildPeer(peer); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(r.peers, apache) {
-		if err := fetchApache(); err != nil {
-			return err
+	return nil
+}
+
+// buildPeer compiles and fetches first, so that no start is timed with a download in it.
+func (r *runner) buildPeer(peer string) (err error) {
+	switch peer {
+	case tidemark:
+		r.binary, err = harness.Build(r.dir)
+	case apache:
+		if err = fetchApache(); err == nil && r.grpc {
+			_, err = harness.ProxyClassPath()
 		}
+	case natsPeer:
+		_, err = harness.NATSProgram()
+	case kafka:
+		_, err = harness.KafkaClassPath()
 	}
-	if slices.Contains(r.peers, apache) && r.grpc {
-		if _, err := harness.ProxyClassPath(); err != nil {
-			return err
-		}
-	}
-	if slices.Contains(r.clients, javaClient) {
+	if err == nil && servesStockClients(peer) && slices.Contains(r.clients, javaClient) && r.classPath == "" {
 		r.classPath, err = compileJavaLoad(r.dir)
 	}
 	return err
@@ -87,7 +104,7 @@ func (r *runner) runPeer(ctx context.Context, peer, mode string) error {
 	if peer != limit {
 		r.samples.add(at, startRow, time.Since(start).Seconds())
 	}
-	if peer == apache && r.warmUp > 0 {
+	if (peer == apache || peer == kafka) && r.warmUp > 0 {
 		r.say("%s, %s: warming up", peer, mode)
 		if err := warmUp(ctx, s, r.warmUp); err != nil {
 			return fmt.Errorf("warming up: %w", err)
@@ -102,7 +119,7 @@ func (r *runner) runPeer(ctx context.Context, peer, mode string) error {
 			r.samples.add(at, memoryRow, float64(s.memory())/1e6)
 		}
 	}
-	if slices.Contains(r.clients, javaClient) && peer != limit && s.err == nil {
+	if slices.Contains(r.clients, javaClient) && servesStockClients(peer) && s.err == nil {
 		java, err := startJavaLoad(ctx, dir, r.classPath, s)
 		if err != nil {
 			return err
@@ -120,9 +137,9 @@ func (r *runner) runPeer(ctx context.Context, peer, mode string) error {
 }
 
 // load runs one work for a time, on a topic that has been made for it.
-type load func(ctx context.Context, b *bench.Bench, w work, duration time.Duration) (bench.Result, error)
+type load func(ctx context.Context, b topic, w work, duration time.Duration) (bench.Result, error)
 
-func rawLoad(ctx context.Context, b *bench.Bench, w work, duration time.Duration) (bench.Result, error) {
+func rawLoad(ctx context.Context, b topic, w work, duration time.Duration) (bench.Result, error) {
 	switch w.kind {
 	case drain:
 		return b.Drain(ctx, duration)
@@ -133,19 +150,23 @@ func rawLoad(ctx context.Context, b *bench.Bench, w work, duration time.Duration
 	}
 }
 
+// runWorks goes on after a work that fails, but not after a second, which shows a server that is stuck or gone.
 func (r *runner) runWorks(ctx context.Context, s *server, at key, rounds int, run load) error {
+	var failures []error
 	for _, w := range works {
-		if slices.Contains(r.rows, w.name) && (at.peer != limit || w.kind == send) && (at.client != javaClient || w.suitsJava()) {
+		if len(failures) < 2 && slices.Contains(r.rows, w.name) && (at.peer != limit || w.kind == send) && (at.client != javaClient || w.suitsJava()) {
 			if err := r.runWork(ctx, s, at, rounds, run, w); err != nil {
-				return fmt.Errorf("row %s, %s client: %w", w.name, at.client, err)
+				failures = append(failures, fmt.Errorf("row %s, %s client: %w", w.name, at.client, err))
 			}
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 func (r *runner) runWork(ctx context.Context, s *server, at key, rounds int, run load, w work) error {
-	b, err := s.bench(ctx, w.options)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute+time.Duration(r.backlog)*50*time.Microsecond+time.Duration(rounds+1)*2*r.duration)
+	defer cancel()
+	b, err := s.topic(ctx, w)
 	if err != nil {
 		return err
 	}
@@ -180,19 +201,32 @@ func (r *runner) runWork(ctx context.Context, s *server, at key, rounds int, run
 	return nil
 }
 
-// warmUp takes a JVM through each kind of work.
+// warmUp takes a JVM through each kind of work, and stores no more than three runs would.
+// Most of it is small sends, since a JVM compiles what it has run often.
 func warmUp(ctx context.Context, s *server, duration time.Duration) error {
-	b, err := s.bench(ctx, usual)
-	if err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, time.Minute+2*duration)
+	defer cancel()
+	for _, step := range []struct {
+		options bench.Options
+		tenths  map[kind]time.Duration
+	}{
+		{small, map[kind]time.Duration{send: 3}},
+		{single, map[kind]time.Duration{send: 1}},
+		{batched, map[kind]time.Duration{send: 1}},
+		{usual, map[kind]time.Duration{send: 1, drain: 2, deliver: 2}},
+	} {
+		b, err := s.topic(ctx, work{kind: send, options: step.options})
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		for _, kind := range []kind{send, drain, deliver} {
+			if tenths := step.tenths[kind]; tenths > 0 {
+				if _, err := rawLoad(ctx, b, work{kind: kind, options: step.options}, duration*tenths/10); err != nil {
+					return err
+				}
+			}
+		}
 	}
-	defer b.Close()
-	if _, err := b.Send(ctx, duration*3/5); err != nil {
-		return err
-	}
-	if _, err := b.Drain(ctx, duration/5); err != nil {
-		return err
-	}
-	_, err = b.Deliver(ctx, deliverRate, duration/5)
-	return err
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,27 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
+const (
+	tidemark = "tidemark"
+	apache   = "apache"
+	natsPeer = "nats"
+	kafka    = "kafka"
+	limit    = "limit"
+)
+
+var (
+	allPeers  = []string{tidemark, apache, natsPeer, kafka, limit}
+	rivals    = allPeers[1:]
+	fullNames = map[string]string{
+		tidemark: "Tidemark", apache: "RocketMQ " + harness.ApacheVersion, natsPeer: "NATS " + harness.NATSVersion, kafka: "Kafka " + harness.KafkaVersion, limit: "Limit",
+	}
+)
+
+// syncInterval is Tidemark's default, which NATS and Kafka are set to.
+const syncInterval = 100 * time.Millisecond
+
+func servesStockClients(peer string) bool { return peer == tidemark || peer == apache }
+
 // server is a running peer.
 type server struct {
 	nameServer string // empty for the limit, which has none
@@ -20,6 +42,9 @@ type server struct {
 	grpc       string
 	pids       func() ([]int, error) // every process: name server and plugins too
 	kill       func()
+
+	// create is set if the server has a protocol of its own.
+	create func(ctx context.Context, name string, w work) (foreignTopic, error)
 
 	err error // the first failure to measure it
 }
@@ -49,9 +74,17 @@ func (r *runner) start(ctx context.Context, peer, mode, dir string) (*server, er
 			return nil, err
 		}
 		return &server{nameServer: b.NameServer, address: b.Address, grpc: b.GRPC, pids: b.Pids, kill: b.Kill}, nil
+	case natsPeer:
+		return startNATS(mode, dir)
+	case kafka:
+		return startKafka(mode, dir, r.heap)
 	default:
 		return startLimit(mode, dir)
 	}
+}
+
+func foreignServer(s *harness.Server, create func(context.Context, string, work) (foreignTopic, error)) *server {
+	return &server{address: s.Address, pids: func() ([]int, error) { return []int{s.Pid()}, nil }, kill: s.Kill, create: create}
 }
 
 // addProxy makes one server of Apache and its proxy. If it fails, it ends Apache.
@@ -95,6 +128,28 @@ func (s *server) bench(ctx context.Context, options bench.Options) (*bench.Bench
 	}
 	return bench.New(ctx, s.nameServer, options)
 }
+
+// topic is where a work is done, in any protocol. The methods are bench.Bench's.
+type topic interface {
+	Topic() string
+	Fill(ctx context.Context, messages int64) (bench.Result, error)
+	SendUpTo(ctx context.Context, duration time.Duration, messages int64) (bench.Result, error)
+	Drain(ctx context.Context, duration time.Duration) (bench.Result, error)
+	Deliver(ctx context.Context, perSecond int, duration time.Duration) (bench.Result, error)
+	Close()
+}
+
+func (s *server) topic(ctx context.Context, w work) (topic, error) {
+	if s.create == nil {
+		return s.bench(ctx, w.options)
+	}
+	name := newName()
+	t, err := s.create(ctx, name, w)
+	w.options.CPU = s.cpu
+	return &foreignLoad{topic: t, name: name, options: w.options, bodies: bench.NewBodies(w.options.Size)}, err
+}
+
+func newName() string { return "bench-" + rand.Text()[:8] }
 
 func (s *server) cpu() time.Duration { return time.Duration(s.total(processorNanos)) }
 
