@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/internal/cli/bench"
 )
 
 func TestMain(m *testing.M) {
@@ -67,6 +70,19 @@ func TestEveryGoalHasARow(t *testing.T) {
 		if !slices.ContainsFunc(allRows(), func(r row) bool { return r.name == name }) {
 			t.Errorf("there is no row %q", name)
 		}
+	}
+}
+
+func TestADelayedLinkTakesItsRoundTrip(t *testing.T) {
+	p, err := newProbe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.close()
+	p.Delay(5 * time.Millisecond)
+	var trips bench.Histogram
+	if err := p.during(&trips, func() {}); err != nil || trips.Quantile(0.5) < 9800*time.Microsecond { // its buckets round down
+		t.Errorf("took %v, %v", trips.Quantile(0.5), err)
 	}
 }
 

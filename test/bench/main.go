@@ -104,7 +104,7 @@ func parseFlags(args []string) (*settings, error) {
 	flags.IntVar(&s.inFlight, "in-flight", 1_000_000, "messages that -grpc then leaves unacknowledged, to measure Tidemark's memory; 0 for none")
 	flags.BoolVar(&s.growth, "growth", false, "instead, measure Tidemark alone at ten times the usual size, in the first of -modes")
 	flags.Int64Var(&s.stored, "stored", 10, "GiB of messages that -growth stores")
-	flags.BoolVar(&s.replication, "replication", false, "instead, compare synced sends to one Tidemark, to three, and to Apache with a synchronous slave")
+	flags.BoolVar(&s.replication, "replication", false, "instead, compare synced sends to one Tidemark, to three, to three that are 2 ms apart, and to Apache with a synchronous slave")
 	flags.Float64Var(&s.catchUp, "catch-up", 0, "instead, have a follower catch up this many `GB`, from the log and then by snapshot")
 	flags.IntVar(&s.quota, "quotas", 0, "instead, time one user beside others that flood under a quota of this many `MiB` a second, in the first of -modes")
 	flags.StringVar(&s.heap, "heap", "2g", "the heap of Apache's broker, of its proxy, and of Kafka")

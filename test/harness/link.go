@@ -1,8 +1,11 @@
 package harness
 
 import (
+	"io"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // LinkState is what a Link does with its connections.
@@ -15,12 +18,13 @@ const (
 	Severed           // connections are closed, new ones too
 )
 
-// Link is a TCP proxy that a test can break.
+// Link is a TCP proxy that a test can break, or delay.
 type Link struct {
 	Address string // host:port
 
 	listener net.Listener
 	running  sync.WaitGroup
+	delay    atomic.Pointer[time.Duration]
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -87,12 +91,18 @@ func (l *Link) carry(near net.Conn, target string) {
 // pump holds back the end of a connection, too, while the link is stalled.
 func (l *Link) pump(from, to net.Conn) {
 	defer l.drop(to)
+	var out io.Writer = to
+	if l.delay.Load() != nil {
+		line := l.newDelayLine(to)
+		defer line.finish()
+		out = line
+	}
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
 		if !l.passes(from) || err != nil {
 			return
 		}
-		if _, err := to.Write(buffer[:n]); err != nil {
+		if _, err := out.Write(buffer[:n]); err != nil {
 			return
 		}
 	}
