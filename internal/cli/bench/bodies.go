@@ -32,8 +32,9 @@ func NewBodies(size int) Bodies {
 // Now is the clock that bodies carry.
 func (b *Bodies) Now() time.Duration { return time.Since(b.epoch) }
 
+// filling follows on from the last, which is easy on the caches. An odd step comes to every place before any again.
 func (b *Bodies) filling(sequence uint64) []byte {
-	return b.noise[scatter(sequence)%noiseSize:][:b.size-stampSize]
+	return b.noise[sequence*uint64(b.size|1)%noiseSize:][:b.size-stampSize]
 }
 
 // Append adds a body to dst.
