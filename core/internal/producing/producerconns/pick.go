@@ -20,6 +20,13 @@ type Turn struct {
 	number  uint64
 }
 
+// Has reports whether a group has a live producer.
+func (r *Registry) Has(group string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.groups[group]) > 0
+}
+
 // Pick returns a turn among a group's live producers, or nil if it has none. Successive turns give
 // each in turn, so that one which never answers cannot use up a transaction's checks.
 func (r *Registry) Pick(group string, turn uint64) *Turn {

@@ -40,70 +40,97 @@ func (t *Manager) run() {
 	}
 }
 
-// burst checks what is due, and returns how long to sleep.
+// burst checks what is due, and returns how long to sleep. What only goes on waiting troubles nobody, so it brings on no pause.
 func (t *Manager) burst() time.Duration {
-	for n, size := 0, 0; n < burstChecks && size < burstBytes; n++ {
+	for n, size := 0, 0; n < burstChecks && size < burstBytes; {
 		h, wait := t.next()
-		if wait > 0 {
+		if wait > 0 || t.stopping() {
 			return wait
+		} else if h == nil {
+			continue
 		}
 		m, err := t.read(h.handle)
 		if err != nil {
 			if !errors.Is(err, store.ErrNotFound) { // else it has just ended
 				t.opts.Logger.Error("an open transaction cannot be checked", "error", err)
 			}
-			continue
+			n++
+		} else if t.check(m, h.checks, h.verdict) {
+			n, size = n+1, size+len(m.Body)
 		}
-		size += len(m.Body)
-		t.check(m, h.checks, h.verdict)
 	}
 	return burstPause
 }
 
-// next returns a transaction that is due, and moves it on by one interval. If
+func (t *Manager) stopping() bool {
+	select {
+	case <-t.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+// next returns a copy of a transaction that is due, and moves it on by one interval. If
 // there is none, it says how long to wait.
-func (t *Manager) next() (_ half, wait time.Duration) {
+func (t *Manager) next() (_ *half, wait time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.schedule) == 0 {
-		return half{}, time.Hour
+		return nil, time.Hour
 	}
 	h := t.schedule[0]
 	if wait := time.Until(h.checkAt); wait > 0 {
-		return half{}, wait
+		return nil, wait
 	}
-	h.checkAt = time.Now().Add(t.opts.CheckInterval)
-	heap.Fix(&t.schedule, 0)
-	return *h, 0
+	if h.line != nil {
+		if h = t.takeTurn(h.line); h == nil {
+			return nil, 0
+		}
+	}
+	t.checkIn(h, t.opts.CheckInterval)
+	return new(*h), 0
 }
 
-// check asks a producer about m, or gives it up. Only a question that was sent
+// checkIn moves h within the schedule. It needs t.mu.
+func (t *Manager) checkIn(h *half, wait time.Duration) {
+	h.checkAt = time.Now().Add(wait)
+	heap.Fix(&t.schedule, h.index)
+}
+
+// check asks a producer about m, or ends it, and reports whether it did either. Only a question that was sent
 // counts, so producers that are away for a while do not cost it its checks.
-func (t *Manager) check(m *parked, checks int, v verdict) {
+func (t *Manager) check(m *parked, checks int, v verdict) bool {
 	finish := func() { t.finish(m, undecided, func(error) {}) } // if that fails, it stays open and comes here again
 	if v != undecided {
 		finish()
-		return
+		return true
 	}
-	now := t.opts.Now()
-	age := now.Sub(time.UnixMilli(m.StoredAt))
-	if wait := t.immunity(&m.Stored) - age; wait > 0 {
+	now, stored := t.opts.Now(), time.UnixMilli(m.StoredAt)
+	if wait := t.immunity(&m.Stored) - now.Sub(stored); wait > 0 {
 		t.postpone(m.Handle, wait)
-		return
+		return false
 	}
 	if checks >= t.opts.MaxChecks {
 		finish()
-		return
+		return true
 	}
 	producer := t.producers.Pick(string(m.Properties.Get(message.ProducerGroup)), uint64(m.StoredAt)+uint64(checks))
 	switch {
 	case producer != nil && producer.CheckTransaction(counted(m.Stored, checks+1)) == nil:
 		t.count(m.Handle)
-	case age >= t.opts.MaxAge && now.Sub(t.began) >= min(returnWait, t.opts.MaxAge):
+	case t.tooOld(stored, now):
 		finish()
 	default:
-		t.postpone(m.Handle, min(absentWait, t.opts.CheckInterval))
+		t.lineUp(m)
+		return false
 	}
+	return true
+}
+
+// tooOld reports whether a transaction is given up if there is no producer to ask.
+func (t *Manager) tooOld(stored, now time.Time) bool {
+	return now.Sub(stored) >= t.opts.MaxAge && now.Sub(t.began) >= min(returnWait, t.opts.MaxAge)
 }
 
 // immunity is how long the producer asked not to be asked.
@@ -127,8 +154,7 @@ func (t *Manager) postpone(handle int64, wait time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h := t.open[handle]; h != nil {
-		h.checkAt = time.Now().Add(wait)
-		heap.Fix(&t.schedule, h.index)
+		t.checkIn(h, wait)
 	}
 }
 

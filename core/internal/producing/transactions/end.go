@@ -2,7 +2,6 @@ package transactions
 
 import (
 	"cmp"
-	"container/heap"
 	"errors"
 	"fmt"
 	"time"
@@ -140,7 +139,7 @@ func (t *Manager) take(handle int64) *half {
 	h := t.open[handle]
 	if h != nil {
 		delete(t.open, handle)
-		heap.Remove(&t.schedule, h.index)
+		t.unschedule(h)
 	}
 	return h
 }

@@ -73,7 +73,8 @@ type Manager struct {
 
 	mu       sync.Mutex // never held while appending a message, which may wait for the committer, which takes it
 	open     map[int64]*half
-	schedule schedule // the same halves, by their next check
+	schedule schedule // the same halves by their next check, but for those that wait in lines
+	lines    map[kind]*line
 }
 
 // Start loads the open transactions, and begins to check them.
@@ -89,7 +90,8 @@ func Start(s *store.Store, p Placer, live *producerconns.Registry, o Options) (*
 		o.Now = time.Now
 	}
 	t := &Manager{
-		warnings: rate.Sometimes{Interval: time.Second}, store: s, placer: p, producers: live, opts: o, began: o.Now(), open: map[int64]*half{},
+		warnings: rate.Sometimes{Interval: time.Second}, store: s, placer: p, producers: live, opts: o, began: o.Now(),
+		open: map[int64]*half{}, lines: map[kind]*line{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	err := errors.Join(

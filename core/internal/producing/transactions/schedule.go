@@ -17,8 +17,9 @@ type half struct {
 	checks        int     // how often a producer was asked
 	verdict       verdict // what the producer said, if the log then refused it
 	verdictStored bool
-	checkAt       time.Time
-	index         int // in the schedule
+	checkAt       time.Time // in a line, when it was stored
+	line          *line     // that it waits in, or stands for
+	index         int       // in that, or in the schedule
 }
 
 // schedule is a heap of halves, the next to be checked first.
