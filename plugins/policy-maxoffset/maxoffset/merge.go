@@ -22,8 +22,9 @@ func Cover(f pluginapi.MergeFacts) pluginapi.Plan {
 			continue
 		}
 		var readers []pluginapi.Subscription
+		takers := byPart(topic.wants)
 		for _, w := range topic.wants {
-			if covered(w, topic.wants) {
+			if covered(w, takers[part{}]) || covered(w, takers[partsOf(w)[0]]) {
 				plan.Teams[w.team].Standby = append(plan.Teams[w.team].Standby, topic.name)
 			} else {
 				readers = append(readers, w.Subscription)
@@ -152,6 +153,28 @@ func byTopic(teams []pluginapi.Team) []topicWants {
 	}
 	slices.SortFunc(topics, func(a, b topicWants) int { return strings.Compare(a.name, b.name) })
 	return topics
+}
+
+// part is a tag, an SQL92 expression, or with neither, "*". Only "*", or a filter that has all of another's parts, can cover that.
+type part struct{ tag, sql string }
+
+func partsOf(w want) []part {
+	parts := make([]part, max(len(w.Tags), 1))
+	parts[0].sql = w.SQL
+	for i, tag := range w.Tags {
+		parts[i].tag = tag
+	}
+	return parts
+}
+
+func byPart(wants []want) map[part][]want {
+	takers := map[part][]want{}
+	for _, w := range wants {
+		for _, p := range partsOf(w) {
+			takers[p] = append(takers[p], w)
+		}
+	}
+	return takers
 }
 
 // covered is a strict order, so whoever covers w either reads or is covered by a reader.

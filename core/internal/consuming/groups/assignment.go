@@ -48,6 +48,7 @@ func (g *Group) arrange() {
 	for _, tm := range g.teams {
 		before[tm], tm.assignments = tm.assignments, map[string]*assignment{}
 	}
+	g.gathering.filters, g.gathering.unarranged = 0, false
 	topics := g.sortedTopics()
 	// The retry topic comes last, as it follows who reads the others.
 	for _, retry := range []bool{false, true} {
@@ -116,17 +117,23 @@ func (g *Group) arrangeTopic(t *topic, before map[*team]map[string]*assignment) 
 			g.tell(r.team) // it was refused the locks that it may now have
 		}
 	}
-	t.assignments = assignments
+	t.assignments, t.teams = assignments, nil
+	g.gathering.filters = max(g.gathering.filters, len(assignments))
 }
 
 // divide settles which of the teams' assignments stand by, and the party of each that does not.
 func (g *Group) divide(t *topic, assignments []*assignment) {
+	read := map[*position.Lane]bool{}
+	for _, r := range assignments {
+		r.mark(read)
+	}
 	// The widest come first, since one that need not stand by may cover the others.
 	for _, r := range slices.SortedStableFunc(slices.Values(assignments), func(a, b *assignment) int { return b.Len() - a.Len() }) {
 		if t.Retry() {
-			r.followSources(t)
+			r.followSources()
 		} else if r.standby {
-			r.standby = covered(r, assignments)
+			r.standby = r.covered(read)
+			r.mark(read)
 		}
 		switch {
 		case r.standby:
@@ -138,10 +145,17 @@ func (g *Group) divide(t *topic, assignments []*assignment) {
 	}
 }
 
-// covered reports whether each of r's lanes has a team that reads it. If not, r need not stand by, whatever the plan says.
-func covered(r *assignment, assignments []*assignment) bool {
+// mark notes r's lanes as read, unless it stands by.
+func (r *assignment) mark(read map[*position.Lane]bool) {
 	for l := range r.Lanes {
-		if !slices.ContainsFunc(assignments, func(other *assignment) bool { return !other.standby && other.Has(l) }) {
+		read[l] = read[l] || !r.standby
+	}
+}
+
+// covered reports whether each of r's lanes has a team that reads it. If not, r need not stand by, whatever the plan says.
+func (r *assignment) covered(read map[*position.Lane]bool) bool {
+	for l := range r.Lanes {
+		if !read[l] {
 			return false
 		}
 	}
@@ -149,26 +163,30 @@ func covered(r *assignment, assignments []*assignment) bool {
 }
 
 // followSources leaves a team only the retries of the topics that it reads.
-func (r *assignment) followSources(t *topic) {
-	read := t.ReaderOf(func(l *position.Lane) bool {
+func (r *assignment) followSources() {
+	read := r.Part(func(l *position.Lane) bool {
 		source := r.team.assignments[l.Source]
-		return r.Has(l) && (source == nil || !source.standby)
+		return source == nil || !source.standby
 	})
 	if r.standby = read.Len() == 0; !r.standby {
 		r.Reader = read
 	}
 }
 
-// rivals gives the other teams that read retries, by the name that theirs carry.
-func (g *Group) rivals(t *topic, r *assignment) map[string]*position.Reader {
+// selection is for r's read of t. Among several teams, each passes over the retries that another has failed.
+func (g *Group) selection(t *topic, r *assignment, from int64, replay bool) position.Selection {
+	s := position.Selection{Filter: r.filter, From: from, Replay: replay}
 	if !t.Retry() || r.team == nil || len(g.teams) < 2 {
-		return nil
+		return s
 	}
-	rivals := map[string]*position.Reader{}
-	for _, other := range t.assignments {
-		if other.team != nil && other.team != r.team && !other.standby {
-			rivals[other.team.subs.key] = &other.Reader
+	if t.teams == nil {
+		t.teams = position.Teams{}
+		for _, a := range t.assignments {
+			if a.team != nil && !a.standby {
+				t.teams.Add(a.team.subs.key, &a.Reader)
+			}
 		}
 	}
-	return rivals
+	s.Teams, s.Team = t.teams, r.team.subs.key
+	return s
 }

@@ -56,10 +56,11 @@ type Group struct {
 	kinds   map[string]int // members per distinct Wants
 	ids     map[string]int // members per client id
 
-	teams   []*team // oldest first; a sole team outlives its members
-	merging merging
-	placing int    // FilterCalls in flight
-	version uint64 // rises whenever a queue reader's assignment may have changed
+	teams     []*team // oldest first; a sole team outlives its members
+	merging   merging
+	gathering gathering
+	placing   int    // FilterCalls in flight
+	version   uint64 // rises whenever a queue reader's assignment may have changed
 
 	topics map[string]*topic
 	popped []*topic // those that have been received
@@ -109,7 +110,7 @@ func New(name string, world World) *Group {
 
 // Busy reports whether Tick has anything to do.
 func (g *Group) Busy() bool {
-	return g.dirty() || len(g.leftOut) > 0 || !g.wakeAt.IsZero() || g.out.teamChanged
+	return g.dirty() || len(g.leftOut) > 0 || !g.wakeAt.IsZero() || g.out.teamChanged || g.gathering.due
 }
 
 // Tick does the work that is put off so that it can be shared: it stores routine
@@ -121,6 +122,9 @@ func (g *Group) Tick() {
 		g.out.wake = true
 		g.askMerge()
 		g.askFilters()
+	}
+	if g.gathering.due {
+		g.regroup()
 	}
 	g.bringBack(now)
 	g.tellTeams(now)

@@ -33,8 +33,7 @@ func (g *Group) agrees() bool { return len(g.kinds) <= 1 && len(g.ids) == g.memb
 func (g *Group) replan() {
 	if !g.agrees() {
 		g.merging.stale = true
-		g.dropEmptyTeams()
-		g.askMerge()
+		g.regroup()
 		return
 	}
 	disputed := g.merging.plan != nil
@@ -92,7 +91,7 @@ func (g *Group) setTeams(teams []*team) {
 
 func (g *Group) askMerge() {
 	m := &g.merging
-	if !m.stale || m.inFlight {
+	if !m.stale || m.inFlight || g.gathering.due {
 		return
 	}
 	now := g.world.Now()
@@ -115,21 +114,15 @@ func (g *Group) plan() pluginapi.Plan {
 	if p := g.merging.plan; p != nil {
 		plan = pluginapi.Plan{Conflicts: p.Conflicts, Reason: p.Reason, Warning: p.Warning}
 	}
-	members := g.connsWhere((*conn).clustering)
-	for _, t := range g.teams {
-		entry := pluginapi.Team{Subscriptions: t.subs.subscriptions(), Standby: t.standby}
-		for _, c := range members {
-			if c.team == t {
-				entry.Members = append(entry.Members, c.key())
-			}
-		}
-		if len(entry.Members) > 0 {
-			plan.Teams = append(plan.Teams, entry)
+	members := map[*team][]string{}
+	for _, c := range g.connsWhere((*conn).clustering) {
+		if members[c.team] = append(members[c.team], c.key()); c.refused != "" {
+			plan.Refused = append(plan.Refused, pluginapi.Refusal{Member: c.key(), Reason: c.refused})
 		}
 	}
-	for _, c := range members {
-		if c.refused != "" {
-			plan.Refused = append(plan.Refused, pluginapi.Refusal{Member: c.key(), Reason: c.refused})
+	for _, t := range g.teams {
+		if len(members[t]) > 0 {
+			plan.Teams = append(plan.Teams, pluginapi.Team{Subscriptions: t.subs.subscriptions(), Standby: t.standby, Members: members[t]})
 		}
 	}
 	return plan
@@ -156,18 +149,22 @@ func (g *Group) Merged(call *MergeCall, policy string, plan pluginapi.Plan, fail
 
 // enact puts plan in force for the members that have not changed since call was made.
 func (g *Group) enact(call *MergeCall, policy string, plan pluginapi.Plan) error {
-	teams := make([]*team, len(plan.Teams))
+	teams, current, planned := make([]*team, len(plan.Teams)), map[string]*team{}, map[*team]bool{}
+	for _, t := range g.teams {
+		current[t.subs.key] = t
+	}
 	for i, entry := range plan.Teams {
 		subs, err := parseSubscriptions(entry.Subscriptions)
-		if err == nil {
+		if err == nil && (g.kinds[subs.key] == 0 && current[subs.key] == nil || !g.hasLanes(subs)) {
 			err = g.roomForLanes(subs)
 		}
 		if err != nil {
 			return fmt.Errorf("policy %s: team %d: %w", policy, i+1, err)
 		}
-		if teams[i] = g.team(subs.key); teams[i] == nil {
+		if teams[i] = current[subs.key]; teams[i] == nil {
 			teams[i] = newTeam(subs)
 		}
+		planned[teams[i]] = true
 	}
 	if gist := gistOf(policy, plan, teams); gist != g.merging.gist {
 		if !g.afford() {
@@ -193,7 +190,7 @@ func (g *Group) enact(call *MergeCall, policy string, plan pluginapi.Plan) error
 	}
 	for _, c := range g.connsWhere((*conn).clustering) {
 		if call.joined[c.key()] != c.joined {
-			if !slices.Contains(teams, c.team) {
+			if !planned[c.team] {
 				g.place(c, nil)
 			}
 			continue

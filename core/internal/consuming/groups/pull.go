@@ -302,7 +302,7 @@ func (g *Group) pull(qr *queueReader, p *Pull) Grant {
 	p.reads = true
 	selector := position.Filtered(r.filter)
 	if from < hi {
-		selector = q.Select(&r.Reader, position.Selection{Filter: r.filter, From: from, Replay: replay, Rivals: g.rivals(q.topic, r)})
+		selector = q.Select(&r.Reader, g.selection(q.topic, r, from, replay))
 	}
 	return Grant{Action: Read, Offset: from, End: hi, Selector: selector}
 }

@@ -109,7 +109,7 @@ func (g *Group) dropPulled(c *conn, pick func(*topic) bool) {
 		delete(c.pulled, t)
 	}
 	if changed {
-		g.arrange()
+		g.dropFilters()
 	}
 }
 

@@ -133,6 +133,9 @@ func (g *Group) bind(qr *queueReader) {
 func (qr *queueReader) missed(old *assignment) bool {
 	// On shared retry lanes it passed over what another team had failed, and that team may be gone.
 	passedOver := qr.queue.topic.Retry() && old.shared
+	if !passedOver && old.SameLanes(&qr.assignment.Reader) {
+		return false
+	}
 	had := old.Keys()
 	for l := range qr.assignment.Lanes {
 		if offset, _ := qr.queue.Lane(l); offset < qr.next && (passedOver || !had[l.Key] && !had[position.Key{Source: l.Source}]) {

@@ -114,7 +114,7 @@ func (g *Group) Delete(by string) {
 			g.markStale(qr)
 			delete(qr.conn.pulled, t)
 		}
-		t.pulled, t.assignments = nil, nil
+		t.pulled, t.assignments, t.teams = nil, nil, nil
 	}
 	if g.members == 0 {
 		g.teams, g.everMixed = nil, false

@@ -94,7 +94,9 @@ func (g *Group) Status() Status {
 	if g.merging.plan != nil {
 		s.Conflicts = g.merging.plan.Conflicts
 	}
-	for _, t := range g.teams {
+	numbers := make(map[*team]int, len(g.teams))
+	for i, t := range g.teams {
+		numbers[t] = i + 1
 		s.Subscriptions = append(s.Subscriptions, t.subs.subscriptions()...)
 	}
 	lanes := map[*conn]string{}
@@ -110,7 +112,7 @@ func (g *Group) Status() Status {
 	for _, c := range g.connsWhere(func(c *conn) bool { return c.subs != nil }) {
 		m := Member{
 			Conn: c.id, Addr: c.addr, Client: c.client, Since: c.since, Broadcast: c.broadcast, Lane: lanes[c], Progress: c.progress(),
-			Subscriptions: c.subs.subscriptions(), Team: slices.Index(g.teams, c.team) + 1, Refused: c.refused,
+			Subscriptions: c.subs.subscriptions(), Team: numbers[c.team], Refused: c.refused,
 			Pops: c.pops, ShutOut: c.shutOut(),
 		}
 		for _, name := range m.ShutOut {

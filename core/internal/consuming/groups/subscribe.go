@@ -19,6 +19,13 @@ func (g *Group) laneText() (bytes int) {
 	return bytes
 }
 
+// hasLanes reports whether the group keeps positions for all of w already.
+func (g *Group) hasLanes(w *Subscriptions) bool {
+	return !slices.ContainsFunc(w.topics, func(name string) bool {
+		return g.topics[name] == nil || len(g.topics[name].Missing(g.keysOf(w, name))) > 0
+	})
+}
+
 // roomForLanes says why the group cannot keep positions for w as well, if it cannot.
 func (g *Group) roomForLanes(w *Subscriptions) error {
 	lanes, subscriptions := g.laneText(), 0
@@ -55,13 +62,18 @@ func (g *Group) roomForLanes(w *Subscriptions) error {
 
 // subscribe anchors c's topics, and gives a position to each lane that is new.
 func (g *Group) subscribe(c *conn) {
-	grown := false
+	grown, covered := false, false
 	for _, name := range c.subs.topics {
 		t := g.anchored(name, c.seen.Sub(c.since))
-		grown = !c.unstated && g.addLanes(t, g.keysOf(c.subs, name), c.since) || grown
+		if implicit := t.Implicit(); !c.unstated && g.addLanes(t, g.keysOf(c.subs, name), c.since) {
+			// Only a reader of "*" takes in the lanes of a member that has no team yet.
+			grown, covered = true, covered || implicit || slices.ContainsFunc(t.Lanes(), func(l *position.Lane) bool { return l.All() && l.Live })
+		}
 	}
-	if grown {
+	if covered {
 		g.arrange()
+	} else if grown {
+		g.arrangeSoon()
 	}
 }
 

@@ -16,6 +16,7 @@ type topic struct {
 	*position.Topic
 	queues      []*queue // by id; nil where no request has been
 	assignments []*assignment
+	teams       position.Teams // of those, on the retry topic; nil until a pull needs it
 	pulled      []*pulledFilter
 	starting    asking     // the state of its StartCall
 	placing     asking     // and of its FilterCall

@@ -43,23 +43,18 @@ func (t *Topic) Dormant() bool {
 
 // All gives the lane "*" of a source, or nil.
 func (t *Topic) All(source string) *Lane {
-	for _, l := range t.lanes {
-		if l.Key == (Key{Source: source}) && !l.Implicit {
-			return l
-		}
+	if l := t.lane(Key{Source: source}); l != nil && !l.Implicit {
+		return l
 	}
 	return nil
 }
 
 // Missing gives, once each, those of keys that t has no lane for.
 func (t *Topic) Missing(keys []Key) (missing []Key) {
-	have := make(map[Key]bool, len(t.lanes))
-	for _, l := range t.lanes {
-		have[l.Key] = !l.Implicit
-	}
+	listed := map[Key]bool{}
 	for _, k := range keys {
-		if !have[k] {
-			have[k], missing = true, append(missing, k)
+		if l := t.lane(k); (l == nil || l.Implicit) && !listed[k] {
+			listed[k], missing = true, append(missing, k)
 		}
 	}
 	return missing
@@ -110,7 +105,7 @@ func (t *Topic) add(keys []Key) (fresh []*Lane) {
 		q.Save()
 	}
 	for _, l := range fresh {
-		l.index, t.lanes = len(t.lanes), append(t.lanes, l)
+		t.appendLane(l)
 	}
 	if implicit {
 		t.remove(func(l *Lane) bool { return l.Implicit })
@@ -197,7 +192,7 @@ func (t *Topic) DropUnused(pick func(*Lane) bool) bool {
 // remove drops lanes, but remembers what they had consumed for as long as another lane might be given it.
 func (t *Topic) remove(pick func(*Lane) bool) bool {
 	all := t.lanes
-	t.lanes = slices.DeleteFunc(slices.Clone(all), pick)
+	t.setLanes(slices.DeleteFunc(slices.Clone(all), pick))
 	if len(t.lanes) == len(all) {
 		return false
 	}

@@ -17,22 +17,35 @@ type Reader struct {
 }
 
 // Reader takes in the lanes of keys. "*" takes in every lane of its source.
-func (t *Topic) Reader(keys []Key) Reader {
-	wanted := make(map[Key]bool, len(keys))
-	for _, k := range keys {
-		wanted[k] = true
+func (t *Topic) Reader(keys []Key) (r Reader) {
+	if slices.ContainsFunc(keys, Key.All) {
+		wanted := make(map[Key]bool, len(keys))
+		for _, k := range keys {
+			wanted[k] = true
+		}
+		return t.ReaderOf(func(l *Lane) bool { return wanted[l.Key] || wanted[Key{Source: l.Source}] })
 	}
-	return t.ReaderOf(func(l *Lane) bool { return wanted[l.Key] || wanted[Key{Source: l.Source}] })
-}
-
-// ReaderOf takes in the lanes that pick chooses.
-func (t *Topic) ReaderOf(pick func(*Lane) bool) (r Reader) {
-	for _, l := range t.lanes {
-		if pick(l) {
+	for _, k := range keys {
+		if l := t.lane(k); l != nil {
 			r.lanes = append(r.lanes, l)
 		}
 	}
+	slices.SortFunc(r.lanes, func(a, b *Lane) int { return a.index - b.index })
+	r.lanes = slices.Compact(r.lanes)
 	return r
+}
+
+// ReaderOf takes in the lanes that pick chooses.
+func (t *Topic) ReaderOf(pick func(*Lane) bool) Reader { return (&Reader{lanes: t.lanes}).Part(pick) }
+
+// Part takes in those of r's lanes that pick chooses.
+func (r *Reader) Part(pick func(*Lane) bool) (part Reader) {
+	for l := range r.Lanes {
+		if pick(l) {
+			part.lanes = append(part.lanes, l)
+		}
+	}
+	return part
 }
 
 // Lanes yields those of r's lanes that still exist.
@@ -54,9 +67,10 @@ func (r *Reader) Has(l *Lane) bool {
 }
 
 // Equal reports whether two readers read alike.
-func (r *Reader) Equal(other *Reader) bool {
-	return r.Party == other.Party && slices.Equal(r.lanes, other.lanes)
-}
+func (r *Reader) Equal(other *Reader) bool { return r.Party == other.Party && r.SameLanes(other) }
+
+// SameLanes reports whether two readers were made with the same lanes.
+func (r *Reader) SameLanes(other *Reader) bool { return slices.Equal(r.lanes, other.lanes) }
 
 // Shared reports whether one of r's lanes waits for several parties.
 func (r *Reader) Shared() bool {

@@ -85,7 +85,8 @@ func (t *Topic) Load(r Record) error {
 	if err := json.Unmarshal(r.Value, &stored); err != nil {
 		return err
 	}
-	t.anchor, t.deleted, t.lanes = stored.Anchor, stored.Deleted, stored.Lanes
+	t.anchor, t.deleted = stored.Anchor, stored.Deleted
+	t.setLanes(stored.Lanes)
 	for i, l := range t.lanes {
 		if l == nil {
 			return fmt.Errorf("lane %d is missing", i)

@@ -36,15 +36,22 @@ type Selection struct {
 	Filter *filter.Filter
 	From   int64 // the first offset that it will be asked about
 	Replay bool  // it also takes what the group has consumed
-	// Rivals has, on the retry topic, each other team that reads, by the name that its retries carry.
-	Rivals map[string]*Reader
+	// On the retry topic, Teams has all that read, and Team names the reader's own among them.
+	Teams Teams
+	Team  string
 }
+
+// Teams has the lanes that each team reads of the retry topic, by the name that its retries carry. It must not change once it is used.
+type Teams map[string]stretches
+
+// Add adds a team.
+func (teams Teams) Add(name string, r *Reader) { teams[name] = r.stretches() }
 
 // Select picks what r is owed. It allocates only where lanes stand apart, so never for a group that has always agreed.
 func (q *Queue) Select(r *Reader, s Selection) Selector {
 	t := q.topic
 	apart := !s.Replay && s.From < q.Horizon(r)
-	divided := t.retry && r.Party != "" && (len(s.Rivals) > 0 || len(r.lanes) < len(t.lanes))
+	divided := t.retry && r.Party != "" && (len(s.Teams) > 1 || len(r.lanes) < len(t.lanes))
 	if !apart && !divided {
 		return Filtered(s.Filter)
 	}
@@ -58,7 +65,7 @@ func (q *Queue) Owed(r *Reader) Selector {
 
 func (q *Queue) selectLanes(r *Reader, s Selection, apart, divided bool) *laneSelector {
 	t := q.topic
-	lanes := &laneSelector{retry: t.retry}
+	lanes := &laneSelector{retry: t.retry, teams: s.Teams, team: s.Team}
 	for l := range r.Lanes {
 		owed := decision.Range{}
 		if apart {
@@ -66,24 +73,16 @@ func (q *Queue) selectLanes(r *Reader, s Selection, apart, divided bool) *laneSe
 		}
 		lanes.mine.add(stretch{l.matcher, owed})
 	}
-	for i, l := range t.lanes {
-		if k := &q.tracks[i]; apart && k.offset > s.From {
-			lanes.consumed.add(stretch{l.matcher, decision.Range{From: k.begin, To: k.offset}})
+	for i := 0; apart && i < len(t.lanes); i++ {
+		if k := &q.tracks[i]; k.offset > s.From {
+			lanes.consumed.add(stretch{t.lanes[i].matcher, decision.Range{From: k.begin, To: k.offset}})
 		}
-		if divided {
-			lanes.all.add(stretch{matcher: l.matcher})
-		}
+	}
+	if divided {
+		lanes.all = t.allStretches()
 	}
 	for _, former := range q.former {
 		lanes.consumed.add(former)
-	}
-	lanes.rivals = make(map[string]stretches, len(s.Rivals))
-	for name, rival := range s.Rivals {
-		var theirs stretches
-		for l := range rival.Lanes {
-			theirs.add(stretch{matcher: l.matcher})
-		}
-		lanes.rivals[name] = theirs
 	}
 	return lanes
 }
@@ -93,9 +92,10 @@ type laneSelector struct {
 	retry bool
 	// mine has the reader's lanes. Each is owed its messages from From on, except, below To, those that are consumed.
 	mine, consumed stretches
-	// On the retry topic only: every lane, and the lanes of each rival.
-	all    stretches
-	rivals map[string]stretches
+	// On the retry topic only: every lane, and those of each team.
+	all   stretches
+	teams Teams
+	team  string
 }
 
 func (s *laneSelector) sourceOf(p message.Properties) string {
@@ -113,8 +113,10 @@ func (s *laneSelector) owes(lane stretch, offset int64, p message.Properties) bo
 
 func (s *laneSelector) takes(offset int64, p message.Properties) bool {
 	source, always := s.sourceOf(p), func(stretch) bool { return true }
-	if s.retry && s.rivals[string(p.Get(message.RetryTeam))].any(source, p, always) {
-		return false
+	if s.retry && s.teams != nil {
+		if by := p.Get(message.RetryTeam); string(by) != s.team && s.teams[string(by)].any(source, p, always) {
+			return false
+		}
 	}
 	mine := false
 	owed := s.mine.any(source, p, func(lane stretch) bool {

@@ -55,7 +55,7 @@ func (q *Queue) Start(offset int64, d decision.Decision, facts any) {
 func (q *Queue) begin(offset int64, d *decision.Decision) {
 	t := q.topic
 	if len(t.lanes) == 0 {
-		t.lanes = []*Lane{{Live: true, Implicit: true}}
+		t.appendLane(&Lane{Live: true, Implicit: true})
 		t.save()
 	}
 	d.To = new(offset)

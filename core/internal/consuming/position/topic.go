@@ -17,6 +17,7 @@ type Topic struct {
 	deleted time.Time // when they were
 	lanes   []*Lane   // oldest first; every started queue has one track for each
 	queues  []*Queue  // by id; nil where nothing is known
+	index   index
 
 	dirty, dropped bool
 	expired        int64 // see Expired; it is not stored

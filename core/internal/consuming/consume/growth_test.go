@@ -1,0 +1,93 @@
+package consume
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/filter"
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
+	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
+	"github.com/tidemarkmq/tidemark/pluginapi"
+)
+
+const crowdQueues = 8
+
+// catchUp runs the tasks that wait, as the connections' own goroutines would.
+func (r *rig) catchUp() {
+	for len(r.tasks) > 0 {
+		(<-r.tasks)()
+	}
+}
+
+// quiet waits until group g has nothing left to do.
+func (r *rig) quiet() {
+	r.until("the group to come to rest", func() (quiet bool) {
+		r.catchUp()
+		r.View("g", func(g *groups.Group) {
+			quiet = !g.Busy() && g.Durable()
+			for _, s := range r.sessions {
+				quiet = quiet && g.Settled(&s.caller)
+			}
+		})
+		return quiet
+	})
+}
+
+// crowd has n members join group g together, each with a tag of its own.
+func (r *rig) crowd(n int) (members []*member) {
+	for i := range n {
+		m := r.connect("g")
+		r.must(m.Heartbeat("g", groups.Heartbeat{
+			ClientID: fmt.Sprint("client-", i), Kind: pluginapi.PushConsumer, From: pluginapi.FromLast,
+			Subscriptions: groups.NewSubscriptions(map[string]*filter.Filter{"T": r.parseFilter(fmt.Sprint("tag", i)), "%RETRY%g": r.parseFilter("*")}),
+		}, func() {}))
+		members = append(members, m)
+		r.catchUp()
+	}
+	r.quiet()
+	return members
+}
+
+// wait has each member hold a pull on every queue.
+func (r *rig) wait(members []*member) {
+	for _, m := range members {
+		for id := range crowdQueues {
+			answered := false
+			m.Query("g", "T", id, func(int64, bool) { answered = true })
+			r.until("the offset", func() bool { return answered })
+			request := m.request(0, -1)
+			request.Queue = id
+			m.begin(request)
+		}
+	}
+	r.quiet()
+}
+
+func BenchmarkGrowthOfTags(b *testing.B) {
+	for _, step := range []string{"join", "leave"} {
+		for _, n := range []int{50, 500} {
+			b.Run(fmt.Sprint(step, "/", n), func(b *testing.B) {
+				var used time.Duration
+				for range b.N {
+					r := newRig(b, crowdQueues, nil)
+					r.wait([]*member{r.connect("g").beat(pluginapi.FromLast, "first")})
+					before := mt.CPU(b)
+					members := r.crowd(n)
+					if step == "leave" {
+						r.wait(members)
+						before = mt.CPU(b)
+						for _, m := range members {
+							m.Close()
+							r.catchUp()
+						}
+						r.quiet()
+					}
+					used += mt.CPU(b) - before
+					r.KeepMembers()
+				}
+				mt.ReportCPU(b, used)
+			})
+		}
+	}
+}
