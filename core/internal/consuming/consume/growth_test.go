@@ -7,7 +7,10 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
+	"github.com/tidemarkmq/tidemark/core/internal/deciding/journal"
+	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
+	"github.com/tidemarkmq/tidemark/internal/decision"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
 
@@ -89,5 +92,32 @@ func BenchmarkGrowthOfTags(b *testing.B) {
 				mt.ReportCPU(b, used)
 			})
 		}
+	}
+}
+
+// BenchmarkGrowthOfAbandonment counts what 100 stopped groups cost, as retention passes them once an hour for some days.
+func BenchmarkGrowthOfAbandonment(b *testing.B) {
+	for _, days := range []int64{3, 30} {
+		b.Run(fmt.Sprint(days), func(b *testing.B) {
+			var used time.Duration
+			for range b.N {
+				r := newRig(b, 1, nil)
+				r.send(int(24*days), "", 1)
+				for i := range 100 {
+					_, err := r.Reset(fmt.Sprint("g", i), []groups.Target{{Topic: "T"}}, "operator", "why")
+					r.must(err)
+				}
+				for lo := range 24 * days {
+					r.pass(time.Hour)
+					r.raise(func(*store.Queue) int64 { return lo + 1 })
+					before := mt.CPU(b)
+					r.RecordExpiry()
+					r.must(r.settle())
+					used += mt.CPU(b) - before
+				}
+				b.ReportMetric(float64(r.Journal.Counts()[journal.Label{Kind: decision.Expire, Policy: decision.ByCore}]), "decisions/op")
+			}
+			mt.ReportCPU(b, used)
+		})
 	}
 }

@@ -69,6 +69,9 @@ func (s *Service) changeWith(ctx context.Context, name string, do func(*groups.G
 		return nil, err
 	}
 	defer g.unlock()
+	if g.rules.CatchUp(func(string) bool { return true }); g.rules.HasReady() {
+		g.act(nil) // as an operation of its own
+	}
 	changes, err := do(g.rules)
 	if err != nil {
 		return nil, err
@@ -91,6 +94,7 @@ func (s *Service) changeWith(ctx context.Context, name string, do func(*groups.G
 // DeleteTopic removes a topic and its messages, and records what each group had
 // not read. Positions and anchors stay, as a topic of the same name goes on numbering.
 func (s *Service) DeleteTopic(name, by string) error {
+	s.catchUp(map[string]bool{name: true})
 	_, queues := world{s}.Topic(name)
 	if err := s.Topics.Delete(name); err != nil {
 		return err

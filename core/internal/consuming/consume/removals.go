@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	"github.com/tidemarkmq/tidemark/internal/decision"
 )
@@ -40,6 +41,7 @@ func (s *Service) ExplainExpiry(list map[*store.Queue]Removal) {
 		return
 	}
 	all := s.Topics.All()
+	s.catchUp(s.removals.displaced(all, list))
 	s.removals.mu.Lock()
 	defer s.removals.mu.Unlock()
 	var changes []store.Change
@@ -50,7 +52,7 @@ func (s *Service) ExplainExpiry(list map[*store.Queue]Removal) {
 				continue
 			}
 			key := removalKey(topic.Name, id)
-			if last := s.removals.byQueue[key]; last.Why == r.Why && r.From <= last.Below {
+			if last := s.removals.byQueue[key]; r.continues(last.Removal) {
 				r.From = min(r.From, last.From)
 			}
 			s.removals.byQueue[key] = removal{r, topic.Name, id}
@@ -59,6 +61,25 @@ func (s *Service) ExplainExpiry(list map[*store.Queue]Removal) {
 		}
 	}
 	_ = s.log.Append(store.Entry{Changes: changes, Lazy: true}, nil) // a full disk must not keep them from going
+}
+
+func (r Removal) continues(last Removal) bool { return last.Why == r.Why && r.From <= last.Below }
+
+// displaced gives the topics on which one of list takes the place of another.
+func (r *removals) displaced(all []*topics.Topic, list map[*store.Queue]Removal) map[string]bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	names := map[string]bool{}
+	for _, topic := range all {
+		for id, q := range topic.Queues {
+			if next, listed := list[q]; listed {
+				if last, kept := r.byQueue[removalKey(topic.Name, id)]; kept && !next.continues(last.Removal) {
+					names[topic.Name] = true
+				}
+			}
+		}
+	}
+	return names
 }
 
 func (w world) Removed(topic string, id int) (decision.Range, string) {

@@ -10,17 +10,53 @@ import (
 // Expire records what retention, or the deletion of a topic, has taken from
 // under the group's positions, and moves them on. Requests notice that for
 // themselves; this is for groups that make none.
-func (g *Group) Expire() {
+func (g *Group) Expire() { g.expire(true) }
+
+// ExpireDue is Expire for a round of retention. Where the group has long stood still, it
+// leaves most losses to be recorded with later ones. It returns the topics on which it has.
+func (g *Group) ExpireDue() (behind []string) { return g.expire(false) }
+
+func (g *Group) expire(all bool) (behind []string) {
 	for _, t := range g.sortedTopics() {
 		abandoned := t.Abandoned()
 		if len(abandoned) > 0 {
 			asked := g.asked(t) // by a member that has no team yet
 			abandoned = slices.DeleteFunc(abandoned, asked.Has)
 		}
-		_, count := g.world.Topic(t.Name())
-		if t.Expire(count, ""); t.Abandon(abandoned) {
+		frees := len(abandoned) > 0 && len(abandoned) < len(t.Lanes()) || t.pop != nil && t.pop.Open() > 0
+		if _, count := g.world.Topic(t.Name()); all || frees {
+			t.Expire(count, "")
+		} else {
+			t.ExpireDue(count)
+		}
+		if t.Abandon(abandoned) {
 			g.arrange()
 		}
+		if t.Behind() {
+			behind = append(behind, t.Name())
+		}
+	}
+	g.behind = behind != nil
+	return behind
+}
+
+// CatchUp records the losses that ExpireDue has left, on the topics that pick chooses. It must
+// come before an operator's change, and before the cause of those losses can no longer be told.
+func (g *Group) CatchUp(pick func(topic string) bool) {
+	if !g.behind {
+		return
+	}
+	for _, t := range g.sortedTopics() {
+		if pick(t.Name()) {
+			g.catchUp(t)
+		}
+	}
+}
+
+func (g *Group) catchUp(t *topic) {
+	if t.Behind() {
+		_, count := g.world.Topic(t.Name())
+		t.Expire(count, "")
 	}
 }
 

@@ -63,6 +63,7 @@ type Group struct {
 	version   uint64 // rises whenever a queue reader's assignment may have changed
 
 	topics map[string]*topic
+	behind bool     // one of them may be
 	popped []*topic // those that have been received
 	locks  map[QueueRef][]*lock
 	// lockers has when each orderly team last asked for a lock, by its key. It outlasts a team whose members reconnect.

@@ -207,9 +207,27 @@ func (g *Group) topicStatus(t *topic) TopicStatus {
 		if s.Dormant {
 			qs.Pulled = qs.Offset
 		}
+		if t.Behind() {
+			qs.passExpired()
+		}
 		s.Queues[id] = qs
 	}
 	return s
+}
+
+// passExpired shows q as it will be once its loss is on record.
+func (q *QueueStatus) passExpired() {
+	q.Offset, q.Pulled = q.Kept(), max(q.Pulled, q.Min)
+	together := true
+	for i := range q.ByLane {
+		l := &q.ByLane[i]
+		if l.Offset = max(l.Offset, q.Min); q.Lanes != nil {
+			q.Lanes[l.Name], together = l.Offset, together && l.Offset == q.Offset
+		}
+	}
+	if together {
+		q.Lanes = nil
+	}
 }
 
 // passedOver reports whether the position stands still only because a pull consumer has been given nothing that it could commit.

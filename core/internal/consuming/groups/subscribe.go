@@ -79,6 +79,9 @@ func (g *Group) subscribe(c *conn) {
 
 // addLanes reports whether any of keys was new. The caller arranges.
 func (g *Group) addLanes(t *topic, keys []position.Key, wanted time.Time) bool {
+	if len(keys) > 0 {
+		g.catchUp(t) // or a new lane would be said to have lost what went before it was wanted
+	}
 	beside := !t.Implicit() && !t.Retry()
 	grown := len(t.Add(keys, wanted)) > 0
 	if grown && beside {

@@ -2,6 +2,7 @@ package position
 
 import (
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/decision"
@@ -16,6 +17,8 @@ func (q *Queue) Expire(by string) {
 		return
 	}
 	t, before := q.topic, q.before()
+	q.countLost(lo)
+	q.noteLoss()
 	cause, why := "expired", ""
 	early, because := q.removedEarly(from, lo)
 	if id, count := t.book.world.Topic(t.name); count == 0 {
@@ -33,7 +36,6 @@ func (q *Queue) Expire(by string) {
 	}
 	if !q.Started() {
 		q.open.Lost = lo
-		t.noteExpired(lo - from)
 		q.Record(d, before.facts)
 		return
 	}
@@ -56,19 +58,40 @@ func (q *Queue) Expire(by string) {
 		d.Warning = fmt.Sprintf("a member had already pulled as far as offset %d, and may still handle what it got; the broker will not send that again", served-1)
 	}
 	d.To = new(q.Position())
-	t.noteExpired(*d.To - *d.From)
 	q.notePassed(&d, before)
 	q.trimFormer()
 	q.Record(d, before.facts)
 }
 
-func (t *Topic) noteExpired(messages int64) {
-	if !t.Dormant() {
-		t.expired += messages
+func (q *Queue) countLost(lo int64) {
+	from := q.Lowest()
+	if q.Started() {
+		from = q.Position()
+	}
+	if !q.topic.Dormant() {
+		q.topic.expired += max(lo-max(from, q.counted), 0)
+	}
+	q.counted = lo
+}
+
+// noteLoss follows the record of a loss.
+func (q *Queue) noteLoss() {
+	if q.lostAt = q.topic.book.world.Now(); !q.losing() {
+		q.losingSince = q.lostAt
 	}
 }
 
-// Expired counts the messages that Expire has taken from under the wanted lanes, since t was loaded.
+// losing reports whether the group has lost messages since it last moved by itself.
+func (q *Queue) losing() bool { return q.losingSince.After(q.movedAt) }
+
+// rests reports whether the record of a further loss can wait. Once the group has been losing for abandonedAfter, each
+// waits for as long as that had gone on at the last. So a group that is gone for good has ever fewer.
+func (q *Queue) rests() bool {
+	lasted := q.lostAt.Sub(q.losingSince)
+	return q.losing() && lasted > abandonedAfter && q.topic.book.world.Now().Sub(q.lostAt) < lasted
+}
+
+// Expired counts the messages that have gone from under the wanted lanes, since t was loaded.
 func (t *Topic) Expired() int64 { return t.expired }
 
 // removedEarly gives those of some offsets that did not go for their age, and why they went.
@@ -81,12 +104,35 @@ func (q *Queue) removedEarly(from, to int64) (early decision.Range, why string) 
 
 // Expire does the same for the first few queues, at least those that the group knows.
 func (t *Topic) Expire(queues int, by string) {
-	if t.anchor == nil {
-		return
+	for q := range t.shortened(queues) {
+		q.Expire(by)
 	}
-	for id := range max(queues, len(t.queues)) {
-		if lo, _ := t.book.world.Queue(t.name, id).Range(); lo > 0 {
-			t.Queue(id).Expire(by)
+	t.behind = false
+}
+
+// ExpireDue is Expire, but only counts a loss whose record can wait. t is then Behind.
+func (t *Topic) ExpireDue(queues int) {
+	t.behind = false
+	for q := range t.shortened(queues) {
+		if lo, _ := q.Range(); q.Lowest() < lo && q.rests() {
+			q.countLost(lo)
+			t.behind = true
+		} else {
+			q.Expire("")
+		}
+	}
+}
+
+// Behind reports whether ExpireDue may have left a loss unrecorded. Expire must then come before any other change.
+func (t *Topic) Behind() bool { return t.behind }
+
+// shortened yields those of the first few queues that have lost messages.
+func (t *Topic) shortened(queues int) iter.Seq[*Queue] {
+	return func(yield func(*Queue) bool) {
+		for id := 0; t.anchor != nil && id < max(queues, len(t.queues)); id++ {
+			if lo, _ := t.book.world.Queue(t.name, id).Range(); lo > 0 && !yield(t.Queue(id)) {
+				return
+			}
 		}
 	}
 }
@@ -148,13 +194,13 @@ func (t *Topic) Owed(id int, l *Lane) int64 {
 	return from
 }
 
-// Unwarned gives what the group has not read below horizon, unless it has been given already.
+// Unwarned gives what the group has not read below horizon, unless it has been given already, or the group has long been losing such.
 func (q *Queue) Unwarned(horizon int64) (decision.Range, bool) {
 	from := q.Lowest()
 	if q.Started() {
 		from = q.Position()
 	}
-	if from >= horizon || q.warned >= horizon {
+	if from >= horizon || q.warned >= horizon || q.rests() {
 		return decision.Range{}, false
 	}
 	q.warned = horizon
@@ -177,7 +223,7 @@ func (q *Queue) Repair(cause string, cut bool) bool {
 	for i := range q.former {
 		q.former[i].To = min(q.former[i].To, end)
 	}
-	q.loadedEnd = 0
+	q.loadedEnd, q.counted = 0, 0
 	q.RaiseFence("recovery")
 	q.Record(decision.Decision{
 		Kind: decision.Repair, Policy: decision.ByCore, Result: decision.Moved, From: new(from), To: new(q.Position()),

@@ -32,6 +32,9 @@ type Queue struct {
 
 	replaying bool // see SetReplaying
 
+	losingSince, lostAt time.Time // when the first of a run of losses was recorded, and the last
+	counted             int64     // the offset below which losses are in the topic's count
+
 	warned int64  // the offset below which expiry has been announced
 	needs  uint64 // the Batch that must be stored before anybody is answered
 	dirty  bool

@@ -20,6 +20,7 @@ type Topic struct {
 	index   index
 
 	dirty, dropped bool
+	behind         bool  // see Behind
 	expired        int64 // see Expired; it is not stored
 }
 
