@@ -75,12 +75,13 @@ func (s *replicated) judgeAt(n *harness.Node) (v verdict) {
 
 // findByID wants the id that each plain message was acknowledged with to name a node, and to give that message until it expires.
 func (s *replicated) findByID(ctx context.Context, conn *client.Conn) error {
+	nodes := slices.Collect(maps.Keys(s.dirs))
 	for n, sent := range s.sends {
 		if sent.acked == nil || n.kind() != plain || s.inDoubt(*sent.acked) || time.Since(sent.began) > s.retention {
 			continue
 		}
 		host, handle, err := message.ParseOffsetID(sent.offsetID)
-		if err != nil || !slices.ContainsFunc(s.Nodes, func(node *harness.Node) bool { return node.Address == host.String() }) {
+		if err != nil || !slices.ContainsFunc(nodes, func(node *harness.Node) bool { return node.Address == host.String() }) {
 			return fmt.Errorf("the id %q of message %d names no node", sent.offsetID, n)
 		}
 		var m message.Stored

@@ -34,6 +34,7 @@ type worker func(ctx context.Context, random *rand.Rand) error
 func (r *rig) work(workers ...worker) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	single := r.nodes == nil
 	for _, w := range workers {
 		random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
 		turn := func(ctx context.Context) {
@@ -42,7 +43,7 @@ func (r *rig) work(workers ...worker) (stop func()) {
 			}
 		}
 		running.Go(func() {
-			if r.nodes == nil {
+			if single {
 				turn(ctx)
 				return
 			}
@@ -80,6 +81,8 @@ func (r *rig) awaitAcks(n int64) {
 
 // anyNode is where a worker goes, whether that node can serve or not.
 func (r *rig) anyNode() *harness.Broker {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.nodes == nil {
 		return r.broker
 	}

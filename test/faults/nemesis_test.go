@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -18,7 +19,10 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
-var duration = flag.Duration("duration", 0, "how long TestReplicatedFaults and TestLedger begin new rounds; without it, they do each fault once")
+var (
+	duration = flag.Duration("duration", 0, "how long TestReplicatedFaults and TestLedger begin new rounds; without it, they do a short run")
+	setSize  = flag.Int("nodes", 0, "how many nodes TestReplicatedFaults has, with -duration; by default three and five in turn")
+)
 
 const shortRetention = 5 * time.Second
 
@@ -31,7 +35,7 @@ type fault struct {
 var allFaults = []fault{
 	{"kill the leader", (*replicated).killLeader},
 	{"kill a follower", func(s *replicated) { s.follower().Kill(); s.outlast() }},
-	{"kill two", func(s *replicated) { s.kill(s.Others(s.oneOf(s.Nodes))); s.linger() }},
+	{"kill a majority", func(s *replicated) { s.kill(shuffled(s.random, s.Nodes)[:len(s.Nodes)/2+1]); s.linger() }},
 	{"kill all", func(s *replicated) { s.kill(s.Nodes) }},
 	{"pause the leader", func(s *replicated) { s.freeze(s.leader()) }},
 	{"pause a follower", func(s *replicated) { s.freeze(s.follower()) }},
@@ -57,32 +61,57 @@ var allFaults = []fault{
 		s.cut(s.breakage(), n, s.oneOf(s.Others(n)))
 		s.outlast()
 	}},
+	{"strand commits in flight", (*replicated).strand},
 	{"stop the leader", func(s *replicated) { s.must(s.leader().Stop()); s.outlast() }},
 	{"hand over", func(s *replicated) { s.must(s.Lead(s.follower())) }},
 	{"damage a file", (*replicated).damage},
 	{"lose a disk", (*replicated).loseDisk},
 }
 
-func shuffled(random *rand.Rand, faults []fault) []fault {
-	faults = slices.Clone(faults)
-	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	return faults
+// fiveFaults take two nodes at once, which only five outlast.
+var fiveFaults = []fault{
+	{"kill the leader and a follower", func(s *replicated) { s.kill(s.leaderAndOne()); s.outlast() }},
+	{"kill the leader, and then the next", func(s *replicated) {
+		s.awaitAll()
+		s.leader().Kill()
+		s.leader().Kill()
+		s.outlast()
+	}},
+	{"split off the leader and a follower", func(s *replicated) {
+		two := s.leaderAndOne()
+		for _, n := range two {
+			s.cut(s.breakage(), n, keep(s.Nodes, func(n *harness.Node) bool { return !slices.Contains(two, n) })...)
+		}
+		s.outlast()
+	}},
+}
+
+func shuffled[T any](random *rand.Rand, all []T) []T {
+	all = slices.Clone(all)
+	random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all
 }
 
 // Each round has a new set of nodes, which bounds the disk that a long run takes.
 func TestReplicatedFaults(t *testing.T) {
-	random, total := rand.New(rand.NewPCG(*seed, 0)), newTally()
-	t.Cleanup(func() { t.Log(total) })
-	round := func(i int, faults []fault) bool {
+	random, totals := rand.New(rand.NewPCG(*seed, 0)), map[int]*tally{}
+	t.Cleanup(func() {
+		for size, total := range totals {
+			t.Logf("%d nodes: %v", size, total)
+		}
+	})
+	round := func(i, size int, faults []fault) bool {
 		retention := []time.Duration{longRetention, shortRetention, longRetention}[i%3]
 		if retention == shortRetention {
 			faults = slices.Insert(slices.Clone(faults), random.IntN(len(faults)), fault{"fall behind retention", (*replicated).fallBehind})
 		}
-		return t.Run(fmt.Sprintf("round %d keeps %v", i, retention), func(t *testing.T) {
+		total := cmp.Or(totals[size], newTally())
+		totals[size] = total
+		return t.Run(fmt.Sprintf("round %d of %d nodes keeps %v", i, size, retention), func(t *testing.T) {
 			if *duration == 0 {
 				t.Parallel()
 			}
-			s := startReplicated(newClients(t, i, retention), layout{fsync: always})
+			s := startReplicated(newClients(t, i, retention), layout{fsync: always, size: size})
 			defer total.add(s.tally)
 			if v := s.endure(faults); len(v.lost) > 0 {
 				t.Errorf("of %d messages, these are lost: %v", v.acked, v.lost)
@@ -91,12 +120,17 @@ func TestReplicatedFaults(t *testing.T) {
 	}
 	if *duration == 0 {
 		faults := shuffled(random, allFaults)
-		round(0, faults[:10])
-		round(1, faults[10:])
+		round(0, 3, faults[:10])
+		round(1, 3, faults[10:])
+		round(2, 5, []fault{memberFaults[0], fiveFaults[0]})
 	}
 	for i, began := 0, time.Now(); time.Since(began) < *duration; i++ {
 		// More of the leader's kills than of the rest, since they are timed.
-		if !round(i, shuffled(random, append(allFaults[:1:1], allFaults...))) {
+		size, faults := cmp.Or(*setSize, 3+i%2*2), slices.Concat(allFaults[:1], allFaults, memberFaults)
+		if size >= 5 {
+			faults = append(faults, fiveFaults...)
+		}
+		if !round(i, size, shuffled(random, faults)) {
 			return
 		}
 	}
@@ -107,6 +141,11 @@ func (s *replicated) oneOf(nodes []*harness.Node) *harness.Node {
 }
 
 func (s *replicated) follower() *harness.Node { return s.oneOf(s.Others(s.leader())) }
+
+func (s *replicated) leaderAndOne() []*harness.Node {
+	n := s.leader()
+	return []*harness.Node{n, s.oneOf(s.Others(n))}
+}
 
 func (s *replicated) breakage() harness.LinkState {
 	return []harness.LinkState{harness.Stalled, harness.Severed}[s.random.IntN(2)]
@@ -158,6 +197,25 @@ func (s *replicated) freeze(n *harness.Node) {
 func (s *replicated) isolate(n *harness.Node) {
 	s.cut(s.breakage(), n, s.Others(n)...)
 	s.outlast()
+}
+
+// strand has the leader lose its followers one by one in a burst of sends, so that each node holds another number
+// of commits that are not known to be agreed. Some nodes must then find theirs again at a start.
+func (s *replicated) strand() {
+	n := s.leader()
+	stopBurst := s.work(slices.Repeat([]worker{s.produce}, 16)...)
+	s.awaitAcks(20)
+	for _, other := range shuffled(s.random, s.Others(n)) {
+		s.cut(harness.Stalled, other, n)
+		s.atRandomWithin(20 * time.Millisecond)
+	}
+	stopBurst()
+	s.cut(harness.Severed, n, s.Others(n)...) // or what is on its way could still arrive
+	s.kill(shuffled(s.random, s.Nodes)[:s.random.IntN(len(s.Nodes)+1)])
+	if s.random.IntN(2) == 0 { // the old leader's commits may also win
+		s.launchAll()
+		s.outlast()
+	}
 }
 
 // fallBehind keeps a node down until the others have removed what it lacks, so that a snapshot replaces its data.

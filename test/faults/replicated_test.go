@@ -15,11 +15,13 @@ import (
 	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
-// replicated is a rig whose broker is three processes. Each fault ends a run of its history.
+// replicated is a rig whose broker is several processes. Each fault ends a run of its history.
 type replicated struct {
 	*rig
 	*harness.Set
-	dirs      map[*harness.Node]string // of the data
+	layout    layout
+	dirs      map[*harness.Node]string // of the data, also of the nodes that have been removed
+	leaving   *harness.Node            // it may end by itself, and is not started again
 	tally     *tally
 	stopLoad  func()
 	end       atomic.Int64 // of queue 0, at the last audit
@@ -29,6 +31,7 @@ type replicated struct {
 // layout is how a replicated rig differs from the usual.
 type layout struct {
 	fsync, replication, more string   // storage.fsync; more keys for [replication]; more sections
+	size                     int      // 3 unless given
 	parents                  []string // of each node's data
 	balanced                 bool     // all nodes advertise one address, at a load balancer
 }
@@ -40,27 +43,28 @@ func startReplicated(r *rig, l layout) *replicated {
 		o.Advertise, o.VIP = harness.Must(harness.FreeAddress())(r.t), true
 		o.AdvertiseGRPC = harness.Must(harness.FreeAddress())(r.t)
 	}
-	set, err := harness.NewSet(harness.SetOptions{Options: o, Replication: l.replication, Links: true})
+	set, err := harness.NewSet(harness.SetOptions{Options: o, Size: l.size, Replication: l.replication, Links: true})
 	r.must(err)
 	if l.balanced {
 		r.t.Cleanup(harness.Must(set.Balance(o.Advertise))(r.t))
 		r.t.Cleanup(harness.Must(set.BalanceGRPC(o.AdvertiseGRPC))(r.t))
 	}
-	s := &replicated{rig: r, Set: set, dirs: map[*harness.Node]string{}, tally: newTally()}
+	s := &replicated{rig: r, Set: set, layout: l, dirs: map[*harness.Node]string{}, tally: newTally()}
 	r.nodes, r.pace = set.Nodes, 40*time.Millisecond
 	r.t.Cleanup(func() {
 		if set.Close(); r.t.Failed() {
 			r.t.Logf("seed %d; the last error of a client: %v", *seed, r.lastError)
-			for _, n := range set.Nodes {
+			for n := range s.dirs {
 				r.t.Logf("%s:\n%s", n.Name, n.Log())
 			}
 		}
 	})
 	for i, n := range set.Nodes {
-		if s.dirs[n] = filepath.Join(n.Dir, "data"); l.parents != nil {
-			s.dirs[n] = filepath.Join(l.parents[i], "data")
+		parent := n.Dir
+		if l.parents != nil {
+			parent = l.parents[i]
 		}
-		n.Configure(r.settings(s.dirs[n], l.fsync) + l.more)
+		s.house(n, parent)
 	}
 	r.must(set.Start())
 	s.persist("create the topic", func() error {
@@ -72,6 +76,12 @@ func startReplicated(r *rig, l layout) *replicated {
 		return c.CreateTopic(r.t.Context(), topic, queues)
 	})
 	return s
+}
+
+// house gives a node its settings, and a data directory in parent.
+func (s *replicated) house(n *harness.Node, parent string) {
+	s.dirs[n] = filepath.Join(parent, "data")
+	n.Configure(s.settings(s.dirs[n], s.layout.fsync) + s.layout.more)
 }
 
 // persist tries until it works, since a busy machine can cause an election at any time.
@@ -185,9 +195,18 @@ func (s *replicated) mend() {
 	s.t.Helper()
 	for _, n := range s.Nodes {
 		s.setLinks(harness.Open, []*harness.Node{n}, s.Others(n))
-		if !n.Launched() {
+	}
+	s.launchAll()
+}
+
+func (s *replicated) launchAll() {
+	s.t.Helper()
+	for _, n := range s.Nodes {
+		switch {
+		case n == s.leaving:
+		case !n.Launched():
 			s.must(n.Launch())
-		} else if n.Exited() {
+		case n.Exited():
 			s.t.Fatalf("%s has ended by itself: %v", n.Name, n.Stop())
 		}
 	}

@@ -44,7 +44,7 @@ type rig struct {
 	t        *testing.T
 	random   *rand.Rand
 	broker   *harness.Broker // of a replicated one, the node that audits ask
-	nodes    []*harness.Node // those that clients ask, if it is replicated
+	nodes    []*harness.Node // those that clients ask, if it is replicated; changed under mu
 	data     string
 	storage  string // more keys for [storage]
 	checks   string // the keys of [transactions]

@@ -1,21 +1,23 @@
 package harness
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// setSize is how many nodes a Set has.
-const setSize = 3
-
 // SetOptions describe a replicated broker.
 type SetOptions struct {
 	Options            // for each node, which gets a folder of its name in Dir
+	Size        int    // how many nodes it begins with; 3 unless given
 	Replication string // more keys for [replication]
 	Links       bool   // put a Link between each node and each of its peers
 }
@@ -24,14 +26,17 @@ type SetOptions struct {
 type Set struct {
 	Nodes []*Node
 
-	links map[[2]*Node]*Link
+	options SetOptions
+	made    []*Node  // those that have been dropped too
+	links   sync.Map // *Link, by the names of the node that dials and of the other
+	boards  []net.Listener
 }
 
 // Node is one process of a Set. Launch starts it; its Start also waits for a leader.
 type Node struct {
 	*Broker
 	Name string // n0, n1, ...
-	Peer string // host:port, where its peers reach it
+	Peer string // host:port, where it listens for its peers
 
 	Shunned atomic.Bool // Set.Balance gives it no new connections
 
@@ -40,37 +45,80 @@ type Node struct {
 
 // NewSet picks the nodes' ports, and does not start them. Close it in the end.
 func NewSet(o SetOptions) (*Set, error) {
-	s := &Set{links: map[[2]*Node]*Link{}}
-	for i := range setSize {
-		n, own := &Node{Name: fmt.Sprint("n", i)}, o.Options
-		own.Dir = filepath.Join(o.Dir, n.Name)
-		var err error
-		if n.Broker, err = New(own); err != nil {
+	s := &Set{options: o}
+	for range cmp.Or(o.Size, 3) {
+		if _, err := s.newNode(); err != nil {
+			s.Close()
 			return nil, err
 		}
-		if n.Peer, err = FreeAddress(); err != nil {
-			return nil, err
-		}
-		s.Nodes = append(s.Nodes, n)
 	}
+	return s, nil
+}
+
+func (s *Set) newNode() (n *Node, err error) {
+	n, own := &Node{Name: fmt.Sprint("n", len(s.made))}, s.options.Options
+	own.Dir = filepath.Join(own.Dir, n.Name)
+	if n.Broker, err = New(own); err != nil {
+		return nil, err
+	}
+	if n.Peer, err = FreeAddress(); err != nil {
+		return nil, err
+	}
+	for _, other := range s.Nodes {
+		if err := errors.Join(s.link(n, other), s.link(other, n)); err != nil {
+			return nil, err
+		}
+	}
+	s.Nodes, s.made = append(slices.Clip(s.Nodes), n), append(s.made, n)
+	s.listPeers()
+	return n, nil
+}
+
+func (s *Set) link(from, to *Node) error {
+	if !s.options.Links {
+		return nil
+	}
+	link, err := NewLink(to.Peer)
+	if err == nil {
+		s.links.Store([2]string{from.Name, to.Name}, link)
+	}
+	return err
+}
+
+// listPeers has each node's next start find the present nodes in its file.
+func (s *Set) listPeers() {
 	for _, from := range s.Nodes {
 		var peers []string
 		for _, to := range s.Nodes {
 			address := to.Peer
-			if o.Links && from != to {
-				link, err := NewLink(to.Peer)
-				if err != nil {
-					s.Close()
-					return nil, err
-				}
-				s.links[[2]*Node{from, to}], address = link, link.Address
+			if link := s.Link(from, to); link != nil {
+				address = link.Address
 			}
 			peers = append(peers, fmt.Sprintf("%s = %q", to.Name, address))
 		}
-		from.replication = fmt.Sprintf("[replication]\nnode = %q\npeers = { %s }\n%s\n", from.Name, strings.Join(peers, ", "), o.Replication)
-		from.Configure(o.TOML)
+		rest := strings.TrimSuffix(from.TOML, "\n"+from.replication)
+		from.replication = fmt.Sprintf("[replication]\nnode = %q\npeers = { %s }\n%s\n", from.Name, strings.Join(peers, ", "), s.options.Replication)
+		from.Configure(rest)
 	}
-	return s, nil
+}
+
+// Add makes one more node, and does not start it. It returns the address to give to "broker cluster add". It needs SetOptions.Links.
+func (s *Set) Add() (n *Node, address string, err error) {
+	if n, err = s.newNode(); err != nil {
+		return nil, "", err
+	}
+	board, err := switchboard(func(from string) *Link { return s.linkNamed(from, n.Name) })
+	if err != nil {
+		return nil, "", err
+	}
+	s.boards = append(s.boards, board)
+	return n, board.Addr().String(), nil
+}
+
+// Drop forgets a node that has been removed.
+func (s *Set) Drop(n *Node) {
+	s.Nodes = s.Others(n)
+	s.listPeers()
 }
 
 // StartSet runs a new replicated broker, and returns once every node is healthy.
@@ -105,16 +153,25 @@ func (s *Set) Start() error {
 
 // Close kills the nodes, and closes their links.
 func (s *Set) Close() {
-	for _, n := range s.Nodes {
+	for _, n := range s.made {
 		n.Kill()
 	}
-	for _, link := range s.links {
-		link.Close()
+	for _, board := range s.boards {
+		board.Close()
+	}
+	for _, link := range s.links.Range {
+		link.(*Link).Close()
 	}
 }
 
 // Link returns what carries the connections that from dials to to. It needs SetOptions.Links.
-func (s *Set) Link(from, to *Node) *Link { return s.links[[2]*Node{from, to}] }
+func (s *Set) Link(from, to *Node) *Link { return s.linkNamed(from.Name, to.Name) }
+
+func (s *Set) linkNamed(from, to string) *Link {
+	found, _ := s.links.Load([2]string{from, to})
+	link, _ := found.(*Link)
+	return link
+}
 
 // Others returns the nodes other than n.
 func (s *Set) Others(n *Node) (others []*Node) {
