@@ -126,8 +126,10 @@ type kafkaSlot struct {
 
 func (t *kafkaTopic) producer(ctx context.Context, slots int) (producer, error) {
 	// No other server here drops repeats, or is sent compressed bodies. With a fixed number in flight, to linger is only to wait.
+	// The partitioner is Java's, with the larger batch.size that Kafka advises for throughput.
 	client, err := connectKafka(t.address, kgo.DefaultProduceTopic(t.name), kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0))
+		kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerLinger(0),
+		kgo.RecordPartitioner(kgo.UniformBytesPartitioner(1<<20, false, false, nil)))
 	if err != nil {
 		return nil, err
 	}

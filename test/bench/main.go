@@ -23,6 +23,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -143,6 +144,7 @@ func (s *settings) run(ctx context.Context) error {
 	case s.catchUp > 0:
 		return r.runCatchUp(ctx)
 	}
+	debug.SetGCPercent(400) // NATS's and Kafka's clients allocate for each message, and this heap is small
 	failed := r.runAll(ctx)
 
 	// What was measured before a failure is still worth showing.
