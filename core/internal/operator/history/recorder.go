@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -24,6 +25,9 @@ import (
 // changesAtOnce keeps each of our entries small beside the messages that share the log.
 const changesAtOnce = 1024
 
+// maxBytes is about the most that the samples of one retention take. Where that many positions keep moving, samples are further apart.
+const maxBytes = 1 << 30
+
 // Recorder is safe for concurrent use. All of its fields but Now are required.
 type Recorder struct {
 	Store     *store.Store
@@ -33,6 +37,8 @@ type Recorder struct {
 	Retention func() time.Duration // the broker's: a year of samples would outweigh a small topic that is kept so long
 	Logger    *slog.Logger
 	Now       func() time.Time // the clock of decisions
+
+	spacing atomic.Int64 // the interval that maxBytes allows
 
 	mu     sync.Mutex
 	latest map[series]sample // of every stored series; nil until loaded
@@ -50,7 +56,13 @@ func (r *Recorder) now() time.Time {
 
 // Interval is the time between samples.
 func (r *Recorder) Interval() time.Duration {
-	return min(max(r.Retention()/120, 100*time.Millisecond), 30*time.Second)
+	return max(min(max(r.Retention()/120, 100*time.Millisecond), 30*time.Second), time.Duration(r.spacing.Load()))
+}
+
+// space follows a sample of some size. The interval at most doubles, so that one large sample changes little, and maxGap holds.
+func (r *Recorder) space(bytes int) {
+	allowed := time.Duration(float64(r.Retention()) * min(float64(bytes)/maxBytes, 1))
+	r.spacing.Store(int64(min(allowed.Round(time.Second), 2*r.Interval())))
 }
 
 // Run samples until ctx ends, and once more then.
@@ -75,7 +87,7 @@ func (r *Recorder) Run(ctx context.Context) {
 
 // Sample stores whatever has changed, durably.
 func (r *Recorder) Sample() error {
-	return r.record(func(now map[series]sample) {
+	bytes, err := r.record(func(now map[series]sample) {
 		for s := range r.latest {
 			now[s] = sample{}
 		}
@@ -90,11 +102,13 @@ func (r *Recorder) Sample() error {
 			}
 		}
 	})
+	r.space(bytes)
+	return err
 }
 
 // Mark samples one group at once, so that a move shows just where it was made.
 func (r *Recorder) Mark(group string) {
-	err := r.record(func(now map[series]sample) {
+	_, err := r.record(func(now map[series]sample) {
 		g, _ := r.Consumers.Status(group) // one that is gone has no topics
 		for _, t := range g.Topics {
 			now[positions(group, t.Name)] = sample{values: positionsOf(t), through: g.LastDecision}
@@ -126,11 +140,12 @@ func positionsOf(t groups.TopicStatus) []int64 {
 	return values
 }
 
-func (r *Recorder) record(look func(now map[series]sample)) error {
+// record stores what look finds changed, and gives its size.
+func (r *Recorder) record(look func(now map[series]sample)) (bytes int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.prepare(r.now()); err != nil {
-		return err
+		return 0, err
 	}
 	// A group shows whatever was decided before the look, and tells of what it decided since.
 	now, newest := map[series]sample{}, r.Journal.Newest()
@@ -148,13 +163,14 @@ func (r *Recorder) record(look func(now map[series]sample)) error {
 			continue
 		}
 		next.through = max(next.through, newest)
-		now[s], changes = next, append(changes, store.Change{Key: s.key(r.stamp), Value: next.encode()})
+		c := store.Change{Key: s.key(r.stamp), Value: next.encode()}
+		now[s], changes, bytes = next, append(changes, c), bytes+len(c.Key)+len(c.Value)
 	}
 	if err := r.write(changes, false); err != nil {
-		return err
+		return 0, err
 	}
 	maps.Copy(r.latest, now)
-	return nil
+	return bytes, nil
 }
 
 func (r *Recorder) write(changes []store.Change, lazy bool) error {

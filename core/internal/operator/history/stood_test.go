@@ -17,7 +17,7 @@ import (
 // ahead of the samples', so that no comparison of times can put a decision before a sample.
 type rig struct {
 	*Recorder
-	t       *testing.T
+	t       testing.TB
 	clock   *mt.Clock
 	session *consume.Session
 }
@@ -29,7 +29,7 @@ func (noTerms) Edition() uint64             { return 0 }
 func (noTerms) Admits(string) bool          { return false }
 func (noTerms) EveryStart(_, _ string) bool { return false }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	base, clock := mt.Start(t, mt.Options{}), mt.NewClock()
 	for range 10 {
 		base.Send(mt.Request("t", "m"))
@@ -44,6 +44,7 @@ func newRig(t *testing.T) *rig {
 	mt.Must(t, err)
 	t.Cleanup(consumers.Close)
 	r := &rig{Recorder: &Recorder{Store: base.Store, Topics: base.Topics, Consumers: consumers, Journal: j, Logger: logger}, t: t, clock: clock}
+	r.Retention = func() time.Duration { return 72 * time.Hour }
 	r.session = consumers.Open(r, groups.Caller{Conn: 1})
 	return r
 }
