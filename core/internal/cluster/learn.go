@@ -17,11 +17,21 @@ import (
 // PrepareTopic must run before a topic is put. If it is new, the groups that read it elsewhere are older than its
 // queues here, so they are anchored at the beginning. That goes into the log ahead of the topic, and so of its first message.
 func (m *Member) PrepareTopic(c topics.Config) error {
-	if !m.Topics.WouldCreate(c) || strings.HasPrefix(c.Name, message.RetryPrefix) { // which is always read from its beginning
+	if !m.needsAnchors(c) {
 		return nil
 	}
 	_, err, _ := m.learning.Do(c.Name, func() (any, error) { return nil, m.learn(context.Background(), c.Name) })
 	return err
+}
+
+// needsAnchors is false for a retry topic, which is always read from its beginning.
+func (m *Member) needsAnchors(c topics.Config) bool {
+	return m.Topics.WouldCreate(c) && !strings.HasPrefix(c.Name, message.RetryPrefix)
+}
+
+// WouldAsk reports whether PrepareTopic has anybody to ask, and so may take up to two seconds.
+func (m *Member) WouldAsk(c topics.Config) bool {
+	return m.needsAnchors(c) && (len(m.externalLinks()) > 0 || len(m.known()) > 0 || len(m.Routes.Brokers()) > 1)
 }
 
 // learn asks every other broker, not only those in the topic's route: a group may have subscribed to a topic that is yet to be made.

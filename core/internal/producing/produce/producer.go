@@ -69,6 +69,7 @@ type Request struct {
 	Template       string
 	TemplateQueues int
 	Creator        topics.Creator
+	Preparer       TopicPreparer // if not nil, it takes the place of Options.PrepareTopic
 
 	// Group is the sender's producer group.
 	Group []byte
@@ -77,6 +78,11 @@ type Request struct {
 
 	// Consumer matters only in a send to a retry topic.
 	Consumer Consumer
+}
+
+// TopicPreparer comes before a send creates its topic, and may stop it.
+type TopicPreparer interface {
+	PrepareTopic(topics.Config) error
 }
 
 // Prepare checks a send, and creates its topic if need be. The caller must Store
@@ -215,7 +221,11 @@ func (p *Producer) checkBody(body []byte) error {
 
 // route finds or creates the topic of a send, and settles m's queue.
 func (p *Producer) route(r *Request, m *message.Message) (*store.Queue, error) {
-	t, err := p.opts.Topics.AutoCreate(r.Topic, r.Template, r.TemplateQueues, r.Creator, p.opts.PrepareTopic)
+	prepare := p.opts.PrepareTopic
+	if r.Preparer != nil {
+		prepare = r.Preparer.PrepareTopic
+	}
+	t, err := p.opts.Topics.AutoCreate(r.Topic, r.Template, r.TemplateQueues, r.Creator, prepare)
 	if err != nil {
 		return nil, err
 	}

@@ -47,13 +47,14 @@ type connection struct {
 	partner   atomic.Pointer[connection] // a main connection's second
 	questions sync.Map                   // a *question for each group that its client was asked about
 
-	vip      vipState
-	session  *broker.Session // nil until the first request, which names the client's library
-	signerOf *access.User    // whose key signer has
-	signer   *remoting.Signer
-	spare    []*delivery
-	isBroker bool                     // it has registered one
-	probed   map[groups.QueueRef]bool // the queues of which it has asked where they begin
+	vip       vipState
+	session   *broker.Session // nil until the first request, which names the client's library
+	signerOf  *access.User    // whose key signer has
+	signer    *remoting.Signer
+	spare     []*delivery
+	newTopics newTopics
+	isBroker  bool                     // it has registered one
+	probed    map[groups.QueueRef]bool // the queues of which it has asked where they begin
 }
 
 type library struct {

@@ -32,18 +32,26 @@ func (h *Handlers) send(c caller, req *transport.Request) error {
 	if err := readSend(req, &send); err != nil {
 		return err
 	}
+	reply := req.Code == remoting.SendReplyMessage || req.Code == remoting.SendReplyMessageV2
+	if !reply && c.followsOthers(req, send.Topic) {
+		return nil
+	}
 	a := acks.Get().(*ack)
 	if a.Done == nil {
 		a.Done = a.answer
 	}
 	a.conn, a.code, a.pending = c.conn, req.Code, req.Later()
 	var err error
-	if req.Code == remoting.SendReplyMessage || req.Code == remoting.SendReplyMessageV2 {
+	if reply {
 		a.LetIn = false
 		err = c.Reply(&send, &a.Receipt)
 	} else {
-		a.LetIn = c.conn.waitsUnread(req)
-		err = c.Send(&send, &a.Receipt)
+		if a.LetIn = c.conn.waitsUnread(req); !req.IsOneway() {
+			send.Preparer = c.conn
+		}
+		if err = c.Send(&send, &a.Receipt); err != nil {
+			err = c.awaitTopic(req, err)
+		}
 	}
 	if err != nil {
 		a.answer(nil, err)
