@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/internal/client"
 	"github.com/tidemarkmq/tidemark/internal/pause"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -43,6 +45,8 @@ type link struct {
 	tidemark   bool
 	registered map[string]remoting.RegisteredTopic
 	version    remoting.DataVersion
+	edition    uint64      // of the topics, as of registered
+	closed     topics.Perm // likewise
 
 	stateMu sync.Mutex
 	state   linkStatus
@@ -50,7 +54,7 @@ type link struct {
 }
 
 func newLink(m *Member, address string) *link {
-	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{})}
+	return &link{Member: m, address: address, wake: make(chan struct{}, 1), next: make(chan struct{}), registered: map[string]remoting.RegisteredTopic{}}
 }
 
 func (l *link) nudge() {
@@ -156,12 +160,26 @@ func (l *link) register(ctx context.Context, all bool) error {
 		}
 		all = true
 	}
-	closed, now := l.GroupConfigs.Closed(), map[string]remoting.RegisteredTopic{}
+	names, edition, known := l.Topics.ChangedSince(l.edition)
+	closed := l.GroupConfigs.Closed()
+	if all || !known || closed != l.closed {
+		names = slices.Collect(maps.Keys(l.registered))
+		for _, t := range l.Topics.All() {
+			names = append(names, t.Name)
+		}
+	}
+	slices.Sort(names)
 	var news []remoting.RegisteredTopic
-	for _, t := range l.Topics.All() {
-		r := remoting.RegisteredTopic{Name: t.Name, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues, Perm: int(t.Perm &^ closed), SysFlag: t.SysFlag}
-		if now[t.Name] = r; all || l.registered[t.Name] != r {
-			news = append(news, r)
+	var gone []string
+	for _, name := range slices.Compact(names) {
+		was, registered := l.registered[name]
+		if t := l.Topics.Get(name); t != nil {
+			r := remoting.RegisteredTopic{Name: name, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues, Perm: int(t.Perm &^ closed), SysFlag: t.SysFlag}
+			if all || r != was {
+				news = append(news, r)
+			}
+		} else if registered {
+			gone = append(gone, name)
 		}
 	}
 	for part := range slices.Chunk(news, topicsPerRequest) {
@@ -169,14 +187,16 @@ func (l *link) register(ctx context.Context, all bool) error {
 			return err
 		}
 	}
-	for name := range l.registered {
-		if _, kept := now[name]; !kept {
-			if err := l.withdraw(ctx, name); err != nil {
-				return err
-			}
+	for _, name := range gone {
+		if err := l.withdraw(ctx, name); err != nil {
+			return err
 		}
+		delete(l.registered, name)
 	}
-	l.registered = now
+	for _, r := range news {
+		l.registered[r.Name] = r
+	}
+	l.edition, l.closed = edition, closed
 	return nil
 }
 

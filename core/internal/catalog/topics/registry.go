@@ -54,6 +54,8 @@ type Registry struct {
 	lastID  int64
 	changed chan struct{} // closed and replaced at each change
 	deleted chan struct{}
+	edition uint64              // counts the changes
+	lately  [keptChanges]string // the topic of each of the last, by its edition
 }
 
 // Open loads the stored topics and adds the system topics.
@@ -162,7 +164,9 @@ func (r *Registry) Changed() <-chan struct{} {
 func (r *Registry) Deleted() <-chan struct{} { return r.deleted }
 
 // announce needs r.mu.
-func (r *Registry) announce() {
+func (r *Registry) announce(name string) {
+	r.edition++
+	r.lately[r.edition%keptChanges] = name
 	close(r.changed)
 	r.changed = make(chan struct{})
 }
@@ -319,7 +323,7 @@ func (r *Registry) put(c Config, reserved bool, w store.Waiter) (*Topic, error) 
 	t := r.build(rec)
 	t.Changed = r.opts.Now()
 	r.topics[c.Name] = t
-	r.announce()
+	r.announce(c.Name)
 	return t, nil
 }
 
@@ -365,7 +369,7 @@ func (r *Registry) delete(name string, with []store.Change, w store.Waiter) erro
 	if delete(r.topics, name); t != nil {
 		r.owned[t.Owner]--
 	}
-	r.announce()
+	r.announce(name)
 	return nil
 }
 
