@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -108,5 +109,29 @@ func TestWorkAmongManyTeamsAllocatesInProportion(t *testing.T) {
 	plan, retry := measure(30)
 	if tenPlan, tenRetry := measure(300); tenPlan > 12*plan || tenRetry > retry+2 {
 		t.Errorf("a plan takes %v and %v allocations, and a pull of retries %v and %v", plan, tenPlan, retry, tenRetry)
+	}
+}
+
+func TestEachTeamIsExaminedByItsOwnReaders(t *testing.T) {
+	r := newRig(t)
+	members, layouts := r.crowd(100), 0
+	for _, p := range members {
+		r.commit(p, 10)
+	}
+	r.now = r.now.Add(time.Minute)
+	for _, p := range members[1:] {
+		r.pull(p, 10, 0)
+	}
+	list := r.Unserved(30*time.Second, func(topic string) Layout {
+		layouts++
+		return Layout{Readable: min(len(r.topics[topic]), 1)}
+	})
+	if layouts != 2 || len(list) != 1 || !slices.Equal(list[0].Holders, []ConnID{members[0].Conn}) {
+		t.Errorf("%d layouts were looked up for two topics, and unserved is %+v", layouts, list)
+	}
+	for key, readers := range r.readersByTeam() {
+		if len(readers) != 1 || readers[0].conn.team != key.team {
+			t.Fatalf("a team is examined by %d readers", len(readers))
+		}
 	}
 }

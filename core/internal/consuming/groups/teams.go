@@ -46,13 +46,20 @@ func (g *Group) Team(p *Caller) string {
 	return ""
 }
 
+// sorted lists the members in the order that they joined.
+func (t *team) sorted() []*conn { return slices.SortedFunc(maps.Values(t.members), byJoining) }
+
+// pulling leaves out those that only receive.
+func (t *team) pulling() []*conn {
+	return slices.DeleteFunc(t.sorted(), func(c *conn) bool { return c.pops })
+}
+
 // listFor gives the member list that c is told. Members that state no filter are told only of those
 // whose pulls have not shown another. A connection that is no member is told of the oldest's.
 func (t *team) listFor(c *conn) []string {
 	if t.lists == nil {
 		t.lists = map[*conn][]string{}
-		pulling := slices.DeleteFunc(slices.SortedFunc(maps.Values(t.members), byJoining), func(c *conn) bool { return c.pops })
-		for _, part := range splitByPulls(pulling) {
+		for _, part := range splitByPulls(t.pulling()) {
 			alike := part.members
 			ids := make([]string, len(alike))
 			for i, m := range alike {

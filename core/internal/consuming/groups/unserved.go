@@ -53,11 +53,15 @@ type Unserved struct {
 
 // Unserved lists the queues that have not been served for as long as grace. It changes nothing.
 func (g *Group) Unserved(grace time.Duration, layoutOf func(topic string) Layout) (list []Unserved) {
-	cutoff := g.world.Now().Add(-grace)
+	cutoff, layouts := g.world.Now().Add(-grace), map[string]Layout{}
+	readers := g.readersByTeam()
 	for _, tm := range g.teams {
 		for _, name := range tm.subs.topics {
 			if r := tm.assignments[name]; r != nil && !r.standby && len(tm.members) > 0 {
-				list = append(list, g.unservedOf(r, g.topics[name], layoutOf(name), cutoff)...)
+				if _, known := layouts[name]; !known {
+					layouts[name] = layoutOf(name)
+				}
+				list = append(list, g.unservedOf(r, g.topics[name], layouts[name], readers, cutoff)...)
 			}
 		}
 	}
@@ -65,13 +69,36 @@ func (g *Group) Unserved(grace time.Duration, layoutOf func(topic string) Layout
 	return slices.DeleteFunc(list, func(u Unserved) bool { return u.Since.After(cutoff) })
 }
 
-func (g *Group) unservedOf(r *assignment, t *topic, layout Layout, cutoff time.Time) (list []Unserved) {
+// teamReaders has the readers of each queue that are a team's, or last read with it. It is nil if there is only one team.
+type teamReaders map[teamQueue][]*queueReader
+
+type teamQueue struct {
+	team  *team
+	queue *queue
+}
+
+func (g *Group) readersByTeam() teamReaders {
+	if len(g.teams) < 2 {
+		return nil
+	}
+	all := teamReaders{}
+	for _, t := range g.topics {
+		for qr := range t.readers {
+			for _, tm := range slices.Compact([]*team{qr.conn.team, qr.assignment.team}) {
+				all[teamQueue{tm, qr.queue}] = append(all[teamQueue{tm, qr.queue}], qr)
+			}
+		}
+	}
+	return all
+}
+
+func (g *Group) unservedOf(r *assignment, t *topic, layout Layout, readers teamReaders, cutoff time.Time) (list []Unserved) {
 	ids, byDefault, busy := r.team.listFor(nil), layout.Total > 0, map[*conn]bool{}
 	if ids == nil || t.pops(&r.Reader) {
-		return g.unreceived(r, t, layout, cutoff)
+		return g.unreceived(r, t, layout, readers, cutoff)
 	}
 	for id := range layout.Readable {
-		u, reader := g.lastServed(r, t, id, cutoff)
+		u, reader := g.lastServed(r, t, id, readers, cutoff)
 		if u.Since.Before(cutoff) {
 			list = append(list, u)
 		} else if reader != nil && reader.team == r.team {
@@ -82,7 +109,7 @@ func (g *Group) unservedOf(r *assignment, t *topic, layout Layout, cutoff time.T
 	if list == nil {
 		return nil
 	}
-	members := g.connsWhere(func(c *conn) bool { return c.team == r.team && !c.pops })
+	members := r.team.pulling()
 	for i := range list {
 		u := &list[i]
 		// It cannot have been held for longer than the oldest of those that may hold it has been a member.
@@ -110,10 +137,10 @@ func (g *Group) unservedOf(r *assignment, t *topic, layout Layout, cutoff time.T
 }
 
 // unreceived is unservedOf for a team that receives. Offset is that of the first message that it could be given.
-func (g *Group) unreceived(r *assignment, t *topic, layout Layout, cutoff time.Time) (list []Unserved) {
+func (g *Group) unreceived(r *assignment, t *topic, layout Layout, readers teamReaders, cutoff time.Time) (list []Unserved) {
 	var holders []ConnID
 	var since time.Time
-	members := g.connsWhere(func(c *conn) bool { return c.team == r.team })
+	members := r.team.sorted()
 	for _, c := range members {
 		holders = append(holders, c.id)
 		for name, rc := range c.receivers {
@@ -123,7 +150,7 @@ func (g *Group) unreceived(r *assignment, t *topic, layout Layout, cutoff time.T
 		}
 	}
 	for id := range layout.Readable {
-		u, _ := g.lastServed(r, t, id, cutoff)
+		u, _ := g.lastServed(r, t, id, readers, cutoff)
 		u.Since, u.Holders, u.Pops, u.ByPull, u.Pulling = later(since, members[0].placed), holders, true, true, false
 		if q := t.Find(id); q == nil || !q.Started() {
 			if u.Unstarted = q != nil && since.After(cutoff); u.Unstarted {
@@ -140,7 +167,7 @@ func (g *Group) unreceived(r *assignment, t *topic, layout Layout, cutoff time.T
 }
 
 // lastServed describes a queue as r's team has had it, and gives the connection that was last served it.
-func (g *Group) lastServed(r *assignment, t *topic, id int, cutoff time.Time) (u Unserved, reader *conn) {
+func (g *Group) lastServed(r *assignment, t *topic, id int, readers teamReaders, cutoff time.Time) (u Unserved, reader *conn) {
 	u.QueueRef = QueueRef{t.Name(), id}
 	q := g.find(t.Name(), id)
 	if q != nil && q.Started() {
@@ -150,10 +177,13 @@ func (g *Group) lastServed(r *assignment, t *topic, id int, cutoff time.Time) (u
 		u.Offset = t.Anchor().Facts(topicID, id, g.world.Queue(t.Name(), id)).Anchor
 		u.Waiting = q != nil && q.Open().Waiting
 	}
-	for i := 0; q != nil && i < len(q.readers); i++ {
-		qr := q.readers[i]
+	orderly, candidates := g.orderly(r.team), readers[teamQueue{r.team, q}]
+	if q != nil && (orderly || readers == nil) {
+		candidates = q.readers
+	}
+	for _, qr := range candidates {
 		c := qr.conn
-		takesTurns := g.orderly(r.team) && c.orderly && !t.Retry() && mayOverlap(r.filter, qr.assignment.filter)
+		takesTurns := orderly && c.orderly && !t.Retry() && mayOverlap(r.filter, qr.assignment.filter)
 		if c.team != r.team && qr.assignment != r && !takesTurns {
 			continue
 		}
