@@ -87,6 +87,14 @@ func (r *Registry) Get(name string) Group {
 	return Group(message.DefaultGroupSettings(name))
 }
 
+// Has reports whether a group has been given settings.
+func (r *Registry) Has(name string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	_, has := r.groups[name]
+	return has
+}
+
 // All returns the settings that were made, sorted by name.
 func (r *Registry) All() []Group {
 	r.mu.RLock()

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemarkmq/tidemark/core/internal/catalog/groupconfig"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/pop"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -60,7 +59,7 @@ func (s *Service) CheckExists(name string) error {
 			return nil
 		}
 	}
-	if slices.ContainsFunc(s.Settings.All(), func(g groupconfig.Group) bool { return g.Name == name }) {
+	if s.Settings.Has(name) {
 		return nil
 	}
 	return fmt.Errorf("%w: %.150q", ErrNoGroup, name)

@@ -49,6 +49,7 @@ type owed struct {
 	mu      sync.Mutex
 	byQueue map[groupQueue][]*OwedRetry // by offset
 	byKey   map[groupKey]*OwedRetry
+	byConn  map[groups.ConnID]map[*OwedRetry]bool // those that concern only one
 }
 
 func (r *OwedRetry) place() groupQueue { return groupQueue{r.Group, r.Topic, r.Queue} }
@@ -70,6 +71,9 @@ func (o *owed) remove(r *OwedRetry) {
 	if key := (groupKey{r.Group, r.UniqueKey}); o.byKey[key] == list[i] {
 		delete(o.byKey, key)
 	}
+	if delete(o.byConn[r.Conn], list[i]); len(o.byConn[r.Conn]) == 0 {
+		delete(o.byConn, r.Conn)
+	}
 	if o.byQueue[r.place()] = slices.Delete(list, i, i+1); len(list) == 1 {
 		delete(o.byQueue, r.place())
 	}
@@ -86,11 +90,18 @@ func (s *Service) Owe(r OwedRetry) bool {
 	}
 	if o.byQueue == nil {
 		o.byQueue, o.byKey = map[groupQueue][]*OwedRetry{}, map[groupKey]*OwedRetry{}
+		o.byConn = map[groups.ConnID]map[*OwedRetry]bool{}
 	}
 	list, i, _ := o.search(&r)
 	o.byQueue[r.place()] = slices.Insert(list, i, &r)
 	if r.UniqueKey != "" {
 		o.byKey[groupKey{r.Group, r.UniqueKey}] = &r
+	}
+	if r.Conn != 0 {
+		if o.byConn[r.Conn] == nil {
+			o.byConn[r.Conn] = map[*OwedRetry]bool{}
+		}
+		o.byConn[r.Conn][&r] = true
 	}
 	o.count.Add(1)
 	return true
@@ -163,11 +174,7 @@ func (c *Session) forgetOwed() {
 	o := &c.service.owed
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, list := range o.byQueue {
-		for _, r := range slices.Backward(list) {
-			if r.Conn == c.caller.Conn {
-				o.remove(r)
-			}
-		}
+	for r := range o.byConn[c.caller.Conn] {
+		o.remove(r)
 	}
 }
