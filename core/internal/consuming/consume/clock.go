@@ -53,13 +53,29 @@ func (s *Service) tick() {
 	}
 }
 
+func (s *Service) sweepSoon(g *group) {
+	s.busyMu.Lock()
+	defer s.busyMu.Unlock()
+	s.stirring = append(s.stirring, g)
+}
+
+// sweep passes over the groups that are at rest, so those that are stopped cost nothing.
 func (s *Service) sweep() {
+	s.busyMu.Lock()
+	stirring := s.stirring
+	s.stirring = make([]*group, 0, len(stirring))
+	s.busyMu.Unlock()
 	var idle []*group
-	s.each(func(g *group) {
-		if g.rules.Sweep(); g.idle() {
-			idle = append(idle, g)
-		}
-	})
+	for _, g := range stirring {
+		g.locked(func() {
+			if g.sweeping = g.dropped; g.dropped {
+				return
+			}
+			if g.rules.Sweep(); g.idle() {
+				idle = append(idle, g)
+			}
+		})
+	}
 	if len(idle) == 0 {
 		return
 	}
@@ -67,7 +83,7 @@ func (s *Service) sweep() {
 	defer s.mu.Unlock()
 	for _, g := range idle {
 		g.mu.Lock()
-		if g.idle() {
+		if g.dropped = g.idle(); g.dropped {
 			delete(s.groups, g.name)
 		}
 		g.mu.Unlock()

@@ -23,6 +23,8 @@ type group struct {
 	open     int                         // its part of Service.openMessages
 	wakes    uint64                      // counts the times that waiters were woken
 	ticking  bool                        // it is in Service.busy
+	sweeping bool                        // it is in Service.stirring
+	dropped  bool                        // it is no longer in Service.groups
 	closed   bool                        // the policy is asked nothing more
 	unsent   *unsent                     // nil unless the log has refused a write
 	holds    map[holdKey]*hold
@@ -76,7 +78,7 @@ func (g *group) locked(f func()) {
 	f()
 }
 
-// lock is for all that a client asks, and for the sweep. So a reload is noticed at once, or within a second if the group is quiet.
+// lock is for all that a client or an operator asks, and for the sweep. So a reload is noticed at once, or within a second if the clients are quiet.
 func (g *group) lock() {
 	if g.mu.Lock(); g.edition != g.service.Policies.Edition() {
 		g.setTerms()
@@ -92,6 +94,10 @@ func (g *group) unlock() {
 	if !g.ticking && (g.rules.Busy() || g.unsent != nil) {
 		g.ticking = true
 		g.service.schedule(g)
+	}
+	if !g.sweeping && !g.rules.AtRest() {
+		g.sweeping = true
+		g.service.sweepSoon(g)
 	}
 }
 

@@ -103,10 +103,7 @@ func BenchmarkGrowthOfAbandonment(b *testing.B) {
 			for range b.N {
 				r := newRig(b, 1, nil)
 				r.send(int(24*days), "", 1)
-				for i := range 100 {
-					_, err := r.Reset(fmt.Sprint("g", i), []groups.Target{{Topic: "T"}}, "operator", "why")
-					r.must(err)
-				}
+				r.stopped(100)
 				for lo := range 24 * days {
 					r.pass(time.Hour)
 					r.raise(func(*store.Queue) int64 { return lo + 1 })
@@ -120,4 +117,79 @@ func BenchmarkGrowthOfAbandonment(b *testing.B) {
 			mt.ReportCPU(b, used)
 		})
 	}
+}
+
+// stopped makes n groups that have a position and no client.
+func (r *rig) stopped(n int) {
+	for i := range n {
+		_, err := r.change(fmt.Sprint("g", i), func(g *groups.Group) error { return g.Reset([]groups.Target{{Topic: "T"}}, "operator", "why") })
+		r.must(err)
+	}
+	r.must(r.settle())
+}
+
+func TestOnlyGroupsWithClientsAreSwept(t *testing.T) {
+	r := newRig(t, 1, nil)
+	r.stopped(20)
+	r.restart()
+	running, passing := r.reader("*"), r.connect("passing")
+	_, err := passing.Members("passing")
+	r.must(err)
+	passing.Close()
+	swept := func(want int) {
+		r.until(fmt.Sprint(want, " groups to sweep"), func() bool {
+			r.sweep()
+			kept := r.View("passing", func(*groups.Group) {})
+			r.busyMu.Lock()
+			defer r.busyMu.Unlock()
+			return len(r.stirring) == want && !kept
+		})
+	}
+	swept(1)
+	running.Close()
+	swept(0)
+}
+
+// BenchmarkGrowthOfStoppedGroups gives the cost of the sweep that comes each second.
+func BenchmarkGrowthOfStoppedGroups(b *testing.B) {
+	for _, n := range []int{5000, 50_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			r := newRig(b, 1, nil)
+			r.stopped(n)
+			r.restart()
+			before := mt.CPU(b)
+			for b.Loop() {
+				r.sweep()
+			}
+			mt.ReportCPU(b, mt.CPU(b)-before)
+		})
+	}
+}
+
+func TestMembersThatHoldMessagesAndGoTogetherShareOneLook(t *testing.T) {
+	r := newRig(t, 1, nil)
+	stays := r.started("*")
+	var members []*receiver
+	var bodies []string
+	for i := range 50 {
+		c := r.receiver("*")
+		c.Invisible, members, bodies = 0, append(members, c), append(bodies, fmt.Sprint(i))
+		r.put("T", 0, bodies[i])
+		c.want(bodies[i])
+	}
+	r.quiet()
+	g := r.find("g")
+	for _, c := range members {
+		g.rules.Unregister(&c.caller, "")
+	}
+	if g.rules.HasReady() {
+		t.Error("each has had the waiting receives woken")
+	}
+	g.unlock()
+
+	r.put("T", 0, "later")
+	members[0].want("later") // one that comes back keeps what it takes then
+	r.pass(time.Minute)
+	stays.Max = 100
+	stays.want(bodies...)
 }

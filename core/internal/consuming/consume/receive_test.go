@@ -184,7 +184,7 @@ func TestHeldMessagesStayWhileTheirMemberDoes(t *testing.T) {
 	holder.ack(held.of("a"))
 	holder.Close()
 	r.pass(5 * time.Second)
-	other.want("b")
+	other.wantOf(other.ask(MaxPullWait), "b")
 }
 
 func TestAReplyThatMayBeLostInARestartBlocksNothingForLong(t *testing.T) { // 10827

@@ -84,9 +84,10 @@ type Service struct {
 	mu     sync.RWMutex
 	groups map[string]*group
 
-	busyMu sync.Mutex
-	busy   []*group      // those that want a Tick
-	nudge  chan struct{} // tells the clock that there are some
+	busyMu   sync.Mutex
+	busy     []*group      // those that want a Tick
+	stirring []*group      // those that want a Sweep
+	nudge    chan struct{} // tells the clock that there are some
 
 	removals     removals
 	owed         owed
@@ -161,7 +162,7 @@ func (s *Service) find(name string) *group {
 	defer s.mu.RUnlock()
 	g := s.groups[name]
 	if g != nil {
-		g.mu.Lock()
+		g.lock()
 	}
 	return g
 }
@@ -184,7 +185,7 @@ func (s *Service) open(name string) (*group, error) {
 		g = s.newGroup(name, groups.New(name, world{s}))
 		s.groups[name] = g
 	}
-	g.mu.Lock()
+	g.lock()
 	return g, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/consuming/pop"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/position"
 	"github.com/tidemarkmq/tidemark/pluginapi"
 )
@@ -62,10 +63,11 @@ type Group struct {
 	placing   int    // FilterCalls in flight
 	version   uint64 // rises whenever a queue reader's assignment may have changed
 
-	topics map[string]*topic
-	behind bool     // one of them may be
-	popped []*topic // those that have been received
-	locks  map[QueueRef][]*lock
+	topics   map[string]*topic
+	behind   bool                     // one of them may be
+	popped   []*topic                 // those that have been received
+	released map[pop.Holder]time.Time // see release
+	locks    map[QueueRef][]*lock
 	// lockers has when each orderly team last asked for a lock, by its key. It outlasts a team whose members reconnect.
 	lockers map[string]time.Time
 
@@ -147,6 +149,12 @@ func (g *Group) Sweep() {
 	g.invite(now)
 	g.sweepGrowth(now)
 	maps.DeleteFunc(g.takenOn, func(_ string, at time.Time) bool { return now.Sub(at) > findTime })
+}
+
+// AtRest reports whether Sweep has nothing to do, and will not until the group is used again.
+func (g *Group) AtRest() bool {
+	stopped := len(g.lockers) == 0 || len(g.lockers) == 1 && len(g.teams) == 1 && g.orderly(g.teams[0]) // see expireLockers
+	return stopped && len(g.conns)+len(g.locks)+len(g.takenOn)+len(g.broadcast)+len(g.growth.found)+len(g.admissions.rulings) == 0 && g.Known()
 }
 
 // Idle reports whether the group has neither a connection nor anything stored, and can be dropped.

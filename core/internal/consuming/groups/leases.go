@@ -57,15 +57,27 @@ func (g *Group) GiveBack(topic string, r pop.Receipt, rest time.Duration) {
 	}
 }
 
-// release follows the end of c's membership.
+// release follows the end of c's membership. It takes effect at the next Flush.
 func (g *Group) release(c *conn) {
 	if !c.holds {
 		return
 	}
-	for _, t := range g.popped {
-		t.pop.Release(pop.Holder(c.id), g.world.Now().Add(heldAfterLeaving))
+	if g.released == nil {
+		g.released = map[pop.Holder]time.Time{}
 	}
-	c.holds, g.out.leases, g.out.wake = false, true, true
+	g.released[pop.Holder(c.id)] = g.world.Now().Add(heldAfterLeaving)
+	c.holds = false
+}
+
+// endHolds carries that out, with one look at all that is open for any number of members.
+func (g *Group) endHolds() {
+	if g.released == nil {
+		return
+	}
+	for _, t := range g.popped {
+		t.pop.Release(g.released)
+	}
+	g.released, g.out.leases, g.out.wake = nil, true, true
 }
 
 // syncLeases has the leases follow the positions. A move passes all from the

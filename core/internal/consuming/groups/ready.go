@@ -43,7 +43,9 @@ type outbox struct {
 	flushedAt            time.Time
 }
 
-func (g *Group) dirty() bool { return g.out.group || g.out.locks || g.out.leases || g.book.Dirty() }
+func (g *Group) dirty() bool {
+	return g.out.group || g.out.locks || g.out.leases || g.released != nil || g.book.Dirty()
+}
 
 // HasReady reports whether Ready would return anything.
 func (g *Group) HasReady() bool {
@@ -74,7 +76,7 @@ func (g *Group) Ready() Ready {
 
 // Flush puts routine commits in the next Ready, without waiting for a Tick.
 func (g *Group) Flush() {
-	if g.dirty() {
+	if g.endHolds(); g.dirty() {
 		g.book.Flush()
 	}
 }

@@ -189,6 +189,9 @@ func (g *Group) Take(r *Receive) *Search {
 		r.first = r.topic.turn
 	}
 	if r.Terms.Holder != 0 {
+		if _, left := g.released[pop.Holder(r.conn.id)]; left {
+			g.endHolds() // or what it takes now would go too
+		}
 		r.Terms.Holder, r.conn.holds = pop.Holder(r.conn.id), true
 	}
 	for ; r.step < queues && len(r.Taken) < r.Max; r.step, r.searched = r.step+1, false {

@@ -142,14 +142,15 @@ func (t *Topic) known(yield func(*Queue) bool) {
 	}
 }
 
-// Release has what holder holds run out at a time. Its receipts are good until then.
-func (t *Topic) Release(holder Holder, at time.Time) {
+// Release has what each of some holders holds run out at a time. Its receipts are good until then.
+func (t *Topic) Release(holders map[Holder]time.Time) {
 	for q := range t.known {
 		for _, k := range q.tracks {
 			for _, p := range k.pages {
 				held := false
 				for i := range p.entries {
-					if e := &p.entries[i]; e.holder == holder {
+					e := &p.entries[i]
+					if at, leaves := holders[e.holder]; leaves {
 						e.holder, e.due, held = 0, min(e.due, at.UnixMilli()), true
 					}
 				}
