@@ -105,6 +105,7 @@ type Session struct {
 	everRefused     bool
 	filters         map[Expression]*filter.Filter
 	sent, delivered traffic.Cursor
+	sender          store.Sender
 }
 
 // Open begins a connection's session. It ends when link closes.

@@ -32,6 +32,9 @@ type Draft struct {
 	properties message.Properties
 }
 
+// From names the connection that waits for the draft to be stored.
+func (d *Draft) From(sender *store.Sender) { d.messages[0].From = sender }
+
 // Store appends the draft to the log, as one entry. w hears the outcome, unless
 // Store itself returns an error.
 func (d *Draft) Store(w store.Waiter) error {

@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"fmt"
+	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/state"
@@ -17,6 +18,7 @@ type Message struct {
 	Tag     uint32
 	Keys    []uint64
 	Payload []byte
+	From    *Sender // of an entry's first message, if a client waits for it
 }
 
 // Change sets a state key, or deletes it if Value is nil. Keys that begin with
@@ -57,6 +59,7 @@ type batch struct {
 	format.Commit
 	placed   []Placement
 	waiters  []waiting
+	takenAt  time.Time
 	mustSync bool
 	mustRoll bool       // start a new segment afterwards
 	leader   Replicator // Store.leader, when the committer took the batch
@@ -79,15 +82,23 @@ func (s *Store) Append(e Entry, w Waiter) error {
 	if err := s.checkRoom(&e, size); err != nil {
 		return err
 	}
-	now := s.opts.Now().UnixMilli()
+	now := s.opts.Now()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	var sender *Sender
+	if len(e.Messages) > 0 {
+		sender = e.Messages[0].From
+	}
+	for s.window.mustYield(sender, len(s.pending.Bytes), now) {
+		s.room.Wait()
+	}
 	b, err := s.admit(len(e.Messages) > 0, addsState)
 	if err != nil {
 		return err
 	}
-	s.stamp(b, now)
+	s.window.charge(sender, size, now)
+	s.stamp(b, now.UnixMilli())
 	s.reserve.count(&e)
 	for i, q := range e.Clear {
 		b.Add(&format.Record{Kind: format.Floor, Name: q.name, Number: q.next, Time: s.clock})

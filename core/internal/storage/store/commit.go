@@ -23,12 +23,16 @@ func (s *Store) commitLoop() {
 				err = s.fail(err)
 			}
 		}
-		spare = b.answer(err)
+		spare = s.answer(b, err)
 	}
 }
 
 // answer tells b's waiters what became of it, and returns a batch that can be filled again.
-func (b *batch) answer(err error) (spare *batch) {
+func (s *Store) answer(b *batch, err error) (spare *batch) {
+	s.mu.Lock()
+	s.window.answer(b, s.opts.Now())
+	s.room.Broadcast()
+	s.mu.Unlock()
 	for _, w := range b.waiters {
 		if err != nil {
 			w.waiter.Stored(nil, err)
@@ -57,6 +61,7 @@ func (s *Store) takeBatch(next *batch) *batch {
 	b := s.pending
 	b.leader = s.leader
 	s.saveReserve(b)
+	s.window.take(b, s.opts.Now())
 	next.Reset(b.End())
 	*next = batch{Commit: next.Commit, placed: next.placed[:0], waiters: next.waiters[:0]}
 	s.pending = next

@@ -113,7 +113,7 @@ func (s *Store) answerLoop(flights <-chan flight, spares chan<- *batch) {
 			err = cause
 		}
 		select {
-		case spares <- f.answer(err):
+		case spares <- s.answer(f.batch, err):
 		default:
 		}
 	}

@@ -113,6 +113,7 @@ type Store struct {
 	work    sync.Cond // the pending batch is no longer empty
 	room    sync.Cond // back-pressure may have eased
 	pending *batch
+	window  window
 	clock   int64      // the latest store time given out
 	stamped setbacks   // those that clock has been through
 	scratch []byte     // for encoding names and keys
