@@ -118,13 +118,9 @@ func appendJSONHeader(dst []byte, h *Header, fields []Field) []byte {
 func appendEscaped[T string | []byte](dst []byte, s T) []byte {
 	const hex = "0123456789abcdef"
 	plain := 0 // s[plain:i] is yet to be copied
-	for i := 0; i < len(s); i++ {
-		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' && c < utf8.RuneSelf {
-			continue
-		}
+	for i := nextEscape(s, 0); i < len(s); i = nextEscape(s, plain) {
 		dst = append(dst, s[plain:i]...)
-		switch {
+		switch c := s[i]; {
 		case c < ' ':
 			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
 		case c < utf8.RuneSelf:

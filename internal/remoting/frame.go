@@ -66,7 +66,14 @@ type Command struct {
 	Fields []Pair
 	Body   []byte
 
-	names map[string]string // see Reader.Name
+	lettered [26]uint16        // for the names of one letter, which sends have: the last such field's index, from 1
+	names    map[string]string // see Reader.Name
+}
+
+func (c *Command) add(name, value []byte) {
+	if c.Fields = append(c.Fields, Pair{name, value}); len(name) == 1 && name[0]-'a' < 26 {
+		c.lettered[name[0]-'a'] = uint16(len(c.Fields))
+	}
 }
 
 // FrameSize returns the whole size of the frame that b begins with, or 0 if b
@@ -104,7 +111,7 @@ func (c *Command) Decode(frame []byte) error {
 	}
 	bodyAt := prefixSize + headerSize(frame)
 	c.Header = Header{Binary: frame[4] == typeBinary}
-	c.Fields = c.Fields[:0]
+	c.Fields, c.lettered = c.Fields[:0], [26]uint16{}
 	c.Body = frame[bodyAt:size:size]
 	if c.Binary {
 		return c.decodeBinary(frame[prefixSize:bodyAt])
@@ -126,7 +133,7 @@ func (c *Command) decodeBinary(header []byte) error {
 			return malformed("header", "more than %d fields", MaxFields)
 		}
 		name := fields.take(int(fields.int16()))
-		c.Fields = append(c.Fields, Pair{name, fields.take(int(fields.int32()))})
+		c.add(name, fields.take(int(fields.int32())))
 	}
 	if in.short || fields.short {
 		return malformed("header", "a length runs past its end")
@@ -136,7 +143,7 @@ func (c *Command) decodeBinary(header []byte) error {
 
 // Clone returns a copy that shares no bytes with c.
 func (c *Command) Clone() *Command {
-	clone := &Command{Header: c.Header, Fields: make([]Pair, len(c.Fields)), Body: bytes.Clone(c.Body)}
+	clone := &Command{Header: c.Header, Fields: make([]Pair, len(c.Fields)), Body: bytes.Clone(c.Body), lettered: c.lettered}
 	for i, f := range c.Fields {
 		clone.Fields[i] = Pair{bytes.Clone(f.Name), bytes.Clone(f.Value)}
 	}
@@ -146,7 +153,7 @@ func (c *Command) Clone() *Command {
 // Release drops c's views of the last frame, so that its buffer can be freed.
 func (c *Command) Release() {
 	clear(c.Fields[:cap(c.Fields)])
-	c.Fields, c.Body = c.Fields[:0], nil
+	c.Fields, c.Body, c.lettered = c.Fields[:0], nil, [26]uint16{}
 }
 
 // Err returns nil for a successful response, and otherwise an *Error.

@@ -140,12 +140,16 @@ func serveSend(c *Command, frame, out []byte) ([]byte, error) {
 	}
 	r := c.Read()
 	r.Name("b")
+	r.OptionalName("c")
 	r.Int64("g")
 	r.OptionalBool("m", false)
-	r.OptionalBytes("i")
+	for _, name := range []string{"a", "d", "f", "h", "i", "j"} {
+		r.OptionalBytes(name)
+	}
 	var id [64]byte
 	reply := Header{Opaque: c.Opaque, Flag: FlagResponse, Binary: c.Binary}
-	return AppendFrame(out[:0], reply, nil, Bytes("msgId", message.AppendOffsetID(id[:0], hostV4, 99)), Int("queueId", r.Int32("e"))), r.Err()
+	return AppendFrame(out[:0], reply, nil, Bytes("msgId", message.AppendOffsetID(id[:0], hostV4, 99)), Int("queueId", r.Int32("e")),
+		Int("queueOffset", 123456), Bytes("transactionId", id[:32]), String("MSG_REGION", "DefaultRegion"), Bool("TRACE_ON", true)), r.Err()
 }
 
 func TestSendAllocatesNothing(t *testing.T) {

@@ -48,14 +48,31 @@ func (c *Command) decodeJSON(header []byte) error {
 
 func (c *Command) decodeJSONFields(s *scanner) {
 	for more := s.open('{', '}'); more; more = s.next('}') {
+		c.takePlainFields(s)
 		name := s.key()
 		switch {
 		case s.null():
 		case len(c.Fields) == MaxFields:
 			s.fail("fewer fields")
 		default:
-			c.Fields = append(c.Fields, Pair{name, s.scalar()})
+			c.add(name, s.scalar())
 		}
+	}
+}
+
+// takePlainFields takes fields for as long as they are written `"name":"value",` with no escape, as nearly all are.
+func (c *Command) takePlainFields(s *scanner) {
+	for in, at := s.in, s.at; at < len(in) && in[at] == '"' && len(c.Fields) < MaxFields; s.at = at {
+		name := nextDelimiter(in, at+1)
+		if name+3 > len(in) || string(in[name:name+3]) != `":"` {
+			return
+		}
+		value := nextDelimiter(in, name+3)
+		if value+2 > len(in) || string(in[value:value+2]) != `",` {
+			return
+		}
+		c.add(in[at+1:name:name], in[name+3:value:value])
+		at = value + 2
 	}
 }
 
@@ -188,29 +205,23 @@ func (s *scanner) string() []byte {
 		s.fail("a string")
 		return nil
 	}
-	in, from, read := s.in, s.at, s.at
-	for read < len(in) && in[read] != '"' && in[read] != '\\' {
-		read++
-	}
+	in, from := s.in, s.at
+	read := nextDelimiter(in, from)
 	for write := read; read < len(in); {
-		switch c := in[read]; c {
-		case '"':
+		if in[read] == '"' {
 			s.at = read + 1
 			return in[from:write:write]
-		case '\\':
-			r, size := unescape(in[read:])
-			if size == 0 {
-				s.at = read
-				s.fail("an escape")
-				return nil
-			}
-			write += utf8.EncodeRune(in[write:], r)
-			read += size
-		default:
-			in[write] = c
-			read++
-			write++
 		}
+		r, size := unescape(in[read:])
+		if size == 0 {
+			s.at = read
+			s.fail("an escape")
+			return nil
+		}
+		write += utf8.EncodeRune(in[write:], r)
+		end := nextDelimiter(in, read+size)
+		write += copy(in[write:], in[read+size:end])
+		read = end
 	}
 	s.fail("a string that ends")
 	return nil

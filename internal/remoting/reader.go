@@ -24,16 +24,18 @@ func (c *Command) Read() Reader { return Reader{command: c} }
 
 // Field returns a view of a field's value, or nil.
 func (c *Command) Field(name string) []byte {
-	for i := len(c.Fields) - 1; i >= 0; i-- {
-		// Sends have a dozen names of one letter, so that is worth testing first.
-		if f := &c.Fields[i]; len(f.Name) == len(name) && (name == "" || f.Name[0] == name[0]) && string(f.Name) == name {
-			if len(f.Value) == 0 {
-				return nil
-			}
-			return f.Value
+	last := len(c.Fields)
+	if len(name) == 1 && name[0]-'a' < 26 {
+		last = int(c.lettered[name[0]-'a'])
+	} else {
+		for last > 0 && string(c.Fields[last-1].Name) != name {
+			last--
 		}
 	}
-	return nil
+	if last == 0 || len(c.Fields[last-1].Value) == 0 {
+		return nil
+	}
+	return c.Fields[last-1].Value
 }
 
 // Err is nil, or an *Error that names the first missing or bad field.
