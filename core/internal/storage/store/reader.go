@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/archive"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
@@ -17,6 +16,7 @@ type reader struct {
 	store        *Store
 	bytes, index []byte
 	paced        bool // see pace.go
+	relieved     bool
 	stalls       stalls
 	scanned      format.Record
 	archive      archive.Reader
@@ -32,7 +32,7 @@ func (s *Store) newReader() *reader {
 }
 
 func (rd *reader) close() {
-	rd.store, rd.paced, rd.fetched = nil, false, nil
+	rd.store, rd.paced, rd.relieved, rd.fetched = nil, false, false, nil
 	readers.Put(rd)
 }
 
@@ -93,7 +93,7 @@ func (rd *reader) record(seg *segment, place format.Place, r *format.Record) err
 	var recent bool
 	if rd.bytes, recent = rd.store.recent.record(rd.bytes[:0], place.Position()); !recent {
 		if rd.paced {
-			defer rd.rest(time.Now())
+			defer rd.rest(rd.beforeStall())
 		}
 		err := rd.store.readBlock(seg, place.Block, func(block []byte) error {
 			rest := block[min(int(place.At), len(block)):]
@@ -108,8 +108,6 @@ func (rd *reader) record(seg *segment, place format.Place, r *format.Record) err
 	r.Time = rd.store.corrections().correct(place.Position(), r.Time)
 	return err
 }
-
-func (rd *reader) rest(began time.Time) { time.Sleep(rd.stalls.note(time.Since(began))) }
 
 // readBlock shows a block, unchecked, to use, which must not block.
 func (s *Store) readBlock(seg *segment, position int64, use func([]byte) error) error {
