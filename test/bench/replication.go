@@ -257,7 +257,7 @@ func (c *replication) timeSends(ctx context.Context, row, nameServer string) err
 
 // eachRound calls round for each round of each column, after an untimed run in which the broker makes its files.
 func (c *replication) eachRound(ctx context.Context, nameServer string, round func(*bench.Bench, depth) error) error {
-	for _, d := range depths {
+	for _, d := range slices.Backward(depths) { // a broker that has just met a modest sender keeps its commits small
 		b, err := bench.New(ctx, nameServer, bench.Options{Queues: usual.Queues, Size: usual.Size, Connections: d.connections, InFlight: d.each})
 		if err != nil {
 			return err

@@ -158,6 +158,9 @@ func (r *runner) runWorks(ctx context.Context, s *server, at key, rounds int, ru
 			if err := r.runWork(ctx, s, at, rounds, run, w); err != nil {
 				failures = append(failures, fmt.Errorf("row %s, %s client: %w", w.name, at.client, err))
 			}
+			if w.kind == deliver {
+				pause.For(ctx, r.rest/2) // Tidemark keeps its commits small for 2 s after a modest sender
+			}
 		}
 	}
 	return errors.Join(failures...)

@@ -9,15 +9,15 @@ const (
 	leastWindow = 128 << 10 // beyond that, it waits while the window is unanswered in all
 	floodRate   = 100e6     // bytes a second that the window lets through, however slow a commit is
 
-	modestFor = 5 * time.Second // for which a modest sender is expected back
-	greedyFor = time.Second     // for which one that has used up its allowance is not modest
+	modestFor = 2 * time.Second // for which a modest sender is expected back
+	greedyFor = time.Second     // for which one that has sent more than its allowance in a burst is not modest
 )
 
 // Sender is one client's connection. Its zero value is ready, and only the store touches it.
 type Sender struct {
-	round    int64 // the batch whose answer renews its allowance
-	used     int64
-	greedyAt time.Time
+	round, used int64 // the batch whose answer renews its allowance, and how much of that is gone
+	last, burst int64 // the batch with its latest entry, and its bytes since it last had all its answers
+	greedyAt    time.Time
 }
 
 // window keeps count of what is on its way through the log. Store.mu guards it, and every Sender.
@@ -52,12 +52,16 @@ func (w *window) charge(from *Sender, size int64, now time.Time) {
 		return
 	}
 	if from.round <= w.answered {
-		if from.round > 0 && now.Sub(from.greedyAt).Abs() >= greedyFor {
-			w.modestAt = now
-		}
 		from.round, from.used = w.taken+1, 0
 	}
-	if from.used += size; from.used >= allowance {
+	if from.last <= w.answered {
+		if from.burst > 0 && now.Sub(from.greedyAt).Abs() >= greedyFor {
+			w.modestAt = now
+		}
+		from.burst = 0
+	}
+	from.last, from.used, from.burst = w.taken+1, from.used+size, from.burst+size
+	if from.burst >= allowance {
 		from.greedyAt = now
 	}
 }

@@ -16,9 +16,11 @@ func TestAFloodLeavesRoomForAModestSender(t *testing.T) {
 	const slack = allowance + 2<<10
 	for name, c := range map[string]struct {
 		commitTime, silence time.Duration
+		burst               int
 		want                int
 	}{
 		"it has just sent":        {want: leastWindow},
+		"it sends much at once":   {burst: allowance, want: batchTarget},
 		"commits are slow":        {commitTime: 5 * time.Millisecond, want: 500_000},
 		"it has long been silent": {silence: modestFor, want: batchTarget},
 	} {
@@ -37,7 +39,9 @@ func TestAFloodLeavesRoomForAModestSender(t *testing.T) {
 			entry := func(from *Sender) Entry {
 				return Entry{Messages: []Message{{Queue: s.Queue("t", 0), Payload: make([]byte, 1<<10), From: from}}}
 			}
-			write(t, s, entry(&modest))
+			first := entry(&modest)
+			first.Messages[0].Payload = make([]byte, c.burst+1)
+			write(t, s, first)
 			write(t, s, entry(&modest))
 			clock.move(c.silence)
 			s.mu.Lock()
