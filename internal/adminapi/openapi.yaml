@@ -401,6 +401,7 @@ components:
         behind_bytes: {type: integer, format: int64}
         snapshot: {$ref: "#/components/schemas/SnapshotProgress"}
         problem: {type: string}
+        damaged: {type: boolean, description: "it has met damage in its data, and has not been made good yet"}
         newest_format_level: {type: integer, format: int64, description: "that it reads, if it is reachable"}
     SnapshotProgress:
       description: "SnapshotProgress is how far a node has copied the leader's data."

@@ -44,6 +44,7 @@ type ReplicaNode struct {
 	BehindBytes int64             `json:"behind_bytes"`
 	Snapshot    *SnapshotProgress `json:"snapshot,omitempty"`
 	Problem     string            `json:"problem,omitempty"`
+	Damaged     bool              `json:"damaged,omitempty"` // it has met damage in its data, and has not been made good yet
 
 	NewestFormatLevel int `json:"newest_format_level,omitempty"` // that it reads, if it is reachable
 }

@@ -220,7 +220,7 @@ func TestTheOpenAPIFileIsTrue(t *testing.T) {
 	}
 	// No node above has a problem, or copies a snapshot.
 	troubled, err := json.Marshal(adminapi.Replication{Problem: "p", Nodes: []adminapi.ReplicaNode{
-		{Role: adminapi.RoleLearner, Snapshot: &adminapi.SnapshotProgress{}, Problem: "p"},
+		{Role: adminapi.RoleLearner, Snapshot: &adminapi.SnapshotProgress{}, Problem: "p", Damaged: true},
 	}})
 	check(t, err)
 	conforms(spec.Components.Schemas["Replication"], string(troubled))

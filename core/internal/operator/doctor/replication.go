@@ -58,6 +58,9 @@ func diagnoseNode(n adminapi.ReplicaNode) (problem, cure string) {
 	case n.Snapshot != nil:
 		problem = fmt.Sprintf("%s has copied %s of %s", node, size(n.Snapshot.Done), size(n.Snapshot.Total))
 		cure = "this ends by itself; " + follow
+	case n.Damaged:
+		problem = node + " waits for a sound copy"
+		cure = "it copies the data of a sound leader by itself, so bring up and upgrade the other nodes, and replace none; its log names the damage, which may mean a failing disk"
 	case n.BehindBytes > farBehind:
 		problem = fmt.Sprintf("%s is %s behind the leader", node, size(n.BehindBytes))
 		cure = "if that does not shrink, look at its disk and its network; " + follow

@@ -14,6 +14,7 @@ func TestReplicationFindings(t *testing.T) {
 		"down":    {Role: adminapi.RoleFollower, Problem: "connection refused"},
 		"slow":    {Role: adminapi.RoleFollower, Reachable: true, BehindBytes: 1 << 30},
 		"full":    {Role: adminapi.RoleFollower, Reachable: true, Problem: "the disk is full"},
+		"damaged": {Role: adminapi.RoleFollower, Reachable: true, Damaged: true, Problem: "its data is damaged"},
 		"vacant":  {Role: adminapi.RoleVacant},
 		"copying": {Role: adminapi.RoleLearner, Reachable: true, Snapshot: &adminapi.SnapshotProgress{Done: 1 << 20, Total: 1 << 30}},
 	}
@@ -25,6 +26,7 @@ func TestReplicationFindings(t *testing.T) {
 		"up up up up down":   {"node n5 at host:5 cannot be reached"},
 		"up up slow":         {"1.0 GiB behind"},
 		"up up full":         {"the disk is full"},
+		"up up damaged":      {"waits for a sound copy: its data is damaged; it copies"},
 		"up up up up":        {"4 voters survive no more failures than 3"},
 		"up up up up vacant": {"is vacant; start that node with an empty data directory"},
 		"up up copying":      {"has copied 1.0 MiB of 1.0 GiB", "2 of 2 voters are up"},

@@ -73,6 +73,7 @@ const (
 	term
 	peerReachable
 	peerVoter
+	peerDamaged
 	peerBehind
 	snapshotDone
 	snapshotSize
@@ -162,6 +163,7 @@ var catalog = [count]struct {
 	term:          {"tidemark_replication_term", gauge, "", "The Raft term, which grows with each election."},
 	peerReachable: {"tidemark_replication_peer_reachable", gauge, "", "1 if the peer answers, else 0."},
 	peerVoter:     {"tidemark_replication_peer_voter", gauge, "", "1 if the peer counts towards a majority, else 0."},
+	peerDamaged:   {"tidemark_replication_peer_damaged", gauge, "", "1 if the peer has met damage in its data and has not been made good yet, else 0."},
 	peerBehind:    {"tidemark_replication_peer_behind", gauge, "By", "How much of the leader's log the peer lacks."},
 	snapshotDone:  {"tidemark_replication_snapshot_done", gauge, "By", "How much of a snapshot the peer has copied."},
 	snapshotSize:  {"tidemark_replication_snapshot_size", gauge, "By", "The size of that snapshot."},

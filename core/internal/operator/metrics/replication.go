@@ -27,6 +27,7 @@ func (r *reading) replication() {
 		s := r.with(node, attribute.String("peer", n.Name))
 		s.set(peerReachable, oneIf(n.Reachable))
 		s.set(peerVoter, oneIf(n.Votes()))
+		s.set(peerDamaged, oneIf(n.Damaged))
 		s.set(peerBehind, n.BehindBytes)
 		if n.Snapshot != nil {
 			s.set(snapshotDone, n.Snapshot.Done)

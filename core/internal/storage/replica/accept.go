@@ -18,6 +18,13 @@ import (
 // maxHandshakes bounds the connections that have not yet said who they are.
 const maxHandshakes = 1024
 
+func (n *Node) startAccepting() {
+	n.accepting.Do(func() {
+		context.AfterFunc(n.ctx, func() { n.Listener.Close() })
+		n.workers.Go(n.accept)
+	})
+}
+
 func (n *Node) accept() {
 	handshakes := make(chan struct{}, maxHandshakes)
 	for n.ctx.Err() == nil {
@@ -39,6 +46,8 @@ func (n *Node) accept() {
 				n.listen(conn, &h.From)
 			case h.Purpose == forSnapshot:
 				n.receiveSnapshot(conn, &h.From)
+			case h.Purpose == forHealing:
+				n.giveSnapshot(conn, &h.From)
 			case h.Purpose == forReload:
 				writeReceipt(conn, n.Reload(n.ctx))
 			case h.Purpose != forReport:

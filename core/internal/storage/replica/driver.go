@@ -8,8 +8,6 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"golang.org/x/time/rate"
-
-	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 )
 
 // Time, in ticks. A follower stands for election after one to two timeouts without a leader.
@@ -39,24 +37,20 @@ type driver struct {
 	suspectLog       *suspectLog
 	suspectLearners  []uint64                   // whose slots are to be vacated
 	fenceInTerm      uint64                     // a term in which a node with a suspect log voted for this one
-	damage           error                      // found while reading for another node
+	steppedAside     time.Time                  // when this leader last tried to hand over because of damage
 	removedTicks     int                        // ticks since it learned that it has been removed
 	stopping         bool                       // it will not lead again
 	slotsCheckedAt   uint64                     // what had been applied when learners were last looked at
 	warnings         map[string]*rate.Sometimes // by their text
 }
 
-// begin loads the log and asks the other nodes, before drive runs.
-func (d *driver) begin(ctx context.Context, st *store.Store) (err error) {
-	if d.log, err = loadLog(st, d.Logger); err != nil {
-		return fmt.Errorf("data directory %s: %w", d.Store.Dir, err)
-	}
+// begin asks the other nodes, before drive runs.
+func (d *driver) begin(ctx context.Context) error {
 	if err := d.identify(); err != nil {
 		return err
 	}
 	d.publish()
-	context.AfterFunc(d.ctx, func() { d.Listener.Close() })
-	d.workers.Go(d.accept)
+	d.startAccepting()
 	if err := d.probePeers(ctx); err != nil {
 		return err
 	}
@@ -142,6 +136,7 @@ func (d *driver) tick() error {
 	}
 	d.raft.Tick()
 	d.advanceSlots()
+	d.stepAside()
 	if err := d.clearSuspectLog(); err != nil {
 		return err
 	}

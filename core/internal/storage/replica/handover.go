@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -36,6 +37,9 @@ func (n *Node) HandOver(ctx context.Context, to string) error {
 			if id = s.ID; !s.Voter || !n.isReachable(s) {
 				return adminapi.Conflict("%s cannot lead now: it is not a voter that answers", to)
 			}
+			if r := n.reports.from(s.Name); r != nil && r.Damaged && !d.log.store.IsDamaged() {
+				return adminapi.Conflict("%s cannot lead until its damaged data has been made good", to)
+			}
 		}
 		if id == raft.None {
 			return adminapi.Conflict("no other voter answers")
@@ -55,11 +59,17 @@ func (n *Node) HandOver(ctx context.Context, to string) error {
 	return err
 }
 
-// successor is the voter that is furthest on among those that answer, or raft.None.
-func (d *driver) successor() (id uint64) {
+// successor is the best voter among those that answer, or raft.None.
+func (d *driver) successor() uint64 {
+	return cmp.Or(d.heir(), d.furthest(func(*report, tracker.Progress) bool { return true }))
+}
+
+// furthest is the voter that is furthest on among those that answer and are fit, or raft.None.
+func (d *driver) furthest(fit func(*report, tracker.Progress) bool) (id uint64) {
 	var best uint64
 	d.raft.WithProgress(func(other uint64, _ raft.ProgressType, p tracker.Progress) {
-		if s, _ := d.log.Membership.heldBy(other); other != d.id && s.Voter && d.isReachable(s) && p.Match >= best {
+		s, _ := d.log.Membership.heldBy(other)
+		if r := d.reports.from(s.Name); other != d.id && s.Voter && r != nil && r.ID == s.ID && fit(r, p) && p.Match >= best {
 			id, best = other, p.Match
 		}
 	})

@@ -31,6 +31,7 @@ const (
 	forReport   Purpose = "report"
 	forRaft     Purpose = "raft"
 	forSnapshot Purpose = "snapshot"
+	forHealing  Purpose = "healing" // a damaged node asks the leader for a snapshot
 	forReload   Purpose = "reload"
 )
 
@@ -95,8 +96,10 @@ func (n *Node) acceptHandshake(conn *peer.Conn) (h hello, err error) {
 		answer.Refusal = fmt.Sprintf("node %s speaks version %d of the nodes' protocol, not %d", n.Name, protocol, h.Protocol)
 	case tooOld != nil:
 		answer.Refusal = tooOld.Error()
+	case answer.From.unopened:
+		answer.Refusal = "its data is damaged, and it starts once it has copied a sound leader's; see its log"
 	case h.Purpose == forRaft || h.Purpose == forReport:
-	case !slices.Contains([]Purpose{forSnapshot, forReload, ForClient, ForVIP, ForGRPC, ForAdmin, ForLeaving}, h.Purpose):
+	case !slices.Contains([]Purpose{forSnapshot, forHealing, forReload, ForClient, ForVIP, ForGRPC, ForAdmin, ForLeaving}, h.Purpose):
 		answer.Refusal = fmt.Sprintf("node %s does not know connections for %.40q", n.Name, h.Purpose)
 	case !n.inSameSet(&h.From):
 		answer.Refusal = fmt.Sprintf("node %s is not of the same set", n.Name)

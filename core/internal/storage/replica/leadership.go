@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
+	"github.com/tidemarkmq/tidemark/internal/pause"
 )
 
 // Leadership is a time during which this node runs the broker proper. It begins with
@@ -100,6 +101,9 @@ func (r *leadership) run() error {
 	defer r.Store.Follow()
 	stop, err := n.Lead(r.ctx, r.Leadership)
 	if err != nil {
+		if r.Store.IsDamaged() {
+			pause.For(r.ctx, stallTimeouts*n.ElectionTimeout) // for a sound node to take over
+		}
 		if r.ctx.Err() != nil || errors.Is(err, store.ErrNotLeader) {
 			return nil
 		}

@@ -54,6 +54,7 @@ type Node struct {
 	stop       context.CancelCauseFunc
 	driverDone chan struct{} // closed when the driver has ended
 	workers    sync.WaitGroup
+	accepting  sync.Once
 	close      func() error
 	closeStore func() error // the one that the driver had last, once the workers have ended
 
@@ -83,20 +84,23 @@ func New(o Options) *Node {
 	return n
 }
 
-// Start opens the store and looks for the other nodes. It fails if those that answer refuse this one, and does not wait for a leader.
-func (n *Node) Start(ctx context.Context) error {
-	st, err := store.Open(n.Store)
-	if err != nil {
-		return err
-	}
+// Start opens the store and looks for the other nodes. It fails if those that answer refuse
+// this one. It waits for a leader only if the store is too damaged to open.
+func (n *Node) Start(ctx context.Context) (err error) {
 	d := &driver{Node: n, links: map[string]*link{}, warnings: map[string]*rate.Sometimes{}}
-	if err := d.begin(ctx, st); err != nil {
+	if d.log, err = n.openLog(ctx); err == nil {
+		err = d.begin(ctx)
+	}
+	if err != nil {
 		n.stop(err)
-		n.workers.Wait()
-		return errors.Join(err, st.Close())
+		if n.workers.Wait(); d.log != nil {
+			err = errors.Join(err, d.log.store.Close())
+		}
+		return err
 	}
 	n.closeStore = func() error { return d.log.store.Close() }
 	n.workers.Go(d.drive)
+	n.workers.Go(n.keepHealing)
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -31,6 +30,7 @@ type report struct {
 	Serving    bool                       `json:"serving"`
 	Stalled    bool                       `json:"stalled"`
 	SuspectLog bool                       `json:"doubt"`
+	Damaged    bool                       `json:"damaged,omitempty"`
 	Last       entryID                    `json:"last"`
 	Position   int64                      `json:"position"`
 	Snapshot   *adminapi.SnapshotProgress `json:"snapshot"`
@@ -39,6 +39,7 @@ type report struct {
 	Keys       []string                   `json:"keys,omitempty"` // Options.Keys
 
 	addresses map[string]string
+	unopened  bool // its data does not open, so it takes no part
 }
 
 // route is the way to one leader. Its context ends when the node no longer takes that one for the leader.
@@ -56,7 +57,7 @@ func (d *driver) publish() {
 		Name: d.Name, ID: d.id, Run: d.run, Set: l.Set, Peers: slices.Sorted(maps.Keys(d.Peers)), Membership: l.Membership, Version: d.Version, Broker: d.Broker, GRPC: d.GRPC,
 		Term: l.saved.Term, Serving: d.leadership != nil && d.leadership.serving.Load() && d.leadership.ctx.Err() == nil, Stalled: d.stalled(), SuspectLog: d.suspectLog != nil,
 		Last: l.idAt(l.last), Position: l.store.Applied(), addresses: d.addresses(), Level: l.store.Level(), NewestLevel: l.store.NewestLevel(),
-		Room: new(l.store.Spare()),
+		Room: new(l.store.Spare()), Damaged: l.store.IsDamaged(),
 	}
 	if d.Keys != nil {
 		r.Keys = d.Keys()
@@ -67,10 +68,12 @@ func (d *driver) publish() {
 	if t := d.receiving.Load(); t != nil {
 		r.Snapshot = &adminapi.SnapshotProgress{Done: t.done.Load(), Total: t.total.Load()}
 	}
-	if err := cmp.Or(d.damage, l.store.Room(0)); err != nil {
+	if err := l.store.Room(0); err != nil {
 		r.Problem = err.Error()
 	} else if refusal := d.snapshotRefusal.Load(); refusal != nil {
 		r.Problem = (*refusal).Error()
+	} else if r.Damaged {
+		r.Problem = "its data is damaged" // the cause may name a topic, so it is only in the log
 	} else if r.SuspectLog {
 		r.Problem = "it may have lost the end of its log, and votes only once it has caught up or has heard from every voter"
 	}

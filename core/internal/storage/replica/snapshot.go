@@ -40,34 +40,29 @@ func (d *driver) sendSnapshot(to *link, m *pb.Message) {
 // deliverSnapshot streams one, and tells Raft how that went.
 func (n *Node) deliverSnapshot(ctx context.Context, st *store.Store, to *link, m *pb.Message) {
 	result, began := raft.SnapshotFinish, time.Now()
-	err := n.streamSnapshot(ctx, st, to, m)
+	err := n.streamSnapshot(ctx, st, to.name, m, func() (*peer.Conn, error) {
+		conn, _, err := n.dial(ctx, to.name, to.address, hello{Purpose: forSnapshot})
+		return conn, err
+	})
 	if err != nil && ctx.Err() == nil {
 		n.Logger.Warn("could not send a snapshot, and will try again", "to", to.name, "error", err)
-		if !errors.Is(err, store.ErrDamaged) {
-			pause.For(ctx, min(time.Since(began), time.Minute)) // which leaves retention and backups their turn
-		}
-		pause.For(ctx, n.ElectionTimeout)
+		pause.For(ctx, min(time.Since(began), time.Minute)+n.ElectionTimeout) // which leaves retention and backups their turn
 		result = raft.SnapshotFailure
 	}
 	_ = n.call(ctx, func(d *driver) error {
 		d.raft.ReportSnapshot(m.GetTo(), result)
-		if errors.Is(err, store.ErrDamaged) && d.leads() { // another node may have a sound copy
-			d.damage = fmt.Errorf("%w; %s", err, replaceCure(d.Name))
-			if next := d.successor(); next != raft.None {
-				d.handOver(next)
-			}
-		}
 		return nil
 	})
 }
 
-func (n *Node) streamSnapshot(ctx context.Context, st *store.Store, to *link, m *pb.Message) error {
+// streamSnapshot connects once it is this snapshot's turn.
+func (n *Node) streamSnapshot(ctx context.Context, st *store.Store, to string, m *pb.Message, connect func() (*peer.Conn, error)) error {
 	select {
 	case n.sending <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	conn, _, err := n.dial(ctx, to.name, to.address, hello{Purpose: forSnapshot})
+	conn, err := connect()
 	if err != nil {
 		<-n.sending
 		return err
@@ -75,11 +70,11 @@ func (n *Node) streamSnapshot(ctx context.Context, st *store.Store, to *link, m 
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	conn.IdleTimeout = snapshotTimeout
-	n.Logger.Info("sending a snapshot", "to", to.name)
+	n.Logger.Info("sending a snapshot", "to", to)
 	err = st.Snapshot(conn, func() (int64, error) {
 		var end int64
 		if err := n.call(ctx, func(d *driver) (err error) {
-			if !d.leads() || d.log.store != st {
+			if !d.leads() || d.log.saved.Term != m.GetTerm() || d.log.store != st {
 				return errLost
 			}
 			m.Snapshot, err = d.log.Snapshot()
@@ -108,7 +103,6 @@ func (n *Node) receiveSnapshot(conn *peer.Conn, leader *report) {
 		return
 	}
 	defer n.receiving.Store(nil)
-	conn.IdleTimeout = snapshotTimeout
 	err := errors.Join(n.takeSnapshot(conn, leader, t), n.discardSnapshot())
 	if errors.Is(err, store.ErrDiskFull) {
 		err = fmt.Errorf("a snapshot needs room beside this node's old data: %w; free some space, or %s", err, replaceCure(n.Name))
@@ -130,10 +124,12 @@ func (n *Node) discardSnapshot() error {
 	return store.Discard(n.Store)
 }
 
-func (n *Node) takeSnapshot(conn *peer.Conn, leader *report, t *transfer) error {
+// readSnapshot stores one beside the node's data, and returns Raft's message about it.
+func (n *Node) readSnapshot(ctx context.Context, conn *peer.Conn, leader *report, t *transfer) (*pb.Message, error) {
+	conn.IdleTimeout = snapshotTimeout
 	in := bufio.NewReaderSize(conn, 1<<20) // larger than the backup reader's own buffer, so that it adds none
 	logging := rate.Sometimes{Interval: 5 * time.Second}
-	err := store.Receive(n.ctx, n.Store, in, func(done, total int64) {
+	err := store.Receive(ctx, n.Store, in, func(done, total int64) {
 		t.done.Store(done)
 		t.total.Store(total)
 		logging.Do(func() {
@@ -141,38 +137,67 @@ func (n *Node) takeSnapshot(conn *peer.Conn, leader *report, t *transfer) error 
 		})
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	_, content, err := conn.ReadFrame(in)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	m, err := n.readMessage(content, leader)
 	if err != nil || m.GetType() != pb.MsgSnap {
-		return errors.Join(errors.New("the snapshot is not meant for this node"), err)
+		return nil, errors.Join(errors.New("the snapshot is not meant for this node"), err)
 	}
-	return n.call(n.ctx, func(d *driver) error {
+	return m, nil
+}
+
+const madeGood = "this node's data has been made good"
+
+func (n *Node) takeSnapshot(conn *peer.Conn, leader *report, t *transfer) error {
+	m, err := n.readSnapshot(n.ctx, conn, leader, t)
+	if err != nil {
+		return err
+	}
+	var before, after *store.Store
+	err = n.call(n.ctx, func(d *driver) error {
 		if d.leadership != nil {
 			return errors.New("this node has not quite stopped leading")
 		}
+		before = d.log.store
 		_ = d.raft.Step(m) // if it is out of date, Raft says so to the leader
 		err := d.advance()
-		if err != nil {
+		if after = d.log.store; err != nil {
 			n.stop(err)
 		}
 		return err
 	})
+	if err != nil || !before.IsDamaged() {
+		return err
+	}
+	if after == before {
+		if err := n.mend(before, m.Snapshot); err != nil {
+			return err
+		}
+	}
+	n.Logger.Info(madeGood, "from", leader.Name)
+	n.republish(n.ctx)
+	return nil
+}
+
+// after gives s with a snapshot in the place of its log.
+func (s saved) after(snapshot *pb.Snapshot) (saved, error) {
+	described, err := describedBy(snapshot)
+	at := snapshot.GetMetadata()
+	s.Base, s.Commit, s.Control = entryID{at.GetTerm(), at.GetIndex()}, at.GetIndex(), nil
+	s.Membership, s.From = described.Membership, described.Position
+	return s, err
 }
 
 // install puts the snapshot that was received in the place of the store and the log.
 func (d *driver) install(snapshot *pb.Snapshot) error {
-	next, at := d.log.saved, snapshot.GetMetadata()
-	next.Base, next.Commit, next.Control = entryID{at.GetTerm(), at.GetIndex()}, at.GetIndex(), nil
-	var described snapshotData
-	if err := json.Unmarshal(snapshot.Data, &described); err != nil {
+	next, err := d.log.after(snapshot)
+	if err != nil {
 		return err
 	}
-	next.Membership, next.From = described.Membership, described.Position
 	st, err := d.log.store.Install(next.encode())
 	if err != nil {
 		return fmt.Errorf("install a snapshot: %w", err)
@@ -186,4 +211,9 @@ func (d *driver) install(snapshot *pb.Snapshot) error {
 type snapshotData struct {
 	Membership membership `json:"roster"`
 	Position   int64      `json:"position"`
+}
+
+func describedBy(snapshot *pb.Snapshot) (described snapshotData, err error) {
+	err = json.Unmarshal(snapshot.GetData(), &described)
+	return described, err
 }

@@ -77,7 +77,7 @@ func (n *Node) Status() adminapi.Replication {
 			node.Problem = "the node at its address has another data directory"
 		default:
 			node.Reachable, node.Version, node.Advertise, node.Position, node.Snapshot, node.Problem = true, r.Version, r.Broker, r.Position, r.Snapshot, r.Problem
-			node.NewestFormatLevel = r.newestLevel()
+			node.NewestFormatLevel, node.Damaged = r.newestLevel(), r.Damaged
 			furthest = max(furthest, r.Position)
 		}
 		status.Nodes = append(status.Nodes, node)

@@ -31,7 +31,7 @@ func (l *raftLog) Term(index uint64) (uint64, error) {
 	return l.idAt(index).Term, nil
 }
 
-// Entries calls whatever it cannot read compacted. Raft then sends a snapshot, which reports any damage.
+// Entries calls whatever it cannot read compacted. Raft then sends a snapshot, or the next leader does.
 func (l *raftLog) Entries(from, to, maxSize uint64) (entries []*pb.Entry, _ error) {
 	if from <= l.Base.Index {
 		return nil, raft.ErrCompacted

@@ -16,6 +16,8 @@ func (rd *reader) read(f *file, use func(*archive.Reader) error) (err error) {
 	defer func() {
 		if r.Reset(nil, nil); err != nil && f.gone.Load() {
 			err = ErrExpired
+		} else if f.place == local {
+			err = s.met(err)
 		}
 	}()
 	if f.place == remote {
@@ -51,7 +53,7 @@ func (q *Queue) archivedRun(offset int64) (run, error) {
 	} else if offset < q.min.Load() {
 		return r, ErrExpired
 	}
-	return run{}, format.Damaged("no archive file has offset %d of queue %s", offset, q)
+	return run{}, q.store.met(format.Damaged("no archive file has offset %d of queue %s", offset, q))
 }
 
 // scanRun is Scan within one run. It reports whether visit has stopped it.

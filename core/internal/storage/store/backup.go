@@ -92,7 +92,7 @@ func (s *Store) backUpSegment(out *format.BackupWriter, seg *segment, end int64,
 			_, err = c.AddBlock(block)
 		}
 		if err != nil {
-			return err
+			return s.met(err)
 		}
 		format.Blank(block, c.Start, kept.gone)
 		out.Frame(format.BlockFrame, block)

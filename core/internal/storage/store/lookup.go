@@ -109,7 +109,7 @@ func (s *Store) placeAt(seg *segment, position int64) (format.Place, error) {
 	c.Close()
 	seg.release()
 	if err != nil {
-		return format.Place{}, err
+		return format.Place{}, s.met(err)
 	}
 	err = s.readBlock(seg, block, func(b []byte) error {
 		ok, err := format.StartsRecord(b, block, int(position-block))
@@ -118,7 +118,7 @@ func (s *Store) placeAt(seg *segment, position int64) (format.Place, error) {
 		}
 		return err
 	})
-	return format.Place{Block: block, At: uint16(position - block)}, err
+	return format.Place{Block: block, At: uint16(position - block)}, s.met(err)
 }
 
 func encodePlace(p format.Place) []byte {

@@ -60,7 +60,7 @@ func (rd *reader) entries(q *Queue, offset int64) (*segment, []byte, error) {
 			return sp.seg, chunk[at:], nil
 		}
 	}
-	return nil, nil, format.Damaged("queue %s has no index entry for offset %d", q, offset)
+	return nil, nil, q.store.met(format.Damaged("queue %s has no index entry for offset %d", q, offset))
 }
 
 // indexValue reads and checks one value of a sealed segment's indexes.
@@ -79,11 +79,11 @@ func (rd *reader) indexValue(seg *segment, key []byte) ([]byte, error) {
 		})
 	}
 	if err != nil && !errors.Is(err, kv.ErrNotFound) {
-		return nil, err
+		return nil, rd.store.met(err)
 	}
 	value, ok := format.Verify(rd.index)
 	if !ok {
-		return nil, format.Damaged("the index of segment %s is unreadable", seg.dir)
+		return nil, rd.store.met(format.Damaged("the index of segment %s is unreadable", seg.dir))
 	}
 	return value, nil
 }
@@ -101,10 +101,10 @@ func (rd *reader) record(seg *segment, place format.Place, r *format.Record) err
 			return nil
 		})
 		if err != nil {
-			return err
+			return rd.store.met(err)
 		}
 	}
-	err := r.Decode(rd.bytes, place.Position())
+	err := rd.store.met(r.Decode(rd.bytes, place.Position()))
 	r.Time = rd.store.corrections().correct(place.Position(), r.Time)
 	return err
 }

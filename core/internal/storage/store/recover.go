@@ -80,6 +80,8 @@ func (s *Store) open() (err error) {
 	if s.state, err = state.Open(filepath.Join(s.opts.Dir, stateDir), s.opts.Logger); err != nil {
 		return err
 	}
+	s.state.Met = s.met
+	s.damaged.Store(s.opts.Replica && MetDamage(s.opts.Dir))
 	s.applier.reached = s.state.Applied()
 	if err := errors.Join(s.loadFloors(), s.loadSetbacks(), s.loadMarks(), s.loadFiles()); err != nil {
 		return err

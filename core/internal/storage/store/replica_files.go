@@ -55,7 +55,7 @@ func (s *Store) LeaveRaft() error {
 	if err := errors.Join(s.MarkMayHaveLost(), s.checkpoint()); err != nil {
 		return err
 	}
-	return disk.Remove(filepath.Join(s.opts.Dir, raftFile))
+	return errors.Join(disk.Remove(filepath.Join(s.opts.Dir, damagedFile)), disk.Remove(filepath.Join(s.opts.Dir, raftFile)))
 }
 
 // IsReplica reports whether dir is the data directory of a replica.
@@ -64,7 +64,7 @@ func IsReplica(dir string) bool { return exists(filepath.Join(dir, raftFile)) }
 // cureOf says what to do about damage in dir.
 func cureOf(dir string) string {
 	if IsReplica(dir) {
-		return "the other nodes have sound copies: run \"broker cluster replace NAME --execute\" on one of them, and start this node with an empty data directory"
+		return "the other nodes have sound copies, and this one copies theirs as it runs. If it cannot, run \"broker cluster replace NAME --execute\" on one of them, and start this node with an empty data directory"
 	}
 	return "\"broker verify\" lists all damage, and \"broker repair\" shows what can be kept"
 }

@@ -18,12 +18,12 @@ func (s *Store) stampAt(position int64) (stamp Stamp, from, to int64, err error)
 	cursor := db.Cursor(true, true)
 	defer cursor.Close()
 	if err := cursor.Seek(blockKey(position)); err != nil {
-		return stamp, 0, 0, err
+		return stamp, 0, 0, s.met(err)
 	}
 	if stamp, from, to, err = format.StampOf(cursor.Value); err == nil && (from > position || to <= position) {
 		err = format.Damaged("the block at log position %d is missing", position)
 	}
-	return stamp, from, to, err
+	return stamp, from, to, s.met(err)
 }
 
 // LastIndex is that of the last commit shown, or 0 if none begins at or after from.
@@ -67,7 +67,7 @@ func (s *Store) ReadCommit(position int64) ([]byte, Stamp, error) {
 			return err
 		})
 		if err != nil {
-			return nil, Stamp{}, err
+			return nil, Stamp{}, s.met(err)
 		}
 	}
 	stamp, _, _, err := format.StampOf(c.Bytes)

@@ -71,7 +71,7 @@ func (rd *reader) scanLog(q *Queue, from, end int64, want func(int64, uint32) bo
 			return next, false, err
 		}
 		if r.Kind != format.Queued || r.Number != next || string(r.Name) != string(q.name) {
-			return next, false, format.Damaged("the index of queue %s leads to another message at offset %d", q, next)
+			return next, false, q.store.met(format.Damaged("the index of queue %s leads to another message at offset %d", q, next))
 		}
 		if !visit(place.Position(), r) {
 			return next, true, nil

@@ -140,7 +140,7 @@ func (s *Store) acquire(seg *segment) (*kv.DB, error) {
 		}
 		seg.mu.RUnlock()
 		if err := s.openSealed(seg); err != nil {
-			return nil, err
+			return nil, s.met(err)
 		}
 	}
 }

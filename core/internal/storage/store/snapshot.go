@@ -18,7 +18,15 @@ const (
 )
 
 // Snapshot writes a backup whose log ends where end says. It calls end once, and wants a position that has been applied by then.
-func (s *Store) Snapshot(w io.Writer, end func() (int64, error)) error { return s.backUp(w, end) }
+// It fails unless it has all that is kept, since it may replace another node's data.
+func (s *Store) Snapshot(w io.Writer, end func() (int64, error)) error {
+	return s.backUp(w, func() (int64, error) {
+		if err := s.checkArchived(); err != nil {
+			return 0, err
+		}
+		return end()
+	})
+}
 
 // Receive stores a snapshot beside the data in o.Dir, which stays in use.
 func Receive(ctx context.Context, o Options, r io.Reader, progress Progress) error {
@@ -36,22 +44,36 @@ func Discard(o Options) error { return os.RemoveAll(filepath.Join(o.Dir, incomin
 // Install closes s, replaces its data with the snapshot received and its Raft
 // state with raft, all or nothing, and opens the result.
 func (s *Store) Install(raft []byte) (*Store, error) {
-	incoming := filepath.Join(s.opts.Dir, incomingDir)
-	level, err := readLevel(incoming, s.opts.NewestLevel)
+	level, err := prepareIncoming(&s.opts, raft)
 	if err == nil {
 		err = s.setLevel(max(level, s.Level()))
 	}
 	if err != nil {
 		return nil, err
 	}
-	// With no directory of archive files to take its place, the old one would stay.
-	if err := errors.Join(disk.MakeDir(filepath.Join(incoming, archiveDir)), saveRaft(incoming, raft), s.Close()); err != nil {
+	if err := s.Close(); err != nil && !s.IsDamaged() { // damage may well keep it from closing cleanly
 		return nil, err
 	}
-	if err := move(incoming, incoming+readySuffix); err != nil {
+	if err := commitIncoming(&s.opts); err != nil {
 		return nil, err
 	}
 	return Open(s.opts)
+}
+
+// prepareIncoming completes the snapshot received, and gives its format level.
+func prepareIncoming(o *Options, raft []byte) (level int, err error) {
+	incoming := filepath.Join(o.Dir, incomingDir)
+	if level, err = readLevel(incoming, o.NewestLevel); err != nil {
+		return 0, err
+	}
+	// With no directory of archive files to take its place, the old one would stay.
+	return level, errors.Join(disk.MakeDir(filepath.Join(incoming, archiveDir)), saveRaft(incoming, raft))
+}
+
+// commitIncoming is the moment from which the snapshot counts, and the old data does not.
+func commitIncoming(o *Options) error {
+	incoming := filepath.Join(o.Dir, incomingDir)
+	return move(incoming, incoming+readySuffix)
 }
 
 // finishInstall may be interrupted at any point, and run again.
@@ -61,10 +83,12 @@ func (s *Store) finishInstall() error {
 	if !exists(ready) {
 		return Discard(s.opts)
 	}
-	if err := disk.Remove(filepath.Join(dir, heldFile)); err != nil {
-		return err
+	if exists(filepath.Join(ready, raftFile)) { // after that, the held commits are the snapshot's
+		if err := errors.Join(disk.Remove(filepath.Join(dir, heldFile)), disk.Remove(filepath.Join(dir, damagedFile))); err != nil {
+			return err
+		}
 	}
-	for _, name := range []string{logDir, archiveDir, stateDir, statusName, repairsFile, raftFile} {
+	for _, name := range []string{logDir, archiveDir, stateDir, statusName, repairsFile, raftFile, heldFile} {
 		if from, to := filepath.Join(ready, name), filepath.Join(dir, name); exists(from) {
 			if err := os.RemoveAll(to); err != nil {
 				return err

@@ -105,6 +105,7 @@ type Store struct {
 	lastQueued atomic.Int64 // the store time of the latest message in a queue
 	free       atomic.Int64 // bytes, when last measured
 	failure    atomic.Pointer[error]
+	damaged    atomic.Bool
 	setbacks   atomic.Pointer[setbacks] // as applied
 	upkeep
 
@@ -244,7 +245,7 @@ func (s *Store) Err() error {
 
 // fail stops all writes: after a failed write or sync, nobody knows what the disk holds.
 func (s *Store) fail(cause error) error {
-	err := fmt.Errorf("writes have stopped until the broker is restarted: %w", cause)
+	err := fmt.Errorf("writes have stopped until the broker is restarted: %w", s.met(cause))
 	if s.failure.CompareAndSwap(nil, &err) {
 		s.opts.Logger.Error("storage failed", "error", err)
 		s.wakeAppenders()

@@ -108,7 +108,7 @@ func inUse(dir string) (number int, err error) {
 
 // Open loads the checkpoint in dir, or starts an empty one.
 func Open(dir string, log *slog.Logger) (*State, error) {
-	s := &State{dir: dir, log: log, recent: newOverlay(), saving: newOverlay()}
+	s := &State{Met: func(err error) error { return err }, dir: dir, log: log, recent: newOverlay(), saving: newOverlay()}
 	number, err := inUse(dir)
 	if err != nil {
 		return nil, err

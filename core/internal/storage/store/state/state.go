@@ -48,6 +48,9 @@ type Point struct {
 // State is safe for concurrent use, but only one goroutine at a time may call
 // Checkpoint, Compact or Close.
 type State struct {
+	// Met sees each error of a read, and returns it. Set it before the first.
+	Met func(error) error
+
 	dir string
 	log *slog.Logger
 
@@ -120,7 +123,8 @@ func (s *State) Get(key string) ([]byte, error) {
 			return bytes.Clone(c.Value), nil
 		}
 	}
-	return read(s.base.db, storedKey(key))
+	value, err := read(s.base.db, storedKey(key))
+	return value, s.Met(err)
 }
 
 // In the database, every state key has a prefix that keeps it apart from the

@@ -35,13 +35,13 @@ func (s *State) Walk(from, to string, reverse bool, visit func(key string, value
 		start = to
 	}
 	if err := w.cursor.Seek(storedKey(start)); err != nil {
-		return err
+		return s.Met(err)
 	}
 	for {
 		c, ok, err := w.next()
 		switch {
 		case err != nil:
-			return err
+			return s.Met(err)
 		case !ok:
 			w.settle(to)
 			return nil
