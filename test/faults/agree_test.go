@@ -47,6 +47,9 @@ func (s *replicated) conclude() (v verdict) {
 		s.focus(n)
 		s.command(0, "verify")
 	}
+	for n := range s.dirs {
+		s.wantNoDamage(n)
+	}
 	return v
 }
 

@@ -26,8 +26,8 @@ func (r *rig) files(pattern string) []string {
 	return paths
 }
 
-// flipBitIn damages one of these messages in the log of a stopped broker.
-func (r *rig) flipBitIn(ids ...id) {
+// flipBitIn damages one of these messages in the log of a stopped broker, and returns the file.
+func (r *rig) flipBitIn(ids ...id) string {
 	for _, path := range slices.Backward(r.files("log/*/*.vlog")) {
 		f, err := os.OpenFile(path, os.O_RDWR, 0)
 		r.must(err)
@@ -40,11 +40,12 @@ func (r *rig) flipBitIn(ids ...id) {
 				last := at + len(body) - 1
 				_, err := f.WriteAt([]byte{content[last] ^ 4}, int64(last))
 				r.must(err)
-				return
+				return path
 			}
 		}
 	}
 	r.t.Fatalf("none of the messages %v is in the log", ids)
+	return ""
 }
 
 func TestFlippedBit(t *testing.T) {

@@ -32,9 +32,7 @@ func ledgerFaults() []ledgerFault {
 		{name: "lost majority", do: (*ledger).loseMajority, routine: true, needsThree: true},
 	}
 	for _, f := range allFaults {
-		if f.name != "damage a file" { // it looks for the bodies of the rig's own load
-			all = append(all, ledgerFault{f.name, func(l *ledger) { f.do(l.three) }, f.name == "hand over", true})
-		}
+		all = append(all, ledgerFault{f.name, func(l *ledger) { f.do(l.three) }, f.name == "hand over", true})
 	}
 	return all
 }

@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -64,7 +62,6 @@ var allFaults = []fault{
 	{"strand commits in flight", (*replicated).strand},
 	{"stop the leader", func(s *replicated) { s.must(s.leader().Stop()); s.outlast() }},
 	{"hand over", func(s *replicated) { s.must(s.Lead(s.follower())) }},
-	{"damage a file", (*replicated).damage},
 	{"lose a disk", (*replicated).loseDisk},
 }
 
@@ -119,14 +116,13 @@ func TestReplicatedFaults(t *testing.T) {
 		})
 	}
 	if *duration == 0 {
-		faults := shuffled(random, allFaults)
+		faults := shuffled(random, slices.Concat(allFaults, damageFaults[:2], memberFaults[:1]))
 		round(0, 3, faults[:10])
 		round(1, 3, faults[10:])
-		round(2, 5, []fault{memberFaults[0], fiveFaults[0]})
 	}
 	for i, began := 0, time.Now(); time.Since(began) < *duration; i++ {
 		// More of the leader's kills than of the rest, since they are timed.
-		size, faults := cmp.Or(*setSize, 3+i%2*2), slices.Concat(allFaults[:1], allFaults, memberFaults)
+		size, faults := cmp.Or(*setSize, 3+i%2*2), slices.Concat(allFaults[:1], allFaults, damageFaults, memberFaults)
 		if size >= 5 {
 			faults = append(faults, fiveFaults...)
 		}
@@ -229,11 +225,7 @@ func (s *replicated) fallBehind() {
 		s.await("retention has passed "+n.Name, func() bool { oldest, _ := s.segmentsOf(other); return oldest > lacks })
 	}
 	s.kill(s.Others(n)) // or they would still have it in memory
-	snapshots := func() int {
-		log, err := os.ReadFile(filepath.Join(n.Dir, "broker.log"))
-		s.must(err)
-		return bytes.Count(log, []byte("installed a snapshot"))
-	}
+	snapshots := func() int { return bytes.Count(s.logOf(n), []byte("installed a snapshot")) }
 	before := snapshots()
 	s.mend()
 	s.awaitVoter(n)
@@ -245,25 +237,6 @@ func (s *replicated) fallBehind() {
 func (s *replicated) segmentsOf(n *harness.Node) (oldest, newest string) {
 	s.focus(n)
 	return s.segments()
-}
-
-// damage flips a bit in a message on one node, which then has to be replaced.
-func (s *replicated) damage() {
-	n := s.oneOf(s.Nodes)
-	s.awaitVoter(n)
-	s.awaitAcks(20)
-	s.must(n.Stop())
-	var acked []id
-	s.note(func() {
-		acked = keep(slices.Sorted(maps.Keys(s.sends)), func(n id) bool { return s.sends[n].acked != nil && n.kind() == plain })
-	})
-	s.focus(n)
-	s.flipBitIn(acked[max(0, len(acked)-500):]...)
-	s.command(damaged, "verify")
-	if out, err := n.Command("repair", "--execute").CombinedOutput(); err == nil || !strings.Contains(string(out), "replace") {
-		s.t.Errorf("a repair must be refused, with the cure; got %v: %s", err, out)
-	}
-	s.replace(n)
 }
 
 // loseDisk first tries what an operator must not do: to start the emptied node as it is.

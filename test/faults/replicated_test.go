@@ -22,6 +22,7 @@ type replicated struct {
 	layout    layout
 	dirs      map[*harness.Node]string // of the data, also of the nodes that have been removed
 	leaving   *harness.Node            // it may end by itself, and is not started again
+	excused   map[*harness.Node]int    // how much of its log may speak of damage
 	tally     *tally
 	stopLoad  func()
 	end       atomic.Int64 // of queue 0, at the last audit
@@ -33,6 +34,7 @@ type layout struct {
 	fsync, replication, more string   // storage.fsync; more keys for [replication]; more sections
 	size                     int      // 3 unless given
 	parents                  []string // of each node's data
+	release                  string   // the program of all nodes but the first, if it is an earlier one
 	balanced                 bool     // all nodes advertise one address, at a load balancer
 }
 
@@ -49,7 +51,7 @@ func startReplicated(r *rig, l layout) *replicated {
 		r.t.Cleanup(harness.Must(set.Balance(o.Advertise))(r.t))
 		r.t.Cleanup(harness.Must(set.BalanceGRPC(o.AdvertiseGRPC))(r.t))
 	}
-	s := &replicated{rig: r, Set: set, layout: l, dirs: map[*harness.Node]string{}, tally: newTally()}
+	s := &replicated{rig: r, Set: set, layout: l, dirs: map[*harness.Node]string{}, excused: map[*harness.Node]int{}, tally: newTally()}
 	r.nodes, r.pace = set.Nodes, 40*time.Millisecond
 	r.t.Cleanup(func() {
 		if set.Close(); r.t.Failed() {
@@ -64,7 +66,9 @@ func startReplicated(r *rig, l layout) *replicated {
 		if l.parents != nil {
 			parent = l.parents[i]
 		}
-		s.house(n, parent)
+		if s.house(n, parent); i > 0 && l.release != "" {
+			n.Binary, n.GRPC = l.release, "" // it has no such key
+		}
 	}
 	r.must(set.Start())
 	s.persist("create the topic", func() error {
