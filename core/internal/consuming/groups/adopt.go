@@ -66,10 +66,10 @@ func (g *Group) Adopt(r Reader, ends []int64, why string) error {
 	if g.holdClaim(r, why) {
 		return nil
 	}
-	t := g.topics[r.Topic]
-	if t == nil && len(g.topics) >= MaxTopics {
-		return ErrLimit
+	if err := g.roomForTopic(r.Topic); err != nil {
+		return err
 	}
+	t := g.topics[r.Topic]
 	if t != nil && t.Anchor() == nil && ends != nil {
 		return nil // an operator deleted its offsets here
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	maxMembers = 10_000
 	MaxTopics  = 4096
-	maxLanes   = 4096 // per topic, those that nobody wants any more included
+	maxLanes   = 4096 // per topic but the retry topic, those that nobody wants any more included
 	// maxText bounds, each by itself, the bytes of the group's filters, of its teams'
 	// subscriptions and of its locks, so that every record fits in the log.
 	maxText = 2 << 20

@@ -98,11 +98,11 @@ func (g *Group) inheritLanes(call *StartCall, starts []pluginapi.Start) error {
 		}
 		done[name] = true
 		standing := call.predecessors[name].standing
-		missing, text := t.Missing(standing.Keys()), g.laneText()
+		missing, text := t.Missing(standing.Keys()), g.laneText(t.Retry())
 		for _, k := range missing {
 			text += laneText(k)
 		}
-		if len(t.Lanes())+len(missing) > maxLanes || text > maxText {
+		if !t.Retry() && len(t.Lanes())+len(missing) > maxLanes || text > maxText {
 			return fmt.Errorf("%w: group %s has no room for the tags and filters of group %s", ErrLimit, g.name, name)
 		}
 		if t.Inherit(standing) {

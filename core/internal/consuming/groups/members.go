@@ -88,19 +88,13 @@ func (g *Group) roomForMember(c *conn, hb Heartbeat) error {
 	if !hb.Broadcast && (g.kinds[hb.Subscriptions.key] > 0 || g.team(hb.Subscriptions.key) != nil) {
 		return nil
 	}
-	topics := len(g.topics) + len(g.broadcast)
-	for _, name := range hb.Subscriptions.topics {
-		if _, known := g.broadcast[name]; !known && g.topics[name] == nil {
-			topics++
+	err := g.withRoom(func() error {
+		if err := g.roomForTopics(hb.Subscriptions.topics...); err != nil || hb.Broadcast {
+			return err
 		}
-	}
-	if topics > MaxTopics {
-		return fmt.Errorf("%w: group %s would have %d topics, and the limit is %d", ErrLimit, g.name, topics, MaxTopics)
-	}
-	if hb.Broadcast {
-		return nil
-	}
-	if err := g.roomForLanes(hb.Subscriptions); err != nil {
+		return g.roomForFilters(hb.Subscriptions, c)
+	})
+	if err != nil || hb.Broadcast {
 		return err
 	}
 	if !g.afford() {
@@ -185,6 +179,12 @@ func (g *Group) Unregister(p *Caller, clientID string) {
 	c.consumer, c.left, c.statement = true, true, statement{}
 	clear(c.receivers)
 	g.freeUnlocked(c)
+}
+
+// HasLeft reports whether a connection has unregistered, and has not come back as a member or an applicant.
+func (g *Group) HasLeft(id ConnID) bool {
+	c := g.conns[id]
+	return c == nil || c.left && !c.applies()
 }
 
 // Disconnect forgets a closed connection. Its locks stay, as the client may still be at work.

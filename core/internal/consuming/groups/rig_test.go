@@ -63,8 +63,14 @@ func newRig(tb testing.TB) *rig {
 
 func (r *rig) Now() time.Time                    { return r.now }
 func (r *rig) Topic(name string) (int64, int)    { return 1, len(r.topics[name]) }
-func (r *rig) Queue(name string, id int) Extent  { return r.topics[name][id] }
 func (r *rig) UnknownReaders(_, _ string) string { return "" }
+
+func (r *rig) Queue(name string, id int) Extent {
+	if r.topics[name] == nil {
+		return &extent{}
+	}
+	return r.topics[name][id]
+}
 
 func (r *rig) must(err error) {
 	if err != nil {

@@ -1,63 +1,17 @@
 package groups
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/position"
 )
 
-func laneText(k position.Key) int { return len(k.Source) + len(k.Tag) + len(k.SQL) + textOverhead }
-
-func (g *Group) laneText() (bytes int) {
-	for _, t := range g.topics {
-		for _, l := range t.Lanes() {
-			bytes += laneText(l.Key)
-		}
-	}
-	return bytes
-}
-
 // hasLanes reports whether the group keeps positions for all of w already.
 func (g *Group) hasLanes(w *Subscriptions) bool {
 	return !slices.ContainsFunc(w.topics, func(name string) bool {
 		return g.topics[name] == nil || len(g.topics[name].Missing(g.keysOf(w, name))) > 0
 	})
-}
-
-// roomForLanes says why the group cannot keep positions for w as well, if it cannot.
-func (g *Group) roomForLanes(w *Subscriptions) error {
-	lanes, subscriptions := g.laneText(), 0
-	counted := map[string]bool{}
-	count := func(w *Subscriptions) {
-		if !counted[w.key] {
-			counted[w.key], subscriptions = true, subscriptions+w.size
-		}
-	}
-	count(w)
-	for _, c := range g.conns {
-		if c.clustering() {
-			count(c.subs)
-		}
-	}
-	for _, name := range w.topics {
-		wanted, have := g.keysOf(w, name), 0
-		if t := g.topics[name]; t != nil {
-			wanted, have = t.Missing(wanted), len(t.Lanes())
-		}
-		if have+len(wanted) > maxLanes {
-			return fmt.Errorf("%w: group %s would keep positions for %d tags and filters of %s, and the limit is %d",
-				ErrLimit, g.name, have+len(wanted), name, maxLanes)
-		}
-		for _, k := range wanted {
-			lanes += laneText(k)
-		}
-	}
-	if max(lanes, subscriptions) > maxText {
-		return fmt.Errorf("%w: the subscriptions of group %s would take more than %d MiB", ErrLimit, g.name, maxText>>20)
-	}
-	return nil
 }
 
 // subscribe anchors c's topics, and gives a position to each lane that is new.

@@ -88,8 +88,8 @@ func (g *Group) locate(name string, id int, ago time.Duration) (*queue, error) {
 	if err := g.checkQueue(name, id); err != nil {
 		return nil, err
 	}
-	if g.topics[name] == nil && len(g.topics) >= MaxTopics {
-		return nil, fmt.Errorf("%w: group %s has %d topics", ErrLimit, g.name, MaxTopics)
+	if err := g.roomForTopic(name); err != nil {
+		return nil, err
 	}
 	return g.anchored(name, ago).queue(id), nil
 }
