@@ -75,6 +75,14 @@ func TestABadFrameEndsOnlyItsConnection(t *testing.T) {
 }
 
 // Each case must pass at its limit, and be refused one past it with a remark that gives the limit.
+//
+// Limit: A client id
+// Limit: A body, or a whole batch
+// Limit: A batch
+// Limit: A name
+// Limit: Queues of one topic
+// Limit: The length of a filter
+// Limit: Tags in a filter, and mentions of properties
 func TestEachLimitHoldsExactly(t *testing.T) {
 	b := capped(t)
 	c, ctx := connect(t, b), t.Context()
@@ -124,7 +132,7 @@ func TestEachLimitHoldsExactly(t *testing.T) {
 		}},
 		{"groups of a connection", 4096, func(conn *client.Conn, n int) (err error) {
 			for i := 0; i < n && err == nil; i++ {
-				_, err = conn.Do(ctx, remoting.UnregisterClient, nil, remoting.String("clientID", "c"), remoting.String("consumerGroup", fmt.Sprint("many", i)))
+				_, err = conn.Pull(ctx, client.Pull{Group: fmt.Sprint("many", i), Queue: remoting.MessageQueue{Topic: "T"}, Max: 1, Filter: "*"})
 			}
 			return err
 		}},

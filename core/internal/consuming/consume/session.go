@@ -2,6 +2,7 @@ package consume
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
@@ -34,6 +35,7 @@ type Session struct {
 	caller  groups.Caller
 
 	groups   map[string]*group
+	left     []*group // those of groups that it has unregistered from, oldest first
 	waiters  map[*waiter]struct{}
 	spare    []*pull
 	attempts attempts
@@ -89,8 +91,8 @@ func (c *Session) group(name string) (*group, error) {
 	if g := c.groups[name]; g != nil {
 		return g, nil
 	}
-	if len(c.groups) >= MaxSessionGroups {
-		return nil, fmt.Errorf("%w: this connection has used %d consumer groups", groups.ErrLimit, MaxSessionGroups)
+	if len(c.groups) >= MaxSessionGroups && !c.dropLeft() {
+		return nil, fmt.Errorf("%w: this connection uses %d consumer groups", groups.ErrLimit, MaxSessionGroups)
 	}
 	g, err := c.service.open(name)
 	if err != nil {
@@ -99,6 +101,29 @@ func (c *Session) group(name string) (*group, error) {
 	defer g.unlock()
 	g.sessions[c.caller.Conn], c.groups[name] = c, g
 	return g, nil
+}
+
+// dropLeft forgets the group that the connection left the longest ago, and reports whether there was one.
+// That is put off until its place is needed, since a commit may follow a client's goodbye.
+func (c *Session) dropLeft() (dropped bool) {
+	for len(c.left) > 0 && !dropped {
+		g := c.left[0]
+		c.left = c.left[1:]
+		g.locked(func() {
+			for w := range g.waiters {
+				if w.session == c {
+					return
+				}
+			}
+			if dropped = g.rules.HasLeft(c.caller.Conn); dropped {
+				g.rules.Disconnect(c.caller.Conn)
+				delete(g.sessions, c.caller.Conn)
+				delete(c.groups, g.name)
+				delete(c.watched, g)
+			}
+		})
+	}
+	return dropped
 }
 
 // Heartbeat joins or renews a membership. Unless it fails, it calls done once
@@ -133,6 +158,7 @@ func (c *Session) Unregister(name, clientID string) error {
 	if err == nil {
 		defer g.unlock()
 		g.rules.Unregister(&c.caller, clientID)
+		c.left = append(slices.DeleteFunc(c.left, func(other *group) bool { return other == g }), g)
 	}
 	return err
 }
