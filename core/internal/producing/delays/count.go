@@ -22,12 +22,12 @@ func (s *Scheduler) Count(topic string) (n int, whole bool) {
 		if len(key) == keyLength {
 			keys = append(keys, key)
 		}
-		return len(keys) < countMessages
+		return len(keys) <= countMessages
 	})
-	whole = err == nil && len(keys) < countMessages
+	whole = err == nil && len(keys) <= countMessages
 	var m message.Message
 	size := 0
-	for _, key := range keys {
+	for _, key := range keys[:min(len(keys), countMessages)] {
 		record, err := s.store.Parked(key)
 		switch size += len(record.Payload); {
 		case errors.Is(err, store.ErrNotFound): // it has just been delivered
