@@ -59,8 +59,8 @@ var mirror = api.Define("mirror", "7", struct{}{}, func(struct{}) (api.Policy, e
 				return everyStart, nil
 			case "unset":
 				return []api.Start{{Reason: "line\n\x1b[2J" + strings.Repeat("é", 2000)}}, nil
-			case "huge":
-				return api.EachQueue(func(_ api.StartFacts, q api.Queue) api.Start { return q.Wait(strings.Repeat("x", 1000)) })(ctx, api.StartFacts{Queues: make([]api.Queue, 5000)})
+			case "wordy":
+				return api.EachQueue(func(_ api.StartFacts, q api.Queue) api.Start { return q.Wait(strings.Repeat("x", 1000)) })(ctx, f)
 			case "log":
 				slog.Warn("hello", "queues", 4, "@message", 1)
 			case "trace", "trace and fail":
@@ -190,8 +190,8 @@ func TestFactsAndAnswersCrossTheWireWhole(t *testing.T) {
 
 func TestMisbehaviourCostsOneAnswer(t *testing.T) {
 	p, ctx := launch(t, nil), t.Context()
-	for group, want := range map[string]string{"panic": "panic: boom", "huge": "too large"} {
-		if _, err := p.ResolveStart(ctx, api.StartFacts{Group: group}); !errors.Is(err, policyproc.ErrFailed) || !strings.Contains(err.Error(), want) {
+	for group, want := range map[string]string{"panic": "panic: boom", "wordy": "too large"} {
+		if _, err := p.ResolveStart(ctx, api.StartFacts{Group: group, Queues: make([]api.Queue, 5000)}); !errors.Is(err, policyproc.ErrFailed) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", group, err)
 		}
 	}

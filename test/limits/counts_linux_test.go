@@ -31,6 +31,7 @@ func fill(t *testing.T, count, wave, limit int, request func(i int) *client.Pend
 	return accepted
 }
 
+// Limit: Groups
 func TestTheNumberOfGroups(t *testing.T) {
 	const limit = 50_000
 	b := capped(t)
@@ -45,14 +46,24 @@ func TestTheNumberOfGroups(t *testing.T) {
 	}
 }
 
+// Limit: Topics
 func TestTheNumberOfTopics(t *testing.T) {
 	const limit, own = 100_000, 7 // the broker's own count too
 	conn := open(t, capped(t).Address)
-	if got := fill(t, limit, 200, limit, func(i int) *client.Pending {
-		return conn.Start(remoting.CreateTopic, nil, remoting.String("topic", fmt.Sprint("t", i)),
-			remoting.Int("readQueueNums", 1), remoting.Int("writeQueueNums", 1), remoting.Int("perm", 6))
-	}); got != limit-own {
+	create := func(prefix string) func(int) *client.Pending {
+		return func(i int) *client.Pending {
+			return conn.Start(remoting.CreateTopic, nil, remoting.String("topic", fmt.Sprint(prefix, i)),
+				remoting.Int("readQueueNums", 1), remoting.Int("writeQueueNums", 1), remoting.Int("perm", 6))
+		}
+	}
+	if got := fill(t, limit, 200, limit, create("t")); got != limit-own {
 		t.Errorf("it took %d", got)
+	}
+	fill(t, 100, 100, limit, func(i int) *client.Pending {
+		return conn.Start(remoting.DeleteTopic, nil, remoting.String("topic", fmt.Sprint("t", i)))
+	})
+	if got := fill(t, 110, 110, limit, create("later")); got != 100 {
+		t.Errorf("it took %d in place of 100 deleted ones", got)
 	}
 }
 

@@ -169,6 +169,7 @@ func TestAClientWithSeveralConnectionsCountsOnce(t *testing.T) {
 	route(nameServer)
 }
 
+// Limit: Topics that a user has created
 func TestAStoredUserHasAQuota(t *testing.T) {
 	t.Parallel()
 	o := options(t)

@@ -20,6 +20,7 @@ func TestARefusalIsCountedUntilItIsOver(t *testing.T) {
 	}
 }
 
+// Limit: Refusals that are remembered for `explain` and `doctor`
 func TestTheLogIsBounded(t *testing.T) {
 	var l Log
 	for conn := range uint64(MaxInAll/MaxPerConn + 2) {

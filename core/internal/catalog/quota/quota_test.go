@@ -61,6 +61,7 @@ func forAMinute(goroutines int, step func(i int)) {
 	all.Wait()
 }
 
+// Limit: A user's sends
 func TestSendersAreHeldToTheRate(t *testing.T) {
 	for _, c := range []struct {
 		inFlight, size int
@@ -109,6 +110,7 @@ type waker chan struct{}
 
 func (w waker) Wake() { w <- struct{}{} }
 
+// Limit: A user's pulls and receives
 func TestReadersShareTheRate(t *testing.T) {
 	inBubble(t, "pull_rate = '100KiB'", func(t *testing.T, table *quota.Table, p *quota.Pass) {
 		stuck := quota.Turn{Account: p.Account, Waker: make(waker, 1)}
@@ -179,6 +181,8 @@ func TestOnlyRetriesBeyondWhatWasGivenCount(t *testing.T) {
 	})
 }
 
+// Limit: A user's clients
+// Limit: A user's connections that do no work
 func TestConnectionsAreCountedByRole(t *testing.T) {
 	inBubble(t, "", func(t *testing.T, table *quota.Table, first *quota.Pass) {
 		enter := func(p *quota.Pass, role quota.Role, want error) {

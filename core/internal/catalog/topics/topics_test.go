@@ -132,6 +132,7 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+// Limit: Topics
 func TestTheLimitLeavesRoomForDeadLetters(t *testing.T) {
 	r := mt.Start(t, mt.Options{})
 	small, err := topics.Open(r.Store, topics.Options{MaxTopics: len(r.Topics.All()) + 1})

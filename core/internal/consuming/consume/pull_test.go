@@ -149,6 +149,7 @@ func TestPullLimits(t *testing.T) {
 	r.want(greedy(3+MaxPullMessages), Skipped, 0, 3+MaxPullMessages+maxScanEntries)
 }
 
+// Limit: Groups
 func TestGroupLimits(t *testing.T) {
 	r := newRig(t, 1, nil)
 	var m *member

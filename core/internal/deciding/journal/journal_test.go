@@ -242,6 +242,7 @@ func TestTrimRemovesWholeOperationsOldestFirst(t *testing.T) {
 	}))
 }
 
+// Limit: Live readers of the journal, such as `broker trace --follow`
 func TestASlowFollowerIsToldWhatItMissed(t *testing.T) {
 	f := open(t, t.TempDir(), Options{})
 	follower, err := f.Follow(Query{Topic: "orders"})

@@ -60,6 +60,7 @@ func TestOnlyPoliciesInUseRun(t *testing.T) {
 	}
 }
 
+// Limit: The time for an answer
 func TestMisbehavingPluginIsReplaced(t *testing.T) {
 	for group, want := range map[string]string{
 		"exit":         "exit status 7); its last output: giving up",

@@ -59,6 +59,7 @@ func TestRefusalsNameFieldsAndNoFlags(t *testing.T) {
 	}...)
 }
 
+// Limit: The note of a move
 func TestANoteIsLimitedInCharacters(t *testing.T) {
 	note := strings.Repeat("注", 512)
 	take(t, startBroker(t), []step{

@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// Limit: Answers that are being delayed
 func TestADelayEndsInTimeAndLeavesStreamsFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &Server{stopping: make(chan struct{})}

@@ -21,6 +21,8 @@ func TestARateRefusesAllOfASendOrNothing(t *testing.T) {
 	}
 }
 
+// Limit: A user's clients
+// Limit: A user's connections that do no work
 func TestClientsCountAsConnections(t *testing.T) {
 	t.Parallel()
 	r := startGuarded(t, "acl.default_quota.max_connections = 1\n")

@@ -9,6 +9,7 @@ import (
 	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
 )
 
+// Limit: Applied previews remembered
 func TestAShelfKeepsTheNewest(t *testing.T) {
 	db, err := store.Open(store.Options{Dir: t.TempDir()})
 	mt.Must(t, err)

@@ -61,6 +61,7 @@ func TestByKey(t *testing.T) {
 	want(t, r, query("t", "order-1"))
 }
 
+// Limit: Results of a look-up by key
 func TestAnAnswerIsBounded(t *testing.T) {
 	r := mt.Start(t, mt.Options{})
 	for range lookup.MaxResults + 1 {

@@ -47,6 +47,7 @@ func TestALaggingNodeCatchesUpFromTheLog(t *testing.T) {
 	}))
 }
 
+// Limit: The time that a write waits for a majority
 func TestANodeBehindRetentionGetsASnapshot(t *testing.T) {
 	s := three(t)
 	s.stop("c")

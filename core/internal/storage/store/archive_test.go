@@ -436,6 +436,7 @@ func TestAFileStaysOpenUntilItGoes(t *testing.T) {
 	}
 }
 
+// Limit: Archive files open at once
 func TestFilesAreReadWhenNoMoreMayStayOpen(t *testing.T) {
 	k := newKeeping(t)
 	k.openFiles.Store(maxDescriptors)

@@ -297,6 +297,7 @@ func TestReadersRaceRolloverAndRetention(t *testing.T) {
 	others.Wait()
 }
 
+// Limit: Finished segments open at once
 func TestOpenSegmentsAreBounded(t *testing.T) {
 	s := open(t, Options{SegmentBytes: 1})
 	const count = maxOpenSegments + 5
