@@ -13,8 +13,10 @@ const damagedFile = "DAMAGE"
 // Damage in the bucket does not count, as all nodes read the same objects.
 func (s *Store) IsDamaged() bool { return s.damaged.Load() }
 
-// MetDamage is IsDamaged for a directory that is not open.
-func MetDamage(dir string) bool { return exists(filepath.Join(dir, damagedFile)) }
+// MetDamage is IsDamaged for a directory that is not open. It is false once a snapshot counts, though its install was interrupted.
+func MetDamage(dir string) bool {
+	return exists(filepath.Join(dir, damagedFile)) && !exists(filepath.Join(dir, incomingDir+readySuffix))
+}
 
 // met returns err, which must have come from this node's own files, and notes it if it is damage.
 func (s *Store) met(err error) error {

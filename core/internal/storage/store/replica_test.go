@@ -272,6 +272,9 @@ func TestAnInterruptedInstallIsFinishedOrForgotten(t *testing.T) {
 		incoming := filepath.Join(o.Dir, incomingDir)
 		must(t, errors.Join(saveRaft(incoming, []byte("new")), s.Close()))
 		want, messages := "old", int64(1)
+		if moved < len(names) { // the mark goes before RAFT is moved
+			must(t, os.WriteFile(filepath.Join(o.Dir, damagedFile), nil, 0o600))
+		}
 		if moved >= 0 {
 			want, messages = "new", 2
 			must(t, os.Rename(incoming, incoming+readySuffix))
@@ -279,7 +282,10 @@ func TestAnInterruptedInstallIsFinishedOrForgotten(t *testing.T) {
 				must(t, errors.Join(os.RemoveAll(filepath.Join(o.Dir, name)), os.Rename(filepath.Join(incoming+readySuffix, name), filepath.Join(o.Dir, name))))
 			}
 		}
-		s = open(t, o)
+		marked := MetDamage(o.Dir)
+		if s = open(t, o); marked != (want == "old") || s.IsDamaged() != marked {
+			t.Errorf("with %d moved, it is damaged: %v, and then %v", moved, marked, s.IsDamaged())
+		}
 		raft, err := s.ReadRaft()
 		if _, end := s.Queue("t", 0).Range(); err != nil || string(raft) != want || end != messages || s.Recovery().MayHaveLost || exists(incoming) || exists(incoming+readySuffix) {
 			t.Errorf("with %d moved, the state is %q, with %d messages: %v", moved, raft, end, err)
