@@ -2,6 +2,7 @@ package consume
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -79,6 +80,7 @@ func BenchmarkGrowthOfTags(b *testing.B) {
 					members := r.crowd(n)
 					if step == "leave" {
 						r.wait(members)
+						runtime.GC()
 						before = mt.CPU(b)
 						for _, m := range members {
 							m.Close()
@@ -150,16 +152,17 @@ func TestOnlyGroupsWithClientsAreSwept(t *testing.T) {
 	swept(0)
 }
 
-// BenchmarkGrowthOfStoppedGroups gives the cost of the sweep that comes each second.
+// BenchmarkGrowthOfStoppedGroups gives the cost of three seconds in which no group has a client.
 func BenchmarkGrowthOfStoppedGroups(b *testing.B) {
 	for _, n := range []int{5000, 50_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			r := newRig(b, 1, nil)
 			r.stopped(n)
 			r.restart()
+			runtime.GC()
 			before := mt.CPU(b)
 			for b.Loop() {
-				r.sweep()
+				time.Sleep(3 * sweepInterval)
 			}
 			mt.ReportCPU(b, mt.CPU(b)-before)
 		})
