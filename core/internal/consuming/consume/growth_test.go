@@ -180,6 +180,7 @@ func TestMembersThatHoldMessagesAndGoTogetherShareOneLook(t *testing.T) {
 		r.put("T", 0, bodies[i])
 		c.want(bodies[i])
 	}
+	r.put("T", 0, "later")
 	r.quiet()
 	g := r.find("g")
 	for _, c := range members {
@@ -190,7 +191,6 @@ func TestMembersThatHoldMessagesAndGoTogetherShareOneLook(t *testing.T) {
 	}
 	g.unlock()
 
-	r.put("T", 0, "later")
 	members[0].want("later") // one that comes back keeps what it takes then
 	r.pass(time.Minute)
 	stays.Max = 100
