@@ -32,7 +32,7 @@ func (p picky) MayCheck(half *message.Stored) bool { return half.Topic == p.topi
 
 func TestTransactionsWithNobodyToAskCostAsMuchAsOne(t *testing.T) {
 	for _, stranger := range []bool{false, true} {
-		const n, rounds = 500, 10
+		const n, rounds = 200, 10
 		var looks atomic.Int64 // each look at a transaction reads the clock once
 		now := func() time.Time { looks.Add(1); return time.Now() }
 		r := mt.Start(t, mt.Options{Transactions: transactions.Options{FirstCheck: soon, CheckInterval: soon, MaxChecks: 1 << 20, Now: now}})
@@ -50,13 +50,16 @@ func TestTransactionsWithNobodyToAskCostAsMuchAsOne(t *testing.T) {
 			t.Errorf("%d looks beside %d checks of another group", got, checks)
 		}
 
-		back, asked := join(r, "away", 1<<16), map[int64]bool{}
+		back, asked, checks := join(r, "away", 1<<16), map[int64]bool{}, 0
 		mt.Eventually(t, "a check of each", func() bool {
-			for range len(back) {
+			for ; len(back) > 0 && len(asked) < n; checks++ {
 				asked[(<-back).Handle] = true
 			}
 			return len(asked) == n
 		})
+		if checks > 3*n {
+			t.Errorf("it took %d checks to reach each of %d", checks, n)
+		}
 	}
 }
 

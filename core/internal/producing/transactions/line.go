@@ -52,7 +52,11 @@ func (t *Manager) takeTurn(l *line) *half {
 		return nil
 	}
 	l.tried = h
-	t.checkIn(&l.turn, 0) // behind whatever else is due
+	// The line alternates with whatever else is due. Behind all of that, it would get one turn for each pass over a backlog.
+	if t.checkIn(&l.turn, 0); t.schedule[0] != &l.turn {
+		l.turn.checkAt = t.schedule[0].checkAt.Add(1)
+		heap.Fix(&t.schedule, l.turn.index)
+	}
 	t.unschedule(h)
 	heap.Push(&t.schedule, h)
 	return h
