@@ -94,6 +94,10 @@ func (b *Broker) String() string { return b.node.Describe() }
 // force with no connection dropped. If it fails, the old ones stay.
 func (b *Broker) Reload(ctx context.Context) error { return b.node.Reload(ctx) }
 
+// MemoryBudget is memory.budget in bytes, or what has been chosen in its place. The broker
+// keeps what clients make it hold within that, and leaves Go's soft memory limit to the program.
+func (b *Broker) MemoryBudget() int64 { return b.node.MemoryBudget }
+
 // Done is closed once the broker serves no more. A replicated node stops by itself
 // when it cannot go on, as when it has been removed; Close then says why.
 func (b *Broker) Done() <-chan struct{} { return b.node.Done() }

@@ -48,6 +48,7 @@ func serve(cmd *cobra.Command, file, node string) error {
 	if err != nil {
 		return err
 	}
+	defer collectWithin(broker.MemoryBudget())()
 	fmt.Fprint(cmd.OutOrStdout(), broker)
 	for {
 		select {

@@ -32,7 +32,8 @@ type Config struct {
 	TLS            TLS
 	Token          Secret // the admin port's; see ReadToken
 	NamedTokens    map[string]NamedToken
-	MaxConnections int // on the clients' ports together
+	MaxConnections int   // on the clients' ports together
+	MemoryBudget   int64 // 0 if it is not set; see Budget
 
 	givenNode string         // in place of replication.node
 	tree      map[string]any // File as it was read

@@ -43,6 +43,7 @@ func (c *Config) keys() keys {
 		"listen.advertise":            advertisedAddress(&c.Listen.Advertise),
 		"listen.advertise_grpc":       advertisedAddress(&c.Listen.AdvertiseGRPC),
 		"listen.max_connections":      integer(&c.MaxConnections, 1, 1_000_000),
+		"memory.budget":               size(&c.MemoryBudget, LeastBudget, 1<<40),
 		"storage.fsync":               choice(&c.Storage.Fsync, FsyncAlways, FsyncInterval),
 		"storage.sync_interval":       duration(&c.Storage.SyncInterval, time.Millisecond, time.Hour),
 		"storage.retention":           duration(&c.Storage.Retention, time.Second, century),

@@ -66,8 +66,9 @@ type Command struct {
 	Fields []Pair
 	Body   []byte
 
-	lettered [26]uint16        // for the names of one letter, which sends have: the last such field's index, from 1
-	names    map[string]string // see Reader.Name
+	lettered  [26]uint16        // for the names of one letter, which sends have: the last such field's index, from 1
+	names     map[string]string // see Reader.Name
+	nameBytes int
 }
 
 func (c *Command) add(name, value []byte) {
@@ -155,6 +156,12 @@ func (c *Command) Release() {
 	clear(c.Fields[:cap(c.Fields)])
 	c.Fields, c.Body, c.lettered = c.Fields[:0], nil, [26]uint16{}
 }
+
+// Remembers is about how much memory c keeps from one frame to the next.
+func (c *Command) Remembers() int { return c.nameBytes + 64*len(c.names) + 48*cap(c.Fields) }
+
+// Forget is Release, and frees what c remembers too.
+func (c *Command) Forget() { *c = Command{Header: c.Header} }
 
 // Err returns nil for a successful response, and otherwise an *Error.
 func (c *Command) Err() error {

@@ -77,10 +77,10 @@ func (c *Command) intern(value []byte) string {
 		return known
 	}
 	if c.names == nil || len(c.names) == maxNames {
-		c.names = map[string]string{}
+		c.names, c.nameBytes = map[string]string{}, 0
 	}
 	kept := string(value)
-	c.names[kept] = kept
+	c.names[kept], c.nameBytes = kept, c.nameBytes+len(kept)
 	return kept
 }
 

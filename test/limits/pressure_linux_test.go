@@ -77,7 +77,7 @@ func nuisances() []nuisance {
 
 // begin sets n on a new broker until the test ends. It returns how much n has written, and the round trip of a client that behaves.
 func (n nuisance) begin(t testing.TB) (b *harness.Broker, wrote *atomic.Int64, roundTrip func()) {
-	b = capped(t)
+	b = capped(t, "[memory]", `budget = "768MiB"`) // as in a container of that size
 	conn := open(t, b.Address)
 	for range 8 {
 		must(t, send(t, conn, remoting.SendMessageV2, "big", make([]byte, 200<<10), nil))

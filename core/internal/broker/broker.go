@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/base/refusals"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
@@ -26,7 +27,6 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/cluster"
 	"github.com/tidemarkmq/tidemark/core/internal/cluster/nameserver/routes"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
-	"github.com/tidemarkmq/tidemark/core/internal/consuming/filter"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 	"github.com/tidemarkmq/tidemark/core/internal/producing/delays"
 	"github.com/tidemarkmq/tidemark/core/internal/producing/produce"
@@ -57,12 +57,13 @@ type Parts struct {
 	Refusals      *refusals.Log
 }
 
-// Broker is shared by all front ends. It has no lock of its own.
+// Broker is shared by all front ends.
 type Broker struct {
 	Parts
 	lastConn            atomic.Uint64
 	denialLog, retryLog rate.Sometimes
 	refusalLog          *rate.Limiter
+	largeCopies         chan struct{} // see copying
 }
 
 // New returns a Broker.
@@ -70,7 +71,7 @@ func New(p Parts) *Broker {
 	p.Refusals, p.Quotas = cmp.Or(p.Refusals, new(refusals.Log)), cmp.Or(p.Quotas, quota.NewTable())
 	return &Broker{
 		Parts: p, denialLog: rate.Sometimes{Interval: time.Second}, retryLog: rate.Sometimes{Interval: time.Second},
-		refusalLog: rate.NewLimiter(1, refusals.MaxPerConn),
+		refusalLog: rate.NewLimiter(1, refusals.MaxPerConn), largeCopies: make(chan struct{}, maxLargeCopies),
 	}
 }
 
@@ -92,6 +93,8 @@ type Link interface {
 // Session is what the broker remembers about one connection.
 type Session struct {
 	Link
+	// Memory is charged for what the session remembers. It may be nil.
+	Memory   *memory.Account
 	broker   *Broker
 	peer     groups.Caller
 	signed   atomic.Pointer[access.User] // who signed last
@@ -103,7 +106,7 @@ type Session struct {
 	clientID        string           // from its last heartbeat
 	refused         bool             // it may be in Parts.Refusals
 	everRefused     bool
-	filters         map[Expression]*filter.Filter
+	filters         filters
 	sent, delivered traffic.Cursor
 	sender          store.Sender
 }

@@ -63,7 +63,7 @@ var causes = [...][]error{
 	BadFilter:      {filter.ErrInvalid},
 	NoGroup:        {consume.ErrNoGroup},
 	NoSubscription: {consume.ErrNoSubscription},
-	Busy:           {transactions.ErrTooMany, store.ErrBusy, consume.ErrTryAgain, groups.ErrTooFast, cluster.ErrNoRoute},
+	Busy:           {transactions.ErrTooMany, store.ErrBusy, store.ErrNoRoom, consume.ErrTryAgain, groups.ErrTooFast, cluster.ErrNoRoute},
 	Stale:          {pop.ErrStale},
 	Throttled:      {quota.ErrRate},
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/filter"
 )
 
-// maxCachedFilters bounds the filters that one connection keeps parsed.
-const maxCachedFilters = 64
-
 // Expression is a filter as a client writes it. Its Type is TAG, which is the default, or SQL92.
 type Expression struct{ Type, Text string }
 
@@ -61,7 +58,7 @@ func (c Caller) Pull(p *Pull, e *Expression) error {
 		p.Request.Quota, err = c.enter()
 	}
 	if err == nil && e != nil {
-		p.Request.Filter, err = c.parseOnce(*e)
+		p.Request.Filter, p.Request.Memory.Keeps, err = c.parseOnce(*e)
 	}
 	if err != nil {
 		return c.note("pull", p.Request.Group, p.Request.Topic, err)
@@ -71,18 +68,6 @@ func (c Caller) Pull(p *Pull, e *Expression) error {
 		c.consumer().Pull(&p.Request, p)
 	}
 	return err
-}
-
-func (s *Session) parseOnce(e Expression) (f *filter.Filter, err error) {
-	if f = s.filters[e]; f == nil {
-		if s.filters == nil || len(s.filters) == maxCachedFilters {
-			s.filters = map[Expression]*filter.Filter{}
-		}
-		if f, err = e.Parse(); err == nil {
-			s.filters[e] = f
-		}
-	}
-	return f, err
 }
 
 func (c Caller) mayConsume(group, topic string) error {

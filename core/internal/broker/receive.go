@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/topics"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
@@ -36,6 +37,7 @@ type ReceiveRequest struct {
 	Invisible   time.Duration // 0 for as long as the session is a member
 	Wait        time.Duration
 	AttemptID   string
+	Memory      *memory.Tab // may be nil
 }
 
 // counted counts what a receive is answered with.
@@ -67,6 +69,7 @@ func (c Caller) Receive(r ReceiveRequest, to Receiver) (cancel func(), err error
 	request := consume.ReceiveRequest{
 		Group: r.Group, Invisible: r.Invisible, Wait: r.Wait, AttemptID: r.AttemptID[:min(len(r.AttemptID), maxAttemptID)],
 		Receive: groups.Receive{Topic: r.Topic, From: cmp.Or(r.From, pluginapi.FromLast), Max: r.MaxMessages},
+		Memory:  consume.Memory{Tab: r.Memory},
 		Bury:    func(handle int64, tries int) error { return c.broker.bury(r.Group, handle, tries, func(error) {}) },
 	}
 	if err = cmp.Or(c.mayConsume(r.Group, r.Topic), checkInvisible(r.Invisible)); err == nil && r.ClientID != "" {
@@ -76,7 +79,7 @@ func (c Caller) Receive(r ReceiveRequest, to Receiver) (cancel func(), err error
 		request.Quota, err = c.enter()
 	}
 	if err == nil {
-		request.Filter, err = c.parseOnce(r.Filter)
+		request.Filter, request.Memory.Keeps, err = c.parseOnce(r.Filter)
 	}
 	if err != nil {
 		return nil, c.note("receive", r.Group, r.Topic, err)
@@ -127,7 +130,9 @@ func (c Caller) DeadLetter(group, topic string, r pop.Receipt, tries int, done f
 	return c.consumer().Bury(group, topic, r, func(handle int64) error { return c.broker.bury(group, handle, tries, done) })
 }
 
-func (b *Broker) bury(group string, handle int64, tries int, done func(error)) error {
-	_, err := b.storeRetry(produce.SendBack{Group: group, Handle: handle, OffsetID: message.OffsetID(b.StoreHost, handle), Level: -1, Tries: tries}, done)
+func (b *Broker) bury(group string, handle int64, tries int, done func(error)) (err error) {
+	b.copying(handle, func() {
+		_, err = b.storeRetry(produce.SendBack{Group: group, Handle: handle, OffsetID: message.OffsetID(b.StoreHost, handle), Level: -1, Tries: tries}, done)
+	})
 	return err
 }

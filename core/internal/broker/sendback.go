@@ -21,11 +21,12 @@ import (
 // Stock clients hold their commit back until then, also over a restart or a change of leader.
 // consume.OwedRetry is for a client that commits past the message all the same.
 func (c Caller) SendBack(back produce.SendBack, done func(err error, again bool)) {
+	serve := func() { c.broker.copying(back.Handle, func() { c.sendBack(back, done) }) }
 	if c.denial != nil {
-		c.sendBack(back, done)
+		serve()
 		return
 	}
-	c.whenFetched(back.Handle, func() { c.sendBack(back, done) })
+	c.whenFetched(back.Handle, serve)
 }
 
 func (c Caller) sendBack(back produce.SendBack, done func(err error, again bool)) {

@@ -144,7 +144,7 @@ func (b *broker) serveClients(context.Context) error {
 	if b.replica != nil {
 		timeout = handOverTimeout
 	}
-	b.grpc = grpc.NewServer(h.Broker, grpc.Options{Config: b.config, TLS: b.grpcTLS})
+	b.grpc = grpc.NewServer(h.Broker, grpc.Options{Config: b.config, Memory: b.memory, TLS: b.grpcTLS})
 	b.onStop(func() { b.shutDown(timeout, b.server.Shutdown, b.grpc.Shutdown) })
 	b.server = b.newServer(h.Open, b.Traffic.Requests)
 	b.onStop(b.Consumers.KeepMembers)

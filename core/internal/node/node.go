@@ -16,6 +16,7 @@ import (
 
 	"github.com/tidemarkmq/tidemark/core/internal/base/clock"
 	"github.com/tidemarkmq/tidemark/core/internal/base/histogram"
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/base/telemetry"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/access"
@@ -50,11 +51,13 @@ type Node struct {
 
 // process is what needs no data, and outlasts a change of leader.
 type process struct {
-	Addresses Addresses
+	Addresses    Addresses
+	MemoryBudget int64
 
 	config    *config.Config // as it was at the start
 	logger    *slog.Logger
 	clock     *clock.Clock
+	memory    *memory.Budget
 	sockets   sockets
 	syncs     *histogram.Histogram // of the log
 	vipOpen   atomic.Bool
@@ -72,6 +75,8 @@ type process struct {
 // for the others. ctx bounds only the start.
 func Start(ctx context.Context, cfg *config.Config, logger *slog.Logger) (*Node, error) {
 	n := &Node{process: process{config: cfg, logger: logger, syncs: histogram.OfTimes(), clock: clock.New(clock.System(), logger)}}
+	n.MemoryBudget = cfg.Budget()
+	n.memory = memory.New(n.MemoryBudget)
 	n.keeping.Store(&cfg.Storage.Keeping)
 	n.close = sync.OnceValue(n.stop)
 	serve := n.serveAlone
@@ -147,7 +152,7 @@ func (p *process) storeOptions() store.Options {
 
 // newServer makes a server for remoting's clients.
 func (p *process) newServer(open func(*transport.Conn) transport.Handler, requests *traffic.Requests) *transport.Server {
-	return transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, TLS: p.clientTLS, Farewell: farewell, Requests: requests})
+	return transport.NewServer(open, transport.Options{Logger: p.logger, MaxConnections: p.config.MaxConnections, Memory: p.memory, TLS: p.clientTLS, Farewell: farewell, Requests: requests})
 }
 
 // shutDown stops servers side by side, so that they share the timeout.

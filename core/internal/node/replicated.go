@@ -56,7 +56,7 @@ func (n *Node) serveReplicated(ctx context.Context) error {
 	}
 	r.front = admin.Front{Own: own, Problem: r.replica.Problem, Leads: r.replica.Leads, Dial: r.dialAdmin}
 	r.gateway = gateway.Gateway{
-		Node: r.replica, Leading: r.leading, AdmitGRPC: r.admitGRPC, MaxConnections: n.config.MaxConnections,
+		Node: r.replica, Leading: r.leading, AdmitGRPC: r.admitGRPC, MaxConnections: n.config.MaxConnections, Memory: n.memory.Connections.Account(),
 		Refusing: n.newServer(handlers.Leaderless(r.replica.Problem), nil),
 	}
 	n.onStop(func() { n.shutDown(handOverTimeout, r.gateway.Refusing.Shutdown) })

@@ -33,6 +33,7 @@ service:
   annotations: {}
 clusterDomain: cluster.local
 
+# With limits.memory, the broker takes three quarters of that as its memory.budget. Without, it may take up to 4 GiB under load.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
 

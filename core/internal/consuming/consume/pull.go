@@ -21,7 +21,7 @@ const (
 	// A filter that matches nothing still gets its answer after this many index entries, or bytes read.
 	maxScanEntries = 16 << 10
 	maxScanBytes   = 4 << 20
-	// fetchWait is how long a pull that may not be held waits for the archive. Java gives up on such a pull after 10 seconds.
+	// fetchWait is how long a pull that may not be held waits for the archive, or for memory. Java gives up on such a pull after 10 seconds.
 	fetchWait = 5 * time.Second
 )
 
@@ -33,6 +33,7 @@ type PullRequest struct {
 	MaxBytes    int            // 0 for the limit
 	Wait        time.Duration  // for a message, if there is none
 	Quota       *quota.Account // may be nil
+	Memory      Memory
 }
 
 // Status is how a pull ended.
@@ -70,6 +71,7 @@ type pull struct {
 	PullRequest
 	delivery Delivery
 	watched  *store.Queue
+	unpaid   bool // it would wait, but there is no memory for that
 
 	// The scan in progress.
 	selector              groups.Selector
@@ -100,6 +102,7 @@ func (c *Session) Pull(r *PullRequest, d Delivery) {
 	p.MaxMessages = min(max(r.MaxMessages, 1), MaxPullMessages)
 	p.MaxBytes = min(cmp.Or(max(r.MaxBytes, 0), MaxPullBytes), MaxPullBytes)
 	p.deadline, p.turn.Account = time.Time{}, r.Quota
+	p.drawOn(r.Memory)
 	if p.attempt(false) {
 		p.release()
 	} else {
@@ -124,16 +127,23 @@ func (p *pull) recycle() {
 		p.watched.Unwatch(&p.waiter)
 	}
 	p.PullRequest, p.delivery, p.watched, p.selector = PullRequest{}, nil, nil, groups.Selector{}
-	p.message.Body, p.message.Properties = nil, nil
 	if c := p.session; len(c.spare) < maxSparePulls {
 		c.spare = append(c.spare, p)
+		p.refund(heldCost)
+	} else {
+		p.refund(0)
 	}
 }
 
 // attempt answers the pull and returns true, or arranges for it to be woken.
 func (p *pull) attempt(last bool) bool {
 	for {
+		p.claim.Ready()
+		p.unpaid = false
 		outcome, state, err := p.step(last)
+		if p.unpaid { // after any answer but a refusal, the client would ask again at once
+			err = errCannotWait
+		}
 		switch {
 		case err != nil:
 			p.delivery.Discard()
@@ -198,8 +208,11 @@ func (p *pull) step(last bool) (Outcome, pullState, error) {
 		if out.Next, err = p.scan(queue, grant, out.Max); errors.Is(err, store.ErrExpired) {
 			p.delivery.Discard()
 			return out, again, nil
-		} else if errors.Is(err, store.ErrFetching) && !last && p.hold(cmp.Or(p.Wait, fetchWait), 0) {
+		} else if (errors.Is(err, store.ErrFetching) || errors.Is(err, store.ErrNoRoom)) && !last && p.hold(cmp.Or(p.Wait, fetchWait), 0) {
 			return out, waiting, nil
+		} else if errors.Is(err, store.ErrNoRoom) {
+			out.Status = Skipped // as when it is not its turn
+			break
 		} else if err != nil {
 			return out, answered, err // never Nothing, which would tell the client that it has read all
 		}
@@ -264,7 +277,7 @@ func (p *pull) refusal(grant groups.Grant) error {
 func (p *pull) hold(wait, limit time.Duration) bool {
 	now := time.Now()
 	if p.deadline.IsZero() {
-		if wait <= 0 || !p.delivery.Hold() {
+		if p.unpaid = wait > 0 && !p.pay(p.Memory); wait <= 0 || p.unpaid || !p.delivery.Hold() {
 			return false
 		}
 		p.deadline = now.Add(min(wait, MaxPullWait))
@@ -295,9 +308,13 @@ func (p *pull) scan(queue *store.Queue, grant groups.Grant, end int64) (int64, e
 	if grant.Selector.TakesAll() {
 		entries = p.MaxMessages
 	}
-	next, err := queue.ScanReady(grant.Offset, int(min(end-grant.Offset, int64(entries))), p.want, p.visit, &p.waiter)
+	next, err := queue.ScanWithin(p, grant.Offset, int(min(end-grant.Offset, int64(entries))), p.want, p.visit, &p.waiter)
 	p.turn.Spend(p.cost)
-	if errors.Is(err, store.ErrFetching) && next > grant.Offset {
+	p.message.Body, p.message.Properties = nil, nil // or a pull that waits would keep the store's buffer
+	if err == nil && p.claim.Waits() && p.count == 0 {
+		err = store.ErrNoRoom
+	}
+	if (errors.Is(err, store.ErrFetching) || errors.Is(err, store.ErrNoRoom)) && next > grant.Offset {
 		err = nil // so that what has been passed is not read again
 	}
 	if err = cmp.Or(err, p.failure); p.count > 0 && !errors.Is(err, store.ErrExpired) {
@@ -310,8 +327,13 @@ func (p *pull) mayTake(_ int64, tag uint32) bool {
 	return p.count == p.MaxMessages || p.selector.MayTake(tag) // a full pull stops at the very next entry
 }
 
+// hasPlace reports whether the pull's own limits allow another message of that size.
+func (p *pull) hasPlace(size int) bool {
+	return p.count < p.MaxMessages && p.scanned < maxScanBytes && (p.count == 0 || p.bytes+size <= p.MaxBytes && p.cost < p.room)
+}
+
 func (p *pull) take(r store.Record) bool {
-	if p.count == p.MaxMessages || p.scanned >= maxScanBytes || p.count > 0 && (p.bytes+len(r.Payload) > p.MaxBytes || p.cost >= p.room) {
+	if !p.hasPlace(len(r.Payload)) || !p.makeRoom(p.bytes+len(r.Payload), p.count) {
 		return false
 	}
 	m := &p.message

@@ -44,8 +44,9 @@ type ReceiveRequest struct {
 	// AttemptID, if it is that of an earlier receive, says that the answer to that never arrived.
 	AttemptID string
 	// Bury appends a dead letter of a message that has had all its attempts. It need not wait for the disk.
-	Bury  func(handle int64, tries int) error
-	Quota *quota.Account // may be nil
+	Bury   func(handle int64, tries int) error
+	Quota  *quota.Account // may be nil
+	Memory Memory
 }
 
 // Lease is the terms on which a message was handed out.
@@ -73,7 +74,8 @@ type receive struct {
 	over       bool
 	stall      time.Duration // if this round has met a queue that waits for the archive, when to look there again
 	advanced   bool          // a search of this round has got further
-	slowed     bool          // this round has leased nothing, as it is not its turn within its quota
+	slowed     bool          // this round has leased nothing, as it is not its turn within its quota, or for memory
+	bytes      int           // of what is given
 	cost, room int           // of this round, against that
 	given      []pop.Receipt
 	message    message.Stored
@@ -90,7 +92,8 @@ func (c *Session) Receive(r *ReceiveRequest, to Receiver) (cancel func(), err er
 		return nil, err
 	}
 	p := &receive{ReceiveRequest: *r, receiver: to}
-	p.session, p.group, p.task, p.try, p.cleanUp = c, g, p.run, p.attempt, p.leaveLine
+	p.session, p.group, p.task, p.try, p.cleanUp = c, g, p.run, p.attempt, p.end
+	p.drawOn(r.Memory)
 	p.turn.Account, p.turn.Waker = r.Quota, &p.waiter
 	p.Max = min(max(r.Max, 1), MaxReceiveMessages)
 	c.attempts.repeat(p)
@@ -100,6 +103,11 @@ func (c *Session) Receive(r *ReceiveRequest, to Receiver) (cancel func(), err er
 		p.park()
 	}
 	return p.cancel, nil
+}
+
+func (p *receive) end() {
+	p.leaveLine()
+	p.refund(0)
 }
 
 func (p *receive) cancel() {
@@ -113,12 +121,16 @@ func (p *receive) cancel() {
 
 // attempt answers the receive and returns true, or arranges for it to be woken.
 func (p *receive) attempt(bool) bool {
-	room, inTurn := p.turn.Ask()
+	room, inTurn := 0, p.claim.Ready()
+	if inTurn {
+		room, inTurn = p.turn.Ask()
+	}
 	p.stall, p.advanced, p.slowed, p.cost, p.room = 0, false, !inTurn, 0, room
 	grant, err := p.take()
 	if err = cmp.Or(err, p.deliver(), p.Refusal); inTurn {
 		p.turn.Spend(p.cost)
 	}
+	p.slowed, p.message = p.slowed || p.claim.Waits(), message.Stored{}
 	// Without the bucket it still waits out its time for other queues: a refused client would rest, or spin.
 	patient := err == nil || errors.Is(err, store.ErrArchive) && p.Wait > 0
 	if err != nil {
@@ -128,9 +140,12 @@ func (p *receive) attempt(bool) bool {
 		p.session.attempts.note(p)
 		err = nil
 	} else if patient && grant.Action != groups.Void && p.wait(grant) {
-		return false
+		if p.pay(p.Memory) {
+			return false
+		}
+		err = errCannotWait
 	}
-	p.over, p.message, p.Taken, p.Ends = true, message.Stored{}, nil, nil
+	p.over, p.Taken, p.Ends = true, nil, nil
 	p.receiver.Done(err)
 	return true
 }
@@ -162,7 +177,7 @@ func (p *receive) take() (grant groups.Grant, err error) {
 			if search != nil {
 				g.rules.Found(search, next)
 			}
-			if grant, err = g.rules.Receive(&p.session.caller, &p.Receive); err == nil && grant.Action == groups.Read && !p.slowed {
+			if grant, err = g.rules.Receive(&p.session.caller, &p.Receive); err == nil && grant.Action == groups.Read && !p.slowed && !p.claim.Waits() {
 				search = g.rules.Take(&p.Receive)
 			} else {
 				search = nil
@@ -186,7 +201,7 @@ func (p *receive) search(s *groups.Search) (next int64, err error) {
 	var failure error
 	bytes, most := 0, max(searchMessages, p.Max)
 	want := func(_ int64, tag uint32) bool { return s.Len() == most || p.Filter.MayMatch(tag) }
-	next, err = p.session.service.Store.Queue(s.Topic, s.Queue).ScanReady(s.From, int(min(s.End-s.From, maxScanEntries)), want, func(r store.Record) bool {
+	next, err = p.session.service.Store.Queue(s.Topic, s.Queue).ScanWithin(p, s.From, int(min(s.End-s.From, maxScanEntries)), want, func(r store.Record) bool {
 		if s.Len() == most || bytes >= maxScanBytes {
 			return false
 		}
@@ -198,8 +213,8 @@ func (p *receive) search(s *groups.Search) (next int64, err error) {
 	}, &p.waiter)
 	if p.advanced = p.advanced || next > s.From; errors.Is(err, store.ErrFetching) {
 		p.stall, err = fetchRest, nil
-	} else if errors.Is(err, store.ErrExpired) {
-		err = nil // the next round puts that on record
+	} else if errors.Is(err, store.ErrExpired) || errors.Is(err, store.ErrNoRoom) {
+		err = nil // the next round puts that on record, or has the memory
 	}
 	return next, cmp.Or(err, failure)
 }
@@ -214,7 +229,7 @@ func (p *receive) decode(q groups.QueueRef, r store.Record) error {
 
 // deliver reads the messages that were taken, and hands over those that have attempts left and fit.
 func (p *receive) deliver() (failure error) {
-	g, bytes := p.group, 0
+	g := p.group
 	attempts := int64(g.service.Settings.Get(p.Group).MaxRetries) + 1
 	var finished, unread, unfetched, unfit []pop.Receipt
 	for rest := p.Taken; len(rest) > 0; {
@@ -222,8 +237,8 @@ func (p *receive) deliver() (failure error) {
 		rest = rest[len(run):]
 		q := queueOf(p.Group, p.Topic, run[0].Receipt)
 		var err error
-		next, scanErr := g.service.Store.Queue(q.Topic, q.Queue).ScanReady(run[0].Offset, len(run), nil, func(r store.Record) bool {
-			if len(p.given) > 0 && (bytes+len(r.Payload) > MaxReceiveBytes || p.cost >= p.room) {
+		next, scanErr := g.service.Store.Queue(q.Topic, q.Queue).ScanWithin(p, run[0].Offset, len(run), nil, func(r store.Record) bool {
+			if size := p.bytes + len(r.Payload); len(p.given) > 0 && (size > MaxReceiveBytes || p.cost >= p.room) || !p.makeRoom(size, len(p.given)) {
 				return false
 			}
 			if err = p.decode(q, r); err != nil {
@@ -239,7 +254,7 @@ func (p *receive) deliver() (failure error) {
 				attempt, m.Topic = attempt+int64(max(m.Reconsumed, 0)), p.Topic
 			}
 			if attempt <= attempts || t.Attempt == 1 {
-				p.given, bytes = append(p.given, t.Receipt), bytes+len(r.Payload)
+				p.given, p.bytes = append(p.given, t.Receipt), p.bytes+len(r.Payload)
 				p.cost += quota.Cost(m.Body, m.Properties)
 				p.receiver.Add(m, Lease{t.Receipt, int(attempt), p.Terms.Until})
 			} else if err = p.Bury(r.Handle, int(attempt-1)); err == nil {
@@ -250,7 +265,9 @@ func (p *receive) deliver() (failure error) {
 			run = run[1:]
 			return true
 		}, store.Unwatched)
-		err = cmp.Or(err, scanErr)
+		if !errors.Is(scanErr, store.ErrNoRoom) {
+			err = cmp.Or(err, scanErr)
+		}
 		for _, t := range run {
 			switch {
 			case t.Offset < next:

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/catalog/quota"
 )
 
@@ -16,8 +17,11 @@ type waiter struct {
 	// try reports whether the request is over, which it must be if last is true.
 	// It copies group.wakes to seen each time that it consults the rules.
 	try     func(last bool) bool
-	cleanUp func()     // optional; runs when it is released
-	turn    quota.Turn // for one that reads messages
+	cleanUp func()       // optional; runs when it is released
+	turn    quota.Turn   // for one that reads messages
+	claim   memory.Claim // likewise
+	payer   *memory.Account
+	paid    int // to payer, for the memory that it waits in
 
 	seen   uint64
 	parked bool
@@ -44,6 +48,7 @@ func (c *Session) await(g *group, timeout time.Duration, settled func(last bool)
 
 // park has w tried again at the next change, or at its deadline.
 func (w *waiter) park() {
+	w.claim.Rest()
 	if w.timer == nil {
 		w.timer = time.AfterFunc(time.Until(w.deadline), w.Wake)
 	} else {
@@ -93,6 +98,7 @@ func (w *waiter) release() {
 		w.group.mu.Unlock()
 	}
 	w.turn.Leave()
+	w.claim.Release()
 	if w.cleanUp != nil {
 		w.cleanUp()
 	}

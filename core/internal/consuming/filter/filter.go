@@ -121,6 +121,9 @@ func (f *Filter) String() string {
 	return f.text
 }
 
+// Size is no less than the memory that f takes.
+func (f *Filter) Size() int { return 512 + 32*len(f.String()) }
+
 // MayMatch reports whether a message with this message.TagHash is worth reading.
 // Hashes collide, so Match has the last word.
 func (f *Filter) MayMatch(tagHash uint32) bool {

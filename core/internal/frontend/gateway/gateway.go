@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/replica"
 	"github.com/tidemarkmq/tidemark/internal/pause"
@@ -22,6 +23,8 @@ const (
 	// leaderTimeout is how long a new connection waits for a leader. Java gives a send 3 seconds.
 	leaderTimeout = time.Second
 	pollInterval  = 20 * time.Millisecond
+	// forwardCost is the memory of a connection that is passed on: two goroutines, their buffers, and TLS to the leader.
+	forwardCost = 128 << 10
 )
 
 // Gateway is safe for concurrent use. Set its fields before Run.
@@ -31,6 +34,7 @@ type Gateway struct {
 	AdmitGRPC      func(net.Conn) bool      // false unless this node serves, and has taken the connection
 	Refusing       *transport.Server
 	MaxConnections int
+	Memory         *memory.Account // is charged for the connections that wait, or are passed on
 
 	open      atomic.Int64 // that wait, or are passed on
 	forwarded sync.Map     // each net.Conn that is passed on, with its replica.Purpose
@@ -112,10 +116,11 @@ func (g *Gateway) admit(purpose replica.Purpose, conn net.Conn) bool {
 
 func (g *Gateway) take(ctx context.Context, purpose replica.Purpose, conn net.Conn, mayForward bool) {
 	defer g.open.Add(-1)
-	if g.open.Add(1) > int64(g.MaxConnections) {
+	if g.open.Add(1) > int64(g.MaxConnections) || !g.Memory.Take(forwardCost) {
 		conn.Close()
 		return
 	}
+	defer g.Memory.Release(forwardCost)
 	waiting, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
 	for {

@@ -6,8 +6,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/frontend/remoting/transport"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/replica"
+	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // Limit: The time that a new connection waits for a leader
@@ -17,7 +19,7 @@ func TestAConnectionWaitsASecondForALeader(t *testing.T) {
 			server := transport.NewServer(func(*transport.Conn) transport.Handler { return nil }, transport.Options{})
 			t.Cleanup(func() { _ = server.Shutdown(t.Context()) }) // which has ended, so this forces
 			began := time.Now()
-			g := &Gateway{MaxConnections: 1, Leading: func() *transport.Server {
+			g := &Gateway{MaxConnections: 1, Memory: memory.New(config.LeastBudget).Connections.Account(), Leading: func() *transport.Server {
 				if time.Since(began) < after {
 					return nil
 				}

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/groups"
 )
 
@@ -55,6 +56,7 @@ func (s *Server) findClient(key clientKey, conn *connection, language string) (*
 		return c, nil
 	}
 	limit := s.options.Config.MaxConnections
+	own := s.options.Memory.Connections.Account()
 	switch {
 	case s.stopped:
 		return nil, errStopping
@@ -63,6 +65,8 @@ func (s *Server) findClient(key clientKey, conn *connection, language string) (*
 		return nil, refuse(pb.Code_TOO_MANY_REQUESTS, "the broker has %d gRPC clients, which is the limit; see listen.max_connections", limit)
 	case conn.clients >= maxClientsPerConnection:
 		return nil, refuse(pb.Code_TOO_MANY_REQUESTS, "this connection has %d clients, which is the limit", maxClientsPerConnection)
+	case !own.Take(clientCost):
+		return nil, refuse(pb.Code_TOO_MANY_REQUESTS, "%v", memory.ErrConnections)
 	default:
 		s.known++
 		conn.clients++
@@ -70,6 +74,9 @@ func (s *Server) findClient(key clientKey, conn *connection, language string) (*
 	c := &client{clientKey: key, server: s, first: conn, language: language, helper: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.session = s.Open(c, "grpc", language, 0, groups.Habits{})
+	c.session.Memory = s.options.Memory.Waiting.Account()
+	c.OnClose(own.Close)
+	c.OnClose(c.session.Memory.Close)
 	s.clients[key] = c
 	return c, nil
 }
@@ -91,12 +98,16 @@ func (s *Server) allClients() []*client {
 
 // sweep closes the clients that are gone. Counting its rounds spares every call a clock.
 func (s *Server) sweep() {
-	ticker := time.NewTicker(sweepInterval)
+	ticker, looks := time.NewTicker(sweepInterval), time.NewTicker(memory.LookInterval)
 	defer ticker.Stop()
+	defer looks.Stop()
 	for {
 		select {
 		case <-s.stopping:
 			return
+		case <-looks.C:
+			s.evict()
+			continue
 		case <-ticker.C:
 		}
 		for _, c := range s.allClients() {

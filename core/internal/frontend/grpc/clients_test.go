@@ -94,18 +94,23 @@ func TestAStopAnswersWhatWaits(t *testing.T) {
 func TestAClientThatDoesNotReadIsGivenNoMore(t *testing.T) {
 	r := startWithTopic(t, 1)
 	c := r.member()
-	const bodies, fit = 9, 8 // of 15 MiB, in 128 MiB
-	packed := zstdOf(t, make([]byte, 15<<20))
-	for range bodies {
-		r.sendByRemoting("t", 0x201, 0, "", packed)
+	body := make([]byte, 4<<20)
+	for given := 0; ; given++ {
+		if given*len(body) > 64<<20 {
+			t.Fatalf("it was given %d messages", given)
+		}
+		r.sendByRemoting("t", 0, 0, "", body)
 		stream, err := c.ReceiveMessage(c.ctx(), &receiving{
 			Group: named("g"), MessageQueue: &pb.MessageQueue{Topic: named("t")}, BatchSize: 1, InvisibleDuration: durationpb.New(time.Hour),
+			LongPollingTimeout: durationpb.New(100 * time.Millisecond),
 		})
 		mt.Must(t, err)
-		_, err = stream.Recv()
-		mt.Must(t, err)
+		first, err := stream.Recv()
+		if mt.Must(t, err); first.GetStatus().GetCode() == pb.Code_MESSAGE_NOT_FOUND {
+			break
+		}
 	}
-	if back := r.member().receive(); len(back) != bodies-fit || back[0].SystemProperties.GetDeliveryAttempt() != 1 {
+	if back := r.member().receive(); len(back) != 1 || back[0].SystemProperties.GetDeliveryAttempt() != 1 {
 		t.Errorf("%d messages were left for another member", len(back))
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/credentials"
+
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 )
 
 // tlsHandshake begins a TLS connection. Plain HTTP/2 begins with "PRI".
@@ -27,9 +28,9 @@ type connection struct {
 	peeked     []byte // read, but not yet passed on
 	mustUseTLS bool   // and does not
 
-	reading      *semaphore.Weighted
-	sending      atomic.Int64 // bytes
-	answering    atomic.Int64 // bytes
+	memory       *memory.Tab
+	unsent       atomic.Int64 // bytes of the requests that have memory reserved, and are being read
+	unwritten    atomic.Int64 // bytes of replies
 	delayed      atomic.Int64 // sends
 	used, closed atomic.Bool
 	last         atomic.Pointer[client] // who called last; most connections have only one client
@@ -41,11 +42,19 @@ func (c *connection) AuthType() string { return "tidemark" }
 
 func (c *connection) Read(b []byte) (int, error) {
 	if len(c.peeked) == 0 {
-		return c.Conn.Read(b)
+		n, err := c.Conn.Read(b)
+		c.memory.Requests.Moved(n)
+		return n, err
 	}
 	n := copy(b, c.peeked)
 	c.peeked = c.peeked[n:]
 	return n, nil
+}
+
+func (c *connection) Write(b []byte) (int, error) {
+	n, err := c.Conn.Write(b)
+	c.memory.Replies.Moved(n)
+	return n, err
 }
 
 func (c *connection) Close() error {
@@ -53,6 +62,7 @@ func (c *connection) Close() error {
 	c.server.mu.Lock()
 	delete(c.server.connections, c)
 	c.server.mu.Unlock()
+	c.memory.Close()
 	return c.Conn.Close()
 }
 
@@ -88,6 +98,9 @@ func (c *connection) greet() (net.Conn, error) {
 		c.mustUseTLS = required
 		return c, nil
 	}
+	if !c.memory.Connection.Take(tlsCost) {
+		return nil, c.server.noRoom(memory.ErrConnections)
+	}
 	config = config.Clone()
 	config.NextProtos = []string{"h2"}
 	secure := tls.Server(c, config)
@@ -96,7 +109,7 @@ func (c *connection) greet() (net.Conn, error) {
 
 func (s *Server) connect(socket net.Conn) (*connection, error) {
 	addr := socket.RemoteAddr().(*net.TCPAddr).AddrPort()
-	c := &connection{Conn: socket, server: s, addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), reading: semaphore.NewWeighted(maxReading)}
+	c := &connection{Conn: socket, server: s, addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -105,8 +118,17 @@ func (s *Server) connect(socket net.Conn) (*connection, error) {
 	case len(s.connections) >= s.options.Config.MaxConnections:
 		return nil, errTooManyConnections
 	}
+	var err error
+	if c.memory, err = s.options.Memory.Open(connectionCost, waitingAllowance); err != nil {
+		return nil, s.noRoom(err)
+	}
 	s.connections[c] = struct{}{}
 	return c, nil
+}
+
+func (s *Server) noRoom(cause error) error {
+	s.refusedLog.Do(func() { s.Logger.Warn("cannot accept a gRPC connection", "cause", cause) })
+	return cause
 }
 
 func (s *Server) closeConnections(which func(*connection) bool) {

@@ -105,10 +105,14 @@ func appendProperties(p message.Properties, m *pb.Message, kind pb.MessageType, 
 	return p, nil
 }
 
+func isPacked(m *pb.Message) bool {
+	return m.GetSystemProperties().GetBodyEncoding() == pb.Encoding_GZIP
+}
+
 // plainBody gives m's body as its application wrote it. No remoting client could unpack gzip.
 // With an error, it gives what it had unpacked by then.
 func plainBody(m *pb.Message, limit int) (body []byte, err error) {
-	if body = m.GetBody(); m.GetSystemProperties().GetBodyEncoding() == pb.Encoding_GZIP {
+	if body = m.GetBody(); isPacked(m) {
 		var r *gzip.Reader
 		if r, err = gzip.NewReader(bytes.NewReader(body)); err == nil {
 			body, err = io.ReadAll(io.LimitReader(r, int64(limit)+1))

@@ -26,12 +26,18 @@ type presented struct {
 	receipt                   string
 	attempt                   int32
 	offset                    int64
+	unreadable                bool
 }
 
 // present converts m, whose body it may alias. topic is m's, as the client names it.
 //
 // Whatever a remoting producer has sent, no SDK may fail on the result, as that would cost it the rest of the receive too.
 func (s *Server) present(m *message.Stored, topic *pb.Resource) *presented {
+	return s.presentUpTo(maxUnpacked, m, topic)
+}
+
+// presentUpTo marks a body that unpacks to more than limit as unreadable.
+func (s *Server) presentUpTo(limit int, m *message.Stored, topic *pb.Resource) *presented {
 	p := &presented{offset: m.Offset}
 	sys := &p.sys
 	p.Topic, p.SystemProperties = topic, sys
@@ -48,12 +54,12 @@ func (s *Server) present(m *message.Stored, topic *pb.Resource) *presented {
 		sys.DeadLetterQueue.MessageId = sys.MessageId
 	}
 	// Only a body that is not packed, with an MD5 in upper case, suits every SDK.
-	body, err := m.InflateUpTo(maxUnpacked)
+	body, err := m.InflateUpTo(limit)
 	sys.BodyEncoding, sys.BodyDigest, p.digest.Type = pb.Encoding_IDENTITY, &p.digest, pb.DigestType_MD5
 	if err == nil {
 		p.Body, p.digest.Checksum = body, fmt.Sprintf("%X", md5.Sum(body))
 	} else { // a push consumer fails a message whose digest is wrong, and does not show it to its listener
-		p.Body, p.digest.Checksum = m.Body, "UNREADABLE"
+		p.Body, p.digest.Checksum, p.unreadable = m.Body, "UNREADABLE", true
 		p.set(propUnreadable, text("the body cannot be unpacked: "+err.Error()))
 	}
 	return p

@@ -9,12 +9,12 @@ import (
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/core/internal/consuming/consume"
 	"github.com/tidemarkmq/tidemark/internal/message"
@@ -27,15 +27,14 @@ const (
 	lastAnswer = time.Second
 	// smallInbox is the largest reply that the SDKs for Node.js and Rust take. They have no setting for it.
 	smallInbox = 4 << 20
-	// maxAnswering bounds the messages that one connection has been given, and has not read.
-	maxAnswering = 128 << 20
-	// maxPooled is the largest buffer that is kept for another receive.
-	maxPooled = 256 << 10
+	// Only maxUnpacking bodies at a time are unpacked to more than smallUnpacked.
+	smallUnpacked = 64 << 10
+	maxUnpacking  = 2
+	// batchBuffer is the largest buffer that messages share.
+	batchBuffer = 64 << 10
 )
 
 var (
-	errUnread = status.Errorf(codes.ResourceExhausted, "the messages that this connection has not read would pass the limit of %d bytes", maxAnswering)
-
 	replyOK      = statusReply(ok)
 	replyNothing = statusReply(&pb.Status{Code: pb.Code_MESSAGE_NOT_FOUND, Message: "no new message"})
 )
@@ -49,7 +48,8 @@ type receiveStream = grpc.ServerStreamingServer[pb.ReceiveMessageResponse]
 // batch is the answer to one receive, as it was stored. It is converted later, without the client's lock.
 type batch struct {
 	messages []leased
-	bytes    []byte // the messages point into it, or into an array that it has outgrown
+	buffers  []*[]byte       // the messages point into them
+	account  *memory.Account // is charged for those
 	done     chan error
 }
 
@@ -62,20 +62,36 @@ var batches = sync.Pool{New: func() any { return &batch{done: make(chan error, 1
 
 // Add implements broker.Receiver.
 func (b *batch) Add(m *message.Stored, lease broker.Lease) {
-	own, at := leased{*m, lease}, len(b.bytes)
-	b.bytes = append(append(b.bytes, m.Properties...), m.Body...)
-	own.Properties, own.Body = b.bytes[at:at+len(m.Properties)], b.bytes[at+len(m.Properties):]
+	size := len(m.Properties) + len(m.Body)
+	if n := len(b.buffers); n == 0 || cap(*b.buffers[n-1])-len(*b.buffers[n-1]) < size {
+		buffer := newBuffer(max(size, min(len(b.messages)*size, batchBuffer)))
+		b.account.Add(cap(*buffer))
+		b.buffers = append(b.buffers, buffer)
+	}
+	last := b.buffers[len(b.buffers)-1]
+	own, at := leased{*m, lease}, len(*last)
+	*last = append(append(*last, m.Properties...), m.Body...)
+	own.Properties, own.Body = (*last)[at:at+len(m.Properties)], (*last)[at+len(m.Properties):]
 	b.messages = append(b.messages, own)
 }
 
 // Done implements broker.Receiver.
 func (b *batch) Done(err error) { b.done <- err }
 
-func (b *batch) release() {
-	if clear(b.messages); cap(b.bytes) <= maxPooled {
-		b.messages, b.bytes = b.messages[:0], b.bytes[:0]
-		batches.Put(b)
+// empty gives back what b holds. The cancel of its receive may keep b itself alive.
+func (b *batch) empty() {
+	for _, buffer := range b.buffers {
+		b.account.Release(cap(*buffer))
+		freeBuffer(buffer)
 	}
+	clear(b.messages)
+	clear(b.buffers)
+	b.messages, b.buffers, b.account = b.messages[:0], b.buffers[:0], nil
+}
+
+func (b *batch) release() {
+	b.empty()
+	batches.Put(b)
 }
 
 // ReceiveMessage gives messages from any of a topic's queues on this broker, whichever the request names.
@@ -93,6 +109,7 @@ func (s *Server) ReceiveMessage(req *pb.ReceiveMessageRequest, stream receiveStr
 		return stream.Send(statusReply(c.status(err)))
 	}
 	b, slot := batches.Get().(*batch), slot{r.Group, r.Topic, req.GetMessageQueue().GetId()}
+	b.account = &c.conn.memory.Replies
 	var cancel func()
 	if err := c.client.locked(func() (err error) {
 		c.client.confirm(slot, c.conn)
@@ -105,6 +122,7 @@ func (s *Server) ReceiveMessage(req *pb.ReceiveMessageRequest, stream receiveStr
 	}
 	if err := c.client.await(c.ctx, b.done); err != nil {
 		c.client.run(cancel) // b may be answered until then, so it is not used again
+		b.empty()
 		return stream.Send(statusReply(c.status(err)))
 	}
 	defer b.release()
@@ -128,7 +146,7 @@ func (s *Server) readReceive(c caller, req *pb.ReceiveMessageRequest) (r broker.
 	}
 	r = broker.ReceiveRequest{
 		ClientID: c.client.id, Filter: expression(req.GetFilterExpression()), MaxMessages: int(req.GetBatchSize()),
-		Wait: waitOf(c.ctx, req.GetLongPollingTimeout()), AttemptID: req.GetAttemptId(),
+		Wait: waitOf(c.ctx, req.GetLongPollingTimeout()), AttemptID: req.GetAttemptId(), Memory: c.conn.memory,
 	}
 	if r.Group, r.Topic, err = c.groupAndTopic(req.GetGroup(), req.GetMessageQueue().GetTopic()); err != nil {
 		return r, err
@@ -177,37 +195,43 @@ func waitOf(ctx context.Context, asked *durationpb.Duration) time.Duration {
 }
 
 func (s *Server) deliver(c caller, req *pb.ReceiveMessageRequest, r *broker.ReceiveRequest, b *batch, stream receiveStream) error {
-	var held int // the batch, and the largest body that has been unpacked from it
-	defer func() { c.conn.answering.Add(-int64(held)) }()
-	hold := func(bytes int) bool {
-		more := max(0, bytes-held)
-		held += more
-		return more == 0 || c.conn.answering.Add(int64(more)) <= maxAnswering
-	}
-	if !hold(len(b.bytes)) {
-		return errUnread
-	}
 	err := stream.Send(replyOK)
-	content := new(pb.ReceiveMessageResponse_Message)
-	reply := &pb.ReceiveMessageResponse{Content: content} // Send has encoded it when it returns
+	reply := &pb.ReceiveMessageResponse{Content: new(pb.ReceiveMessageResponse_Message)}
 	for i := 0; i < len(b.messages) && err == nil; i++ {
-		m := &b.messages[i]
-		p := s.present(&m.Stored, req.GetMessageQueue().GetTopic())
-		if len(p.Body) > len(m.Body) && !hold(len(b.bytes)+len(p.Body)) {
-			return errUnread
-		}
-		p.receipt, p.attempt = m.lease.String(), int32(m.lease.Attempt)
-		p.sys.ReceiptHandle, p.sys.DeliveryAttempt, p.sys.InvisibleDuration = &p.receipt, &p.attempt, req.GetInvisibleDuration()
-		if content.Message = &p.Message; len(p.Body) > smallInbox/2 && c.client.hasSmallInbox() && proto.Size(reply) > smallInbox {
-			s.withhold(c, r, m)
-		} else {
-			err = stream.Send(reply)
+		var encoded mem.Buffer
+		if encoded, err = s.encodeMessage(c, req, &b.messages[i], reply); encoded != nil {
+			err = stream.SendMsg(encoded)
+		} else if err == nil {
+			s.withhold(c, r, &b.messages[i])
 		}
 	}
 	if err != nil {
 		return err
 	}
 	return stream.Send(&pb.ReceiveMessageResponse{Content: &pb.ReceiveMessageResponse_DeliveryTimestamp{DeliveryTimestamp: timestamppb.Now()}})
+}
+
+// encodeMessage gives m as a reply, which it builds in scratch, or nil if that is too large for the client.
+func (s *Server) encodeMessage(c caller, req *pb.ReceiveMessageRequest, m *leased, scratch *pb.ReceiveMessageResponse) (mem.Buffer, error) {
+	if err := c.conn.awaitDrain(c.ctx); err != nil {
+		return nil, err
+	}
+	p := s.presentUpTo(smallUnpacked, &m.Stored, req.GetMessageQueue().GetTopic())
+	if p.unreadable {
+		if err := s.beginUnpacking(c.ctx); err != nil {
+			return nil, err
+		}
+		defer s.unpacking.Release(1)
+		p = s.present(&m.Stored, req.GetMessageQueue().GetTopic())
+	}
+	p.receipt, p.attempt = m.lease.String(), int32(m.lease.Attempt)
+	p.sys.ReceiptHandle, p.sys.DeliveryAttempt, p.sys.InvisibleDuration = &p.receipt, &p.attempt, req.GetInvisibleDuration()
+	content := scratch.Content.(*pb.ReceiveMessageResponse_Message)
+	defer func() { content.Message = nil }() // only what is encoded is counted, so nothing else may wait for the client
+	if content.Message = &p.Message; len(p.Body) > smallInbox/2 && c.client.hasSmallInbox() && proto.Size(scratch) > smallInbox {
+		return nil, nil
+	}
+	return c.conn.encode(scratch)
 }
 
 func (c *client) hasSmallInbox() bool { return c.language == "NODE_JS" || c.language == "RUST" }

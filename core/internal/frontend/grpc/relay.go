@@ -73,11 +73,9 @@ func (s *Server) relay(ctx context.Context, request any, call *grpc.UnaryServerI
 	if !ok {
 		return handle(ctx, request)
 	}
-	size := int64(proto.Size(request.(proto.Message)))
-	defer c.conn.sending.Add(-size)
-	if limit := int64(maxSending * s.largestSend()); c.conn.sending.Add(size) > limit {
-		return e.reply(c.status(refuse(pb.Code_TOO_MANY_REQUESTS, "this connection's calls that wait for another broker would pass the limit of %d bytes", limit))), nil
-	}
+	size := proto.Size(request.(proto.Message)) // it is encoded again
+	c.conn.memory.Requests.Add(size)
+	defer c.conn.memory.Requests.Release(size)
 	reply := e.reply(nil)
 	if err := s.passOn(ctx, to, call.FullMethod, request, reply); err != nil {
 		reply = e.reply(c.status(refuse(pb.Code_HA_NOT_AVAILABLE, "the call is for broker %s, which has not answered: %v", to.Broker.Name, err)))

@@ -20,12 +20,8 @@ import (
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
 )
 
-// What bounds the memory that requests take. One that is not yet being read holds no more than its stream's window.
-const (
-	maxReading = 8       // requests that one connection has half read
-	maxSending = 16      // times the largest request: the bodies of one connection that wait for the log
-	maxRequest = 1 << 20 // any request but a send; and what a send may have besides the largest body
-)
+// maxRequest bounds any request but a send, and what a send may have besides the largest body.
+const maxRequest = 1 << 20
 
 func connectionOf(ctx context.Context) *connection {
 	from, _ := peer.FromContext(ctx)
@@ -37,22 +33,36 @@ func (s *Server) service() *grpc.ServiceDesc {
 	desc := pb.MessagingService_ServiceDesc
 	desc.Methods, desc.Streams = slices.Clone(desc.Methods), slices.Clone(desc.Streams)
 	for i, method := range desc.Methods {
-		desc.Methods[i].Handler = func(service any, ctx context.Context, read func(any) error, intercept grpc.UnaryServerInterceptor) (reply any, err error) {
+		desc.Methods[i].Handler = func(service any, ctx context.Context, _ func(any) error, intercept grpc.UnaryServerInterceptor) (reply any, err error) {
 			defer s.survive(&err)
-			began := time.Now()
-			reply, err = method.Handler(service, ctx, func(request any) error { return inTurn(ctx, read, request) }, intercept)
-			s.timed(traffic.Call{Method: method.MethodName, Status: statusOf(reply)}, began, err)
-			return reply, err
+			began, conn := time.Now(), connectionOf(ctx)
+			if err = conn.beginCall(ctx); err == nil {
+				defer conn.endCall()
+				in := newIntake(ctx, conn)
+				defer in.recycle()
+				reply, err = method.Handler(service, ctx, in.readOnce, intercept)
+			}
+			if s.timed(traffic.Call{Method: method.MethodName, Status: statusOf(reply)}, began, err); err != nil {
+				return nil, err
+			}
+			return conn.encode(reply)
 		}
 	}
 	for i, method := range desc.Streams {
 		desc.Streams[i].Handler = func(service any, stream grpc.ServerStream) (err error) {
 			defer s.survive(&err)
-			if method.ClientStreams { // the telemetry stream, which lasts as long as its client
-				return method.Handler(service, stream)
+			began, conn := time.Now(), connectionOf(stream.Context())
+			if err := conn.beginCall(stream.Context()); err != nil {
+				return err
 			}
-			began, replies := time.Now(), &notingStatus{ServerStream: stream}
-			err = method.Handler(service, readInTurn{replies})
+			defer conn.endCall()
+			counted := &countedStream{ServerStream: stream, in: intake{ctx: stream.Context(), conn: conn}, single: !method.ClientStreams}
+			if method.ClientStreams { // the telemetry stream, which lasts as long as its client, and is read until that fails
+				return method.Handler(service, counted)
+			}
+			defer counted.in.release()
+			replies := &notingStatus{ServerStream: counted}
+			err = method.Handler(service, replies)
 			s.timed(traffic.Call{Method: method.StreamName, Status: replies.status, LongPoll: true}, began, err)
 			return err
 		}
@@ -68,33 +78,22 @@ func (s *Server) survive(err *error) {
 	}
 }
 
-// inTurn reads a request once its connection has room for that.
-func inTurn(ctx context.Context, read func(any) error, request any) error {
-	conn := connectionOf(ctx)
-	if err := conn.reading.Acquire(ctx, 1); err != nil {
-		return status.FromContextError(err).Err()
-	}
-	defer conn.reading.Release(1)
-	return read(request)
-}
-
-type readInTurn struct{ grpc.ServerStream }
-
-func (r readInTurn) RecvMsg(request any) error {
-	return inTurn(r.Context(), r.ServerStream.RecvMsg, request)
-}
-
 // codec refuses a request that would take far more memory than its size, before that is allocated.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(proto.Name)} }
 
+// Marshal passes on what connection.encode has made.
+func (c codec) Marshal(reply any) (mem.BufferSlice, error) {
+	if encoded, ok := reply.(mem.Buffer); ok {
+		return mem.BufferSlice{encoded}, nil
+	}
+	return c.CodecV2.Marshal(reply)
+}
+
 func (c codec) Unmarshal(data mem.BufferSlice, request any) error {
 	if data.Len() <= streamWindow {
 		return c.CodecV2.Unmarshal(data, request)
-	}
-	if _, send := request.(*pb.SendMessageRequest); !send && data.Len() > maxRequest {
-		return fmt.Errorf("the request has %d bytes, and the limit is %d", data.Len(), maxRequest)
 	}
 	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer whole.Free()

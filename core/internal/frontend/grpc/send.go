@@ -19,6 +19,8 @@ import (
 // maxEntries is the most messages in one send, and the most receipts in one ack.
 const maxEntries = 1024
 
+var errNoUnpacking = refuse(pb.Code_TOO_MANY_REQUESTS, "the broker has no memory to unpack the bodies just now; see memory.budget")
+
 // sending is one message on its way into the log.
 type sending struct {
 	broker.Receipt
@@ -50,7 +52,13 @@ func (s *Server) SendMessage(ctx context.Context, req *pb.SendMessageRequest) (*
 	}
 	reply, due := s.send(c, req)
 	if !due.IsZero() {
+		var bodies int
+		for _, m := range req.GetMessages() {
+			bodies += len(m.GetBody())
+		}
 		req.Reset() // so that the bodies do not wait with the call
+		c.conn.memory.Requests.Release(bodies)
+		defer c.conn.memory.Requests.Add(bodies) // its intake releases all of the request
 		c.delay(due)
 	}
 	return reply, nil
@@ -58,16 +66,15 @@ func (s *Server) SendMessage(ctx context.Context, req *pb.SendMessageRequest) (*
 
 // send also says when its reply is due, if the caller is over its quota. A rate refuses all of a request or nothing, since SDKs repeat all.
 func (s *Server) send(c caller, req *pb.SendMessageRequest) (_ *pb.SendMessageResponse, due time.Time) {
-	var size int64
-	for _, m := range req.GetMessages() {
-		size += int64(len(m.GetBody()))
-	}
-	defer c.conn.sending.Add(-size)
-	if limit := int64(maxSending * s.largestSend()); c.conn.sending.Add(size) > limit {
-		err := refuse(pb.Code_TOO_MANY_REQUESTS, "this connection's sends that wait for the log would pass the limit of %d bytes", limit)
-		return &pb.SendMessageResponse{Status: c.status(err)}, due
-	}
+	var unpacked int // the memory for that
+	defer func() { c.conn.memory.Requests.Release(unpacked) }()
 	started, room, letIn := make([]*sending, 0, 1), s.largestSend(), false
+	if slices.ContainsFunc(req.GetMessages(), isPacked) {
+		unpacked = room
+		if c.conn.memory.Requests.Add(unpacked); c.conn.memory.Requests.Overdrawn() {
+			return &pb.SendMessageResponse{Status: c.status(errNoUnpacking)}, due
+		}
+	}
 	for _, m := range req.GetMessages() {
 		one := sendings.Get().(*sending)
 		one.LetIn, one.AnswerAt = letIn, time.Time{}
@@ -82,6 +89,10 @@ func (s *Server) send(c caller, req *pb.SendMessageRequest) (_ *pb.SendMessageRe
 		}
 		room = max(0, room-len(one.request.Body)) // unpacked, the bodies must fit a request too
 		started = append(started, one)
+	}
+	if unpacked > 0 {
+		c.conn.memory.Requests.Release(room)
+		unpacked -= room
 	}
 	reply := &pb.SendMessageResponse{Entries: make([]*pb.SendResultEntry, len(started))}
 	for i, one := range started {

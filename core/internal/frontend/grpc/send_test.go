@@ -110,7 +110,7 @@ func TestEachMessageOfARequestHasItsOwnResult(t *testing.T) {
 	r.want(c.trySend(slices.Repeat([]*pb.Message{{}}, 1025)...).Status, pb.Code_BAD_REQUEST, "1025")
 	for want, messages := range map[string][]*pb.Message{
 		"more than 1024 entries": slices.Repeat([]*pb.Message{{}}, 500_000),
-		"larger than max":        {newMessage("t", strings.Repeat("x", 2<<20))},
+		"the limit is 2097152":   {newMessage("t", strings.Repeat("x", 2<<20))},
 	} {
 		if _, err := c.SendMessage(c.ctx(), &pb.SendMessageRequest{Messages: messages}); !strings.Contains(status.Convert(err).Message(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -6,6 +6,7 @@
 package grpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,10 +15,12 @@ import (
 	"time"
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/broker"
 	"github.com/tidemarkmq/tidemark/internal/config"
 )
@@ -45,6 +48,7 @@ var errStopping = refuse(pb.Code_HA_NOT_AVAILABLE, "the broker is stopping")
 // Options configure a Server.
 type Options struct {
 	Config *config.Config
+	Memory *memory.Budget // nil for one of its own, of the default size
 	// TLS is asked for each connection. With a configuration the client may use TLS; with required it must.
 	TLS func() (config *tls.Config, required bool)
 }
@@ -57,7 +61,10 @@ type Server struct {
 	storeHost   string
 	grpc        *grpc.Server
 	stopping    chan struct{}
+	codec       codec
+	unpacking   *semaphore.Weighted
 	withheldLog rate.Sometimes
+	refusedLog  rate.Sometimes
 	others      others
 	announced   announcements
 	running     sync.WaitGroup
@@ -71,18 +78,20 @@ type Server struct {
 
 // NewServer returns a server for b. The caller must call Shutdown.
 func NewServer(b *broker.Broker, options Options) *Server {
+	options.Memory = cmp.Or(options.Memory, memory.New(config.DefaultBudget))
 	s := &Server{
 		Broker: b, options: options, storeHost: b.StoreHost.String(), stopping: make(chan struct{}),
-		withheldLog: rate.Sometimes{Interval: time.Second},
+		withheldLog: rate.Sometimes{Interval: time.Second}, refusedLog: rate.Sometimes{Interval: 10 * time.Second},
+		codec: newCodec(), unpacking: semaphore.NewWeighted(maxUnpacking),
 		connections: map[*connection]struct{}{}, clients: map[clientKey]*client{},
 	}
 	s.grpc = grpc.NewServer(
 		grpc.Creds(greeter{server: s}), grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaders), grpc.MaxRecvMsgSize(s.largestSend()),
+		grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaders),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingAfter}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
-		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(newCodec()), grpc.UnaryInterceptor(s.relay),
+		grpc.NumStreamWorkers(workers), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(s.codec), grpc.UnaryInterceptor(s.relay),
 	)
 	s.grpc.RegisterService(s.service(), s)
 	s.running.Go(s.sweep)

@@ -26,8 +26,14 @@ const (
 // id. A delayed or half message has the topic and queue that it waits for, and offset 0.
 // Once it is delivered, its handle gives the message in the queue.
 func ByHandle(s *store.Store, handle int64) (message.Stored, error) {
-	return byHandle(handle, s.Read, func(key uint64, visit func(store.Record) bool) error {
-		return s.Find(key, time.Time{}, time.Time{}, visit)
+	return Within(nil, s, handle)
+}
+
+// Within is ByHandle, but fails with store.ErrNoRoom if room refuses the message.
+func Within(room store.Room, s *store.Store, handle int64) (message.Stored, error) {
+	read := func(handle int64) (store.Record, error) { return s.ReadWithin(room, handle) }
+	return byHandle(handle, read, func(key uint64, visit func(store.Record) bool) error {
+		return s.FindWithin(room, key, time.Time{}, time.Time{}, visit)
 	})
 }
 
@@ -79,10 +85,11 @@ func decode(r store.Record) (message.Stored, error) {
 // Query asks for the messages of a topic that have a key.
 type Query struct {
 	Topic      string
-	Key        string    // a unique key, or one word of KEYS
-	UniqueOnly bool      // pass over KEYS
-	Begin, End time.Time // of storing, both included
-	Limit      int       // MaxResults, if that is less or this is not positive
+	Key        string     // a unique key, or one word of KEYS
+	UniqueOnly bool       // pass over KEYS
+	Begin, End time.Time  // of storing, both included
+	Limit      int        // MaxResults, if that is less or this is not positive
+	Room       store.Room // may be nil
 }
 
 // ByKey returns the newest messages that fit q, newest first. A delayed or half
@@ -106,7 +113,7 @@ func byKey(s *store.Store, q Query, lookBeyond bool) (_ []message.Stored, more b
 		size          int
 		bad           error
 	)
-	err := s.Find(produce.KeyHash(q.Topic, []byte(q.Key)), q.Begin, q.End, func(r store.Record) bool {
+	err := s.FindWithin(q.Room, produce.KeyHash(q.Topic, []byte(q.Key)), q.Begin, q.End, func(r store.Record) bool {
 		r.Payload = bytes.Clone(r.Payload)
 		m, err := decode(r)
 		switch {

@@ -21,6 +21,8 @@ type reader struct {
 	scanned      format.Record
 	archive      archive.Reader
 	fetched      Watcher // set if it may not wait for the bucket
+	room         Room    // may be nil
+	large        *[]byte // has the reader's own buffer while bytes is a large one
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -32,7 +34,8 @@ func (s *Store) newReader() *reader {
 }
 
 func (rd *reader) close() {
-	rd.store, rd.paced, rd.relieved, rd.fetched = nil, false, false, nil
+	rd.returnLarge()
+	rd.store, rd.paced, rd.relieved, rd.fetched, rd.room = nil, false, false, nil, nil
 	readers.Put(rd)
 }
 
@@ -90,23 +93,39 @@ func (rd *reader) indexValue(seg *segment, key []byte) ([]byte, error) {
 
 // record reads and checks the record at place. r is valid until the next call.
 func (rd *reader) record(seg *segment, place format.Place, r *format.Record) error {
-	var recent bool
-	if rd.bytes, recent = rd.store.recent.record(rd.bytes[:0], place.Position()); !recent {
-		if rd.paced {
-			defer rd.rest(rd.beforeStall())
+	size, err := rd.copyRecord(seg, place, largeRecord)
+	if err == nil && size > largeRecord {
+		if rd.room != nil && !rd.room.Fits(size) {
+			return ErrNoRoom
 		}
-		err := rd.store.readBlock(seg, place.Block, func(block []byte) error {
-			rest := block[min(int(place.At), len(block)):]
-			rd.bytes = append(rd.bytes, rest[:min(format.RecordSize(rest), len(rest))]...)
-			return nil
-		})
-		if err != nil {
-			return rd.store.met(err)
-		}
+		rd.borrowLarge()
+		_, err = rd.copyRecord(seg, place, size)
 	}
-	err := rd.store.met(r.Decode(rd.bytes, place.Position()))
+	if err != nil {
+		return rd.store.met(err)
+	}
+	err = rd.store.met(r.Decode(rd.bytes, place.Position()))
 	r.Time = rd.store.corrections().correct(place.Position(), r.Time)
 	return err
+}
+
+// copyRecord gives the size of the record at place, and copies it unless that is over most.
+func (rd *reader) copyRecord(seg *segment, place format.Place, most int) (size int, err error) {
+	var recent bool
+	if rd.bytes, size, recent = rd.store.recent.record(rd.bytes[:0], place.Position(), most); recent {
+		return size, nil
+	}
+	if rd.paced {
+		defer rd.rest(rd.beforeStall())
+	}
+	err = rd.store.readBlock(seg, place.Block, func(block []byte) error {
+		rest := block[min(int(place.At), len(block)):]
+		if size = min(format.RecordSize(rest), len(rest)); size <= most {
+			rd.bytes = append(rd.bytes, rest[:size]...)
+		}
+		return nil
+	})
+	return size, err
 }
 
 // readBlock shows a block, unchecked, to use, which must not block.

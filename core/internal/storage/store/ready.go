@@ -11,7 +11,7 @@ func (unwatched) Wake() {}
 
 // ReadReady is Read, but fails with ErrFetching instead of waiting for the bucket, and wakes fetched when to try again.
 func (s *Store) ReadReady(handle int64, fetched Watcher) (Record, error) {
-	return s.read(handle, "", fetched)
+	return s.read(handle, "", fetched, nil)
 }
 
 // InLog reports whether the log reaches back to a handle.

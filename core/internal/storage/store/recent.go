@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
@@ -40,15 +41,18 @@ func (r *recentBytes) add(b []byte) {
 	}
 }
 
-// record copies the record at position into the empty dst, if the ring still has it.
-func (r *recentBytes) record(dst []byte, position int64) ([]byte, bool) {
+// record copies the record at position into the empty dst, if the ring still has it. Of one that is over most, it gives only the size.
+func (r *recentBytes) record(dst []byte, position int64, most int) (_ []byte, size int, ok bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if position < r.from {
-		return dst, false
+		return dst, 0, false
 	}
 	dst = r.read(dst, position, position+format.RecordHeader)
-	return r.read(dst, position+format.RecordHeader, position+int64(format.RecordSize(dst))), true
+	if size = format.RecordSize(dst); size <= most {
+		dst = r.read(slices.Grow(dst, max(size-len(dst), 0)), position+format.RecordHeader, position+int64(size))
+	}
+	return dst, size, true
 }
 
 func (r *recentBytes) read(dst []byte, from, to int64) []byte {

@@ -72,6 +72,7 @@ func (conn *connection) serve(req *transport.Request) {
 		conn.library = library{req.Language, int(req.Version)}
 		conn.second.Store(conn.VIP())
 		conn.session = conn.handlers.Broker.Open(conn, "remoting", req.Language.String(), int(req.Version), habitsOf(req.Language, int(req.Version)))
+		conn.session.Memory = &conn.Memory().Waiting
 	}
 	who, err := conn.authenticate(req)
 	switch pause := conn.pauseFor(who, req); {

@@ -34,6 +34,7 @@ func (h *Handlers) pop(c caller, req *transport.Request) error {
 		Group: r.Name("consumerGroup"), Topic: r.Name("topic"), MaxMessages: r.Int("maxMsgNums"),
 		Filter:    broker.Expression{Type: r.OptionalName("expType"), Text: r.OptionalName("exp")},
 		Invisible: durationOf(r.Int64("invisibleTime")), Wait: durationOf(r.OptionalInt64("pollTime", 0)), AttemptID: r.OptionalString("attemptId"),
+		Memory: c.conn.Memory(),
 	}
 	if r.OptionalInt("initMode", -1) == popFromFirst {
 		ask.From = pluginapi.FromFirst
@@ -79,7 +80,7 @@ type popAnswer struct {
 
 func (a *popAnswer) Add(m *message.Stored, lease broker.Lease) {
 	if a.body == nil {
-		a.body, a.token = transport.NewBuffer(), lease.Token
+		a.body, a.token = transport.NewBufferFor(len(m.Body)+len(m.Properties)), lease.Token
 	}
 	shown := *m
 	if shown.Reconsumed = int32(min(lease.Attempt-1, lastReconsume)); shown.Properties.Get(handleProperty) != nil {

@@ -23,6 +23,7 @@ func (h *Handlers) pull(c caller, req *transport.Request) error {
 		},
 		MaxMessages: r.Int("maxMsgNums"),
 		MaxBytes:    r.OptionalInt("maxMsgBytes", 0),
+		Memory:      consume.Memory{Tab: c.conn.Memory()},
 	}
 	pull.Probed = c.conn.probed[groups.QueueRef{Topic: pull.Topic, Queue: pull.Queue}]
 	if flags&remoting.PullCommit != 0 {
@@ -71,7 +72,7 @@ const maxSpareDeliveries = 64
 
 func (d *delivery) Add(m *message.Stored) {
 	if d.body == nil {
-		d.body = transport.NewBuffer()
+		d.body = transport.NewBufferFor(len(m.Body) + len(m.Properties))
 	}
 	d.body.B = remoting.AppendRecord(d.body.B, m, d.conn.handlers.StoreHost)
 	d.messages++

@@ -1,29 +1,34 @@
 package transport
 
 import (
-	"cmp"
 	"log/slog"
-	"slices"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
-// Limits over all connections.
+// What is charged to the budget for memory.
 const (
-	// largeFrameBudget is the memory for frames over largestRead that are still arriving. Others wait their turn.
-	largeFrameBudget = 256 << 20
-	// largeFrameRounds is how many sweeps each MiB of such a frame may take while others wait.
-	largeFrameRounds = 3
-	// unwrittenBudget is how much may wait unread before those who take none of theirs are disconnected.
-	unwrittenBudget = 128 << 20
+	// connectionCost is a connection's goroutine, its session and its allowances. tlsCost is what TLS adds.
+	connectionCost = 32 << 10
+	tlsCost        = 64 << 10
+	// waitingAllowance is enough for a connection's names, and a few held pulls.
+	waitingAllowance = 8 << 10
+	// slowCost is the stack of a task that Go has started.
+	slowCost = 16 << 10
 )
 
-// makeRoom is called before each read. If the frame in hand has filled an ordinary
-// buffer, it waits for the memory for all of that frame: with only a part each,
-// connections could wait for one another for ever.
+// largeFrameRounds is how many sweeps each MiB of a frame that has memory reserved may take while others wait.
+const largeFrameRounds = 3
+
+// Memory returns the connection's accounts.
+func (c *Conn) Memory() *memory.Tab { return c.memory }
+
+// makeRoom is called before each read. If the frame in hand has filled a buffer that cannot just grow,
+// it waits for the memory for all of that frame: with only a part each, connections could wait for one another for ever.
 func (c *Conn) makeRoom() error {
 	in := &c.in
-	if in.reserved > 0 || in.end-in.start < largestRead {
+	if in.reserved > 0 || in.buffer == nil || in.end-in.start < len(in.buffer.B) || in.grow() {
 		return nil
 	}
 	size, err := remoting.FrameSize(in.buffer.B[in.start:in.end])
@@ -34,15 +39,28 @@ func (c *Conn) makeRoom() error {
 	for classSize(class) < size {
 		class++
 	}
-	c.server.waiting.Add(1)
-	defer c.server.waiting.Add(-1)
-	if err := c.server.largeFrames.Acquire(c.ctx, int64(classSize(class))); err != nil {
+	claim := memory.Claim{Account: in.account}
+	defer claim.Release()
+	if err := claim.Await(c.ctx, classSize(class)); err != nil {
 		return err
 	}
 	in.move(class)
 	in.reserved = size
 	c.largeRounds.Store(1)
 	return nil
+}
+
+// grow moves to the next larger buffer, if that is an ordinary one and there is memory to spare.
+func (in *inbox) grow() bool {
+	size := classSize(in.class + 1)
+	if size > memory.Allowance {
+		if size > largestRead || !in.account.TakeSpare(size) {
+			return false
+		}
+		defer in.account.Release(size) // move counts it
+	}
+	in.move(in.class + 1)
+	return true
 }
 
 // noteArrival credits a large frame with the n bytes that have just been read.
@@ -59,43 +77,60 @@ func (c *Conn) noteArrival(n int) {
 // giveBack ends what makeRoom began, once the frame is handled or the connection closed.
 func (c *Conn) giveBack() {
 	if in := &c.in; in.reserved > 0 {
-		size := classSize(in.class)
 		c.request.Release()
 		in.release()
 		in.reserved = 0
 		c.largeRounds.Store(0)
-		c.server.largeFrames.Release(int64(size))
 	}
 }
 
-// evict disconnects those who keep memory from others. It runs at each sweep.
-func (s *Server) evict(conns []*Conn) {
-	type hoarder struct {
-		conn  *Conn
-		bytes int64
+// chargeNames pays for what the connection remembers from one request to the next, or has that forgotten.
+func (c *Conn) chargeNames() {
+	switch size := c.request.Remembers(); {
+	case size == c.names || c.again:
+	case size < c.names || c.memory.Waiting.Take(size-c.names):
+		c.memory.Waiting.Release(max(c.names-size, 0))
+		c.names = size
+	default:
+		c.request.Forget()
 	}
-	var stuck []hoarder
-	var unwritten int64
-	for _, c := range conns {
-		rounds := c.largeRounds.Load()
-		if rounds > 0 {
-			c.largeRounds.CompareAndSwap(rounds, rounds+1)
-		}
-		if rounds != 0 && max(rounds, c.stuckRounds.Load()) >= largeFrameRounds && s.waiting.Load() > 0 {
-			c.drop(slog.LevelWarn, "it is slow to finish a large frame, and others wait for the memory")
-		}
-		bytes := c.unwritten.Load()
-		unwritten += bytes
-		if bytes > 0 && c.stuckRounds.Add(1) > 1 {
-			stuck = append(stuck, hoarder{c, bytes})
+}
+
+// mustFlush reports whether the connection's goroutine should write before it makes more replies.
+func (c *Conn) mustFlush() bool { return c.unwritten.Load() >= flushAt || c.memory.Replies.Overdrawn() }
+
+// evictSender runs at each sweep.
+func (c *Conn) evictSender() {
+	rounds := c.largeRounds.Load()
+	if rounds > 0 {
+		c.largeRounds.CompareAndSwap(rounds, rounds+1)
+	}
+	if c.unwritten.Load() > 0 { // it may be that which keeps a whole frame from being given back
+		c.stuckRounds.Add(1)
+	}
+	if rounds != 0 && max(rounds, c.stuckRounds.Load()) >= largeFrameRounds && c.server.options.Memory.Requests.Wanted() {
+		c.drop(slog.LevelWarn, "it is slow to finish a large frame, and others wait for the memory")
+	}
+}
+
+// evictReaders runs at each memory.LookInterval.
+func (s *Server) evictReaders() {
+	if s.options.Memory.Replies.Used() == 0 {
+		return
+	}
+	for _, c := range s.Conns() {
+		if c.memory.Replies.Stalls(c.unread()) {
+			c.drop(slog.LevelWarn, "it does not read its replies, and others wait for the memory")
 		}
 	}
-	slices.SortFunc(stuck, func(a, b hoarder) int { return cmp.Compare(b.bytes, a.bytes) })
-	for _, h := range stuck {
-		if unwritten <= unwrittenBudget {
-			return
-		}
-		h.conn.drop(slog.LevelWarn, "it does not read its replies, and too many are waiting in all")
-		unwritten -= h.bytes
+}
+
+// unread is how much waits for the client, and not for the connection's goroutine to write it.
+func (c *Conn) unread() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.writing {
+		return 0
 	}
+	return c.unwritten.Load()
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -23,6 +24,7 @@ type Conn struct {
 	stream     net.Conn // what is read and written: socket, or TLS over it
 	remote     netip.AddrPort
 	vip        bool
+	memory     *memory.Tab
 	ctx        context.Context
 	cancel     context.CancelFunc
 	helpers    sync.WaitGroup // the writer, and what Go started
@@ -31,6 +33,7 @@ type Conn struct {
 	// Only the connection's goroutine uses these.
 	in         inbox
 	request    Request
+	names      int           // what has been charged for what request remembers
 	arrived    time.Duration // the uptime at its last read
 	stopping   bool
 	again      bool  // request is still to be handled, and points into in
@@ -68,9 +71,9 @@ type Conn struct {
 	finished    bool // the close hooks have been taken
 }
 
-func newConn(server *Server, id uint64, socket net.Conn) *Conn {
+func newConn(server *Server, id uint64, socket net.Conn, tab *memory.Tab) *Conn {
 	socket, vip := Unmark(socket)
-	c := &Conn{server: server, id: id, socket: socket, stream: socket, vip: vip, remote: addrPort(socket.RemoteAddr())}
+	c := &Conn{server: server, id: id, socket: socket, stream: socket, vip: vip, memory: tab, in: inbox{account: &tab.Requests}, remote: addrPort(socket.RemoteAddr())}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.changed.L = &c.mu
 	c.writeLater = func() {
@@ -128,14 +131,16 @@ func (c *Conn) Go(task func()) error {
 	if c.closed.Load() {
 		return ErrClosed
 	}
-	if c.slow >= maxSlow || c.server.slow.Load() >= maxSlowInAll {
+	if c.slow >= maxSlow || c.server.slow.Load() >= maxSlowInAll || c.memory.Waiting.Overdrawn() {
 		return ErrBusy
 	}
 	c.slow++
 	c.server.slow.Add(1)
+	c.memory.Waiting.Add(slowCost)
 	c.helpers.Go(func() {
 		c.guard(task)
 		c.server.slow.Add(-1)
+		c.memory.Waiting.Release(slowCost)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.slow--

@@ -56,13 +56,14 @@ func (c *Conn) delay(due time.Time, h remoting.Header, fields []remoting.Field) 
 	if d.answers = append(d.answers, delayedAnswer{due, size, refusal}); refusal {
 		d.refusals++
 	}
+	c.memory.Waiting.Add(size)
 	if c.server.delayed.Add(int64(size)); len(d.answers) == 1 || c.delaysTooMuch() {
 		c.releaseDue()
 	}
 }
 
 func (c *Conn) delaysTooMuch() bool {
-	return len(c.delayed.frames) > maxDelayed || c.server.delayed.Load() > maxDelayedInAll
+	return len(c.delayed.frames) > maxDelayed || c.server.delayed.Load() > maxDelayedInAll || c.memory.Waiting.Overdrawn()
 }
 
 // releaseDue moves answers to the outbox, and sets the timer for the next. The caller holds mu, and starts the writer.
@@ -80,6 +81,7 @@ func (c *Conn) releaseDue() {
 		}
 		d.frames, d.answers = d.frames[size:], d.answers[1:]
 		c.server.delayed.Add(-int64(size))
+		c.memory.Waiting.Release(size)
 	}
 	switch {
 	case len(d.answers) == 0:

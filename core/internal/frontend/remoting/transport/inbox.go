@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -22,6 +23,7 @@ func classSize(class int) int { return smallestRead << (2 * class) }
 // input has filled it, so memory follows what a client has sent, not what it
 // claims that it will.
 type inbox struct {
+	account    *memory.Account // is charged for buffer
 	buffer     *Buffer
 	class      int
 	start, end int  // buffer.B[start:end] is not yet handled
@@ -44,15 +46,14 @@ func (in *inbox) next() ([]byte, error) {
 	return pending[:size], nil
 }
 
-// space returns room for the next read, once next has run out of frames.
+// space returns room for the next read, once next has run out of frames and makeRoom has returned.
 func (in *inbox) space() []byte {
 	switch {
 	case in.reserved > 0:
 		return in.buffer.B[in.end:in.reserved]
 	case in.buffer == nil:
 		in.move(0)
-	case in.end-in.start == len(in.buffer.B), in.cramped && len(in.buffer.B) < largestRead:
-		in.move(in.class + 1)
+	case in.cramped && in.grow():
 	case in.start > 0:
 		in.start, in.end = 0, copy(in.buffer.B, in.buffer.B[in.start:in.end])
 	}
@@ -84,6 +85,7 @@ func (in *inbox) move(class int) {
 	if in.buffer != nil {
 		kept = copy(buffer.B, in.buffer.B[in.start:in.end])
 	}
+	in.account.Add(len(buffer.B))
 	in.release()
 	in.buffer, in.class, in.end = buffer, class, kept
 	in.large.Store(class > 0)
@@ -91,6 +93,7 @@ func (in *inbox) move(class int) {
 
 func (in *inbox) release() {
 	if in.buffer != nil {
+		in.account.Release(len(in.buffer.B))
 		readBuffers[in.class].Put(in.buffer)
 	}
 	in.buffer, in.class, in.start, in.end, in.cramped = nil, 0, 0, 0, false

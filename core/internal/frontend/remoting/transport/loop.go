@@ -41,6 +41,7 @@ func (c *Conn) run() {
 	c.giveBack()
 	c.request.Release()
 	c.in.release()
+	c.memory.Close()
 }
 
 func (c *Conn) serve() {
@@ -54,6 +55,7 @@ func (c *Conn) serve() {
 		if c.in.start == c.in.end && !c.again {
 			c.giveBack()
 		}
+		c.chargeNames()
 		spare = c.runTasks(spare)
 		c.flush()
 		switch {
@@ -103,7 +105,7 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 		if request.pending.kind == later {
 			c.charge()
 		}
-		if c.unwritten.Load() >= flushAt {
+		if c.mustFlush() {
 			c.endTurn()
 			c.flush()
 		}
@@ -112,7 +114,8 @@ func (c *Conn) handleFrames(handle Handler) (starved bool, err error) {
 }
 
 func (c *Conn) saturated() bool {
-	return c.paused || c.unanswered.Load() >= maxUnanswered || c.unansweredBytes.Load() >= maxUnansweredBytes
+	unanswered := c.unanswered.Load()
+	return c.paused || unanswered >= maxUnanswered || c.unansweredBytes.Load() >= maxUnansweredBytes || unanswered > 0 && c.memory.Waiting.Overdrawn()
 }
 
 // runTasks runs what has been posted. The list of tasks and spare take turns.
@@ -123,7 +126,7 @@ func (c *Conn) runTasks(spare []func()) []func() {
 	c.mu.Unlock()
 	for _, task := range tasks {
 		c.guard(task)
-		if c.unwritten.Load() >= flushAt {
+		if c.mustFlush() {
 			c.flush()
 		}
 	}

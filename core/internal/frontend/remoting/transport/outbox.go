@@ -3,6 +3,7 @@ package transport
 import (
 	"log/slog"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/tidemarkmq/tidemark/internal/remoting"
@@ -13,10 +14,14 @@ const (
 	copyBelow = 4 << 10
 	// maxPooled keeps the rare huge buffer from being held on to.
 	maxPooled = 8 << 20
+	// largeBody is about where replies of many messages end, and those of one begin.
+	largeBody = 1 << 20
+	// writeStep is the most that is written in one call, so that a slow reader is seen to get on.
+	writeStep = 256 << 10
 )
 
 // Bodies grow large and heads stay small, so they are pooled apart.
-var bodyBuffers, headBuffers sync.Pool
+var bodyBuffers, largeBuffers, headBuffers sync.Pool
 
 // Buffer is pooled memory in which to build a reply's body: append to B, then
 // pass the Buffer to ReplyBuffer, or Release it.
@@ -28,6 +33,16 @@ type Buffer struct {
 // NewBuffer returns an empty Buffer.
 func NewBuffer() *Buffer { return bufferFrom(&bodyBuffers) }
 
+// NewBufferFor returns an empty Buffer for messages of about that size, or more.
+func NewBufferFor(size int) *Buffer {
+	if size <= largeBody {
+		return NewBuffer()
+	}
+	b := bufferFrom(&largeBuffers)
+	b.B = slices.Grow(b.B, size+copyBelow)
+	return b
+}
+
 func bufferFrom(pool *sync.Pool) *Buffer {
 	if b, ok := pool.Get().(*Buffer); ok {
 		return b
@@ -37,7 +52,7 @@ func bufferFrom(pool *sync.Pool) *Buffer {
 
 // Release gives b back. It must not be used again.
 func (b *Buffer) Release() {
-	if cap(b.B) <= maxPooled {
+	if size := cap(b.B); size <= 4*flushAt || b.home == &bodyBuffers && size <= 2*largeBody || b.home == &largeBuffers && size <= maxPooled {
 		b.B = b.B[:0]
 		b.home.Put(b)
 	}
@@ -77,6 +92,7 @@ func (c *Conn) enqueue(h remoting.Header, body []byte, owner *Buffer, fields []r
 		tail.B = tail.B[:start]
 		size, err = 0, remoting.Errorf(remoting.SystemError, "a frame of %d bytes is over the limit of %d", size, remoting.MaxFrameSize)
 	case owner != nil && len(body) >= copyBelow:
+		c.memory.Replies.Add(cap(body) - len(body))
 		c.out.queued, owner = append(c.out.queued, owner), nil
 	default:
 		tail.B = append(tail.B, body...)
@@ -90,6 +106,7 @@ func (c *Conn) enqueue(h remoting.Header, body []byte, owner *Buffer, fields []r
 
 // noteUnwritten counts what has been added to the outbox. The caller holds mu.
 func (c *Conn) noteUnwritten(size int) {
+	c.memory.Replies.Add(size)
 	if c.unwritten.Add(int64(size)) > maxUnwritten {
 		// Closing waits for the socket's users, which the caller must not.
 		c.helpers.Go(func() {
@@ -121,7 +138,7 @@ func (c *Conn) flush() {
 		c.writing = false
 		c.startWriter()
 	}
-	for c.writing && c.unwritten.Load() >= pauseUnwritten && !c.closed.Load() {
+	for c.writing && (c.unwritten.Load() >= pauseUnwritten || c.memory.Replies.Overdrawn()) && !c.closed.Load() {
 		c.changed.Wait()
 	}
 }
@@ -143,26 +160,17 @@ func (c *Conn) writeOnce() {
 	o.queued = o.spare
 	c.mu.Unlock()
 
-	var err error
-	if len(buffers) == 1 {
-		_, err = c.stream.Write(buffers[0].B)
-	} else {
-		o.vector = o.vector[:0]
-		for _, b := range buffers {
-			o.vector = append(o.vector, b.B)
-		}
-		o.sending = o.vector // WriteTo uses up its receiver
-		_, err = o.sending.WriteTo(c.stream)
-		clear(o.vector)
-	}
-	if err != nil {
+	if err := c.write(buffers); err != nil {
 		c.drop(slog.LevelDebug, err)
 	}
-	size := 0
+	size, slack := 0, 0
 	for _, b := range buffers {
-		size += len(b.B)
+		if size += len(b.B); b.home != &headBuffers {
+			slack += cap(b.B) - len(b.B)
+		}
 		b.Release()
 	}
+	c.memory.Replies.Release(size + slack)
 	clear(buffers)
 
 	c.mu.Lock()
@@ -170,4 +178,38 @@ func (c *Conn) writeOnce() {
 	c.unwritten.Add(-int64(size))
 	c.stuckRounds.Store(0)
 	c.changed.Signal()
+}
+
+// write is for whoever is writing.
+func (c *Conn) write(buffers []*Buffer) error {
+	o, gathered := &c.out, 0
+	for _, b := range buffers {
+		for rest := b.B; len(rest) > 0; {
+			n := min(len(rest), writeStep-gathered)
+			o.vector, rest, gathered = append(o.vector, rest[:n]), rest[n:], gathered+n
+			if gathered == writeStep {
+				if err := c.writeVector(gathered); err != nil {
+					return err
+				}
+				gathered = 0
+			}
+		}
+	}
+	return c.writeVector(gathered)
+}
+
+func (c *Conn) writeVector(size int) (err error) {
+	o := &c.out
+	switch len(o.vector) {
+	case 0:
+	case 1:
+		_, err = c.stream.Write(o.vector[0])
+	default:
+		o.sending = o.vector // WriteTo uses up its receiver
+		_, err = o.sending.WriteTo(c.stream)
+	}
+	clear(o.vector)
+	o.vector = o.vector[:0]
+	c.memory.Replies.Moved(size)
+	return err
 }

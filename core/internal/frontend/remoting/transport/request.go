@@ -74,6 +74,10 @@ func (r *Request) Hold() (Pending, bool) {
 // Detach calls Later and returns a copy of the request that stays valid, to be
 // answered in its place from any goroutine.
 func (r *Request) Detach() *Request {
+	if p := &r.pending; !p.detached {
+		p.detached = true
+		p.conn.memory.Waiting.Add(int(p.size))
+	}
 	return &Request{Command: *r.Clone(), pending: r.Later()}
 }
 
@@ -89,14 +93,14 @@ const (
 // and answered exactly once, from any goroutine. Answering never blocks, and
 // does nothing once the connection has closed.
 type Pending struct {
-	conn           *Conn
-	due            time.Time // see At
-	arrived        time.Duration
-	code           remoting.Code
-	opaque, size   int32
-	kind           pendingKind
-	binary, oneway bool
-	dropped        bool
+	conn              *Conn
+	due               time.Time // see At
+	arrived           time.Duration
+	code              remoting.Code
+	opaque, size      int32
+	kind              pendingKind
+	binary, oneway    bool
+	dropped, detached bool
 }
 
 // Conn returns the connection that the request came on.
@@ -125,6 +129,12 @@ func (p Pending) Drop() {
 
 func (p Pending) answer(code remoting.Code, remark string, body []byte, owner *Buffer, fields []remoting.Field) {
 	c := p.conn
+	if p.detached {
+		c.memory.Waiting.Release(int(p.size))
+	}
+	if owner == nil && len(body) > flushAt && c.memory.Replies.Overdrawn() { // only messages have memory reserved for them
+		code, remark, body, fields = remoting.SystemBusy, "too many replies have not been read; see memory.budget", nil, nil
+	}
 	p.count(code)
 	c.mu.Lock()
 	defer c.mu.Unlock()

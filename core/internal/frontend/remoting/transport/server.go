@@ -19,10 +19,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/core/internal/base/traffic"
+	"github.com/tidemarkmq/tidemark/internal/config"
 )
 
 // Limits of one connection.
@@ -53,8 +54,9 @@ type Handler func(*Request)
 
 // Options configure a Server. Zero means the default.
 type Options struct {
-	IdleTimeout    time.Duration // a connection that sends nothing for this long is closed; 120 s
-	MaxConnections int           // further ones are closed at once; 50,000
+	IdleTimeout    time.Duration  // a connection that sends nothing for this long is closed; 120 s
+	MaxConnections int            // further ones are closed at once; 50,000
+	Memory         *memory.Budget // one of its own, of the default size
 	Logger         *slog.Logger
 	Requests       *traffic.Requests // is told how long each request took
 
@@ -76,9 +78,6 @@ type Server struct {
 	stopping chan struct{}
 	running  sync.WaitGroup // every goroutine but those that a Conn waits for itself
 
-	largeFrames *semaphore.Weighted
-	waiting     atomic.Int64 // for largeFrames
-
 	mu        sync.Mutex
 	stopped   bool
 	listeners []net.Listener
@@ -92,8 +91,8 @@ func NewServer(open func(*Conn) Handler, options Options) *Server {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, 120*time.Second)
 	options.MaxConnections = cmp.Or(options.MaxConnections, 50_000)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Memory = cmp.Or(options.Memory, memory.New(config.DefaultBudget))
 	s := &Server{options: options, open: open, turns: newTurns(), stopping: make(chan struct{}), conns: map[uint64]*Conn{}}
-	s.largeFrames = semaphore.NewWeighted(largeFrameBudget)
 	s.running.Go(s.sweep)
 	return s
 }
@@ -188,8 +187,12 @@ func (s *Server) Admit(socket net.Conn) error {
 	if len(s.conns) >= s.options.MaxConnections {
 		return errors.New("the limit on connections is reached")
 	}
+	tab, err := s.options.Memory.Open(connectionCost, waitingAllowance)
+	if err != nil {
+		return err
+	}
 	s.lastID++
-	c := newConn(s, s.lastID, socket)
+	c := newConn(s, s.lastID, socket, tab)
 	s.conns[c.id] = c
 	s.running.Go(func() {
 		c.run()
@@ -204,17 +207,20 @@ func (s *Server) Admit(socket net.Conn) error {
 // buffers. Counting its rounds spares every read a clock and a deadline.
 func (s *Server) sweep() {
 	period := min(s.options.IdleTimeout/4, 2*time.Second)
-	ticker := time.NewTicker(period)
+	ticker, looks := time.NewTicker(period), time.NewTicker(memory.LookInterval)
 	defer ticker.Stop()
+	defer looks.Stop()
 	for {
 		select {
 		case <-s.stopping:
 			return
+		case <-looks.C:
+			s.evictReaders()
+			continue
 		case <-ticker.C:
 		}
-		conns := s.Conns()
-		s.evict(conns)
-		for _, c := range conns {
+		for _, c := range s.Conns() {
+			c.evictSender()
 			silence := time.Duration(c.quietRounds.Add(1)-1) * period
 			if silence >= s.options.IdleTimeout {
 				c.drop(slog.LevelDebug, "it has been silent for too long")

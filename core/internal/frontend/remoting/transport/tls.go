@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/tidemarkmq/tidemark/core/internal/base/memory"
 	"github.com/tidemarkmq/tidemark/internal/remoting"
 )
 
@@ -28,6 +29,9 @@ func (c *Conn) greet() error {
 	if config == nil || first[0] != tlsHandshake {
 		c.mustUseTLS = required
 		return nil
+	}
+	if !c.memory.Connection.Take(tlsCost) {
+		return memory.ErrConnections
 	}
 	secure := tls.Server(replayed{c.socket, io.MultiReader(bytes.NewReader(bytes.Clone(first)), c.socket)}, config)
 	c.in.release()

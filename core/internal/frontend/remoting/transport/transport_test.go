@@ -234,6 +234,7 @@ func TestReadingPausesWhileTooMuchIsUnanswered(t *testing.T) {
 	}
 }
 
+// Limit: Replies that one client has not read
 func TestAClientThatDoesNotRead(t *testing.T) {
 	const requests = 200 // whose replies are far over maxUnwritten
 	large := make([]byte, 1<<20)
