@@ -11,7 +11,7 @@ import (
 	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
 )
 
-// Limit: Connections
+// Limit: gRPC connections
 // Limit: Clients: producer and consumer objects
 func TestAtFullSizeConnectionsAndClients(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *Server) {
