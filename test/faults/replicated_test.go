@@ -34,6 +34,7 @@ type layout struct {
 	fsync, replication, more string   // storage.fsync; more keys for [replication]; more sections
 	size                     int      // 3 unless given
 	parents                  []string // of each node's data
+	release                  string   // the program of all nodes but the first, if it is an earlier one
 	balanced                 bool     // all nodes advertise one address, at a load balancer
 }
 
@@ -65,7 +66,9 @@ func startReplicated(r *rig, l layout) *replicated {
 		if l.parents != nil {
 			parent = l.parents[i]
 		}
-		s.house(n, parent)
+		if s.house(n, parent); i > 0 && l.release != "" {
+			n.Binary, n.GRPC = l.release, "" // it has no such key
+		}
 	}
 	r.must(set.Start())
 	s.persist("create the topic", func() error {
