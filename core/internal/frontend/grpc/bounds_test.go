@@ -1,7 +1,6 @@
 package grpc
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -25,7 +24,7 @@ func inBubble(t *testing.T, play func(*testing.T, *Server)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := broker.New(broker.Parts{Logger: slog.New(slog.DiscardHandler), ProducerConns: producerconns.NewRegistry()})
 		s := NewServer(b, Options{Config: config.Default(), TLS: func() (*tls.Config, bool) { return nil, false }})
-		defer func() { mt.Must(t, s.Shutdown(context.Background())) }()
+		defer func() { mt.Must(t, s.Shutdown(t.Context())) }()
 		play(t, s)
 	})
 }

@@ -152,8 +152,11 @@ func TestUnreadLimit(t *testing.T) {
 		conn, unread, paused := s.Conns()[0], 0, 0
 		for synctest.Wait(); conn.Send(1, body) == nil; synctest.Wait() {
 			// A read that is already under way takes one more request.
-			if unread += len(body); paused == 0 && (!isRead() || !isRead()) {
-				paused = unread
+			unread += len(body)
+			for range 2 {
+				if paused == 0 && !isRead() {
+					paused = unread
+				}
 			}
 		}
 		if paused != 4<<20 || unread < 64<<20-len(body) || unread > 64<<20 {
