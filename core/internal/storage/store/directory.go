@@ -56,7 +56,7 @@ func (s *Store) claimDir() (err error) {
 	return s.finishInstall()
 }
 
-func lockDir(dir string) (*os.File, error) {
+func lockDir(dir string) (*disk.Locked, error) {
 	lock, err := disk.Lock(dir)
 	if errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("%w; stop that one, or choose another directory", ErrInUse)

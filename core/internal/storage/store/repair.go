@@ -47,7 +47,7 @@ func Repair(ctx context.Context, o Options, progress Progress) (*Report, error) 
 	if v.checkpoint.Damage != nil {
 		need += 2 * disk.Usage(v.path(stateDir))
 	}
-	if free, err := disk.Free(v.lock); err == nil && free < need {
+	if free, err := disk.Free(v.lock.File); err == nil && free < need {
 		return &v.Report, fmt.Errorf("%w: the repair needs %d MiB, and %d MiB are free", ErrDiskFull, need>>20, free>>20)
 	}
 	return &v.Report, v.repair(ctx)
@@ -97,7 +97,7 @@ func (v *verifier) repair(ctx context.Context) error {
 }
 
 // finishRebuild has recovery index and seal what a repair or a restore has written, and deletes some state keys.
-func finishRebuild(o Options, lock *os.File, level int, keys [][]byte) error {
+func finishRebuild(o Options, lock *disk.Locked, level int, keys [][]byte) error {
 	if err := errors.Join(disk.WriteFile(filepath.Join(o.Dir, statusName), status{}.append(nil)), writeLevel(o.Dir, level)); err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func restoreInto(ctx context.Context, o Options, r io.Reader, progress Progress,
 }
 
 // restore writes FORMAT last, so that no broker takes what an interrupted one leaves.
-func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progress Progress, fence bool) (*BackupHead, error) {
+func restore(ctx context.Context, o *Options, lock *disk.Locked, r io.Reader, progress Progress, fence bool) (*BackupHead, error) {
 	files := fileRestorer{dir: filepath.Join(o.Dir, archiveDir)}
 	checkpoint, err := state.Build(filepath.Join(o.Dir, stateDir), o.Logger)
 	if err != nil {
@@ -130,7 +130,7 @@ func restore(ctx context.Context, o *Options, lock *os.File, r io.Reader, progre
 		progress(done, total)
 	}
 	head, err := readBackup(ctx, r, counted, func(kind format.FrameKind, content []byte, at int64) error {
-		if free, err := disk.Free(lock); err == nil && free < lastReserve+int64(len(content))+toCome {
+		if free, err := disk.Free(lock.File); err == nil && free < lastReserve+int64(len(content))+toCome {
 			return fmt.Errorf("%w: about %d MiB are yet to come, and %d MiB are free", ErrDiskFull, toCome>>20, free>>20)
 		}
 		switch kind {

@@ -61,7 +61,7 @@ func (s *Store) awaitSpace(size int64) error {
 
 // measureFree looks at the free space, and drops or lays the ballast to suit.
 func (s *Store) measureFree() int64 {
-	free, err := s.opts.Free(s.lock)
+	free, err := s.opts.Free(s.lock.File)
 	switch {
 	case err != nil:
 		return s.free.Load()

@@ -89,7 +89,7 @@ func (o *Options) fill() error {
 // Store is an open data directory. It is safe for concurrent use.
 type Store struct {
 	opts       Options
-	lock       *os.File
+	lock       *disk.Locked
 	offline    bool // the lock is the caller's
 	status     *statusFile
 	recovery   Recovery
@@ -150,7 +150,7 @@ type Store struct {
 func Open(o Options) (*Store, error) { return openLocked(o, nil) }
 
 // openLocked is Open, for repair and restore too, which hold the lock already and go on holding it.
-func openLocked(o Options, held *os.File) (*Store, error) {
+func openLocked(o Options, held *disk.Locked) (*Store, error) {
 	if err := o.fill(); err != nil {
 		return nil, err
 	}

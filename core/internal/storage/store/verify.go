@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemarkmq/tidemark/core/internal/storage/store/disk"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/format"
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store/state"
 )
@@ -46,7 +47,7 @@ func Verify(ctx context.Context, o Options, progress Progress) (*Report, error) 
 type verifier struct {
 	Report
 	opts  Options
-	lock  *os.File
+	lock  *disk.Locked
 	level int // 0 if FORMAT is unreadable
 
 	repairs     repairs

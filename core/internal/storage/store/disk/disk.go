@@ -18,9 +18,17 @@ var ErrLocked = errors.New("locked")
 // TempSuffix marks a file that WriteFile had not finished.
 const TempSuffix = ".tmp"
 
+// Locked is a directory that is open and locked.
+type Locked struct{ *os.File }
+
+// Close releases the lock, even while a child process that is being started has a copy of the descriptor.
+func (l *Locked) Close() error {
+	return errors.Join(syscall.Flock(int(l.Fd()), syscall.LOCK_UN), l.File.Close())
+}
+
 // Lock takes an exclusive lock on dir itself, so that a refusal writes
-// nothing. Closing the file, or the end of the process, releases it.
-func Lock(dir string) (*os.File, error) {
+// nothing. Close, or the end of the process, releases it.
+func Lock(dir string) (*Locked, error) {
 	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err
@@ -32,7 +40,7 @@ func Lock(dir string) (*os.File, error) {
 		}
 		return nil, &fs.PathError{Op: "lock", Path: dir, Err: err}
 	}
-	return f, nil
+	return &Locked{f}, nil
 }
 
 // Writable reports why files cannot be made in dir, without making one.
