@@ -20,8 +20,11 @@ var popSeeds = flag.Int("pop-seeds", 150, "how many random histories of receivin
 
 // TestRandomHistoriesOfReceiving holds POP to its promises while members, filters, modes, resets and crashes come and go.
 func TestRandomHistoriesOfReceiving(t *testing.T) {
-	deliveries := 0
-	for seed := range *popSeeds {
+	deliveries, seeds := 0, *popSeeds
+	if testing.Short() {
+		seeds = 15
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			h := newHistory(t, seed)
 			for range 250 {

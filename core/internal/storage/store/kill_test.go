@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "filler:", filler(os.Getenv(fillerDir), size))
 		os.Exit(1)
 	}
+	if flag.Parse(); testing.Short() {
+		*kills, *damages, *archiveDamages, *archiveSeeds = 3, 6, 3, 1
+	}
 	os.Exit(m.Run())
 }
 

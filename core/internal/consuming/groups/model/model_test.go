@@ -20,6 +20,13 @@ var (
 	mostFails = flag.Int64("failures", 1, "stop once this many seeds have failed")
 )
 
+func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		*seedCount = 60
+	}
+	m.Run()
+}
+
 func TestPromises(t *testing.T) {
 	if *oneSeed != 0 {
 		if _, v := run(*oneSeed, os.Stdout, nil); v != nil {
