@@ -80,7 +80,7 @@ func (n nuisance) begin(t testing.TB) (b *harness.Broker, wrote *atomic.Int64, r
 	b = capped(t, "[memory]", `budget = "768MiB"`) // as in a container of that size
 	conn := open(t, b.Address)
 	for range 8 {
-		must(t, send(t, conn, remoting.SendMessageV2, "big", make([]byte, 200<<10), nil))
+		must(t, send(t, conn, remoting.SendMessageV2, "big", make([]byte, 900<<10), nil)) // so that one unread reply for each of a crowd overfills their pool
 	}
 	wrote = new(atomic.Int64)
 	var crowd sync.WaitGroup
