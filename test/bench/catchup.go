@@ -77,7 +77,7 @@ func timeCatchUp(ctx context.Context, leader, follower *harness.Node, end int64,
 	memory := make([][]int64, len(nodes))
 	if err := poll(ctx, func() (bool, error) {
 		for i, n := range nodes {
-			size, err := anonymousBytes(n.Pid())
+			size, err := harness.AnonymousBytes(n.Pid())
 			if err != nil {
 				return false, fmt.Errorf("measuring %s: %w\n%s", n.Name, err, n.Log())
 			}

@@ -12,6 +12,7 @@ import (
 	v2 "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
 
 	"github.com/tidemarkmq/tidemark/internal/cli/bench"
+	"github.com/tidemarkmq/tidemark/test/harness"
 )
 
 // inFlightTarget is the most anonymous memory that Tidemark may need with a million messages in flight.
@@ -90,7 +91,7 @@ func (r *runner) runInFlight(ctx context.Context) error {
 		if memory = s.memory(); err != nil {
 			return err
 		}
-		fmt.Printf(layout, format(float64(count))+" messages in flight", format(float64(memory)/1e6)+" MB", format(float64(s.total(residentBytes))/1e6)+" MB")
+		fmt.Printf(layout, format(float64(count))+" messages in flight", format(float64(memory)/1e6)+" MB", format(float64(s.total(harness.ResidentBytes))/1e6)+" MB")
 	}
 	// None came twice. That the oldest receipt is still good shows that the broker has not just forgotten them.
 	err = errors.Join(g.ack(g.consumers[0], first, func() error { return nil }), g.consumers[0].finish(), s.err)

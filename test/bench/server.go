@@ -153,7 +153,7 @@ func newName() string { return "bench-" + rand.Text()[:8] }
 
 func (s *server) cpu() time.Duration { return time.Duration(s.total(processorNanos)) }
 
-func (s *server) memory() int64 { return s.total(anonymousBytes) }
+func (s *server) memory() int64 { return s.total(harness.AnonymousBytes) }
 
 func (s *server) total(of func(pid int) (int64, error)) (sum int64) {
 	pids, err := s.pids()

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,23 +13,6 @@ func processorNanos(pid int) (int64, error) {
 	var spent unix.Timespec
 	err := unix.ClockGettime(int32(^pid<<3|scheduled), &spent)
 	return spent.Nano(), err
-}
-
-// anonymousBytes is resident memory that no file backs, which the kernel cannot just drop.
-func anonymousBytes(pid int) (int64, error) { return statusBytes(pid, "RssAnon:") }
-
-// residentBytes also counts the pages of mapped files.
-func residentBytes(pid int) (int64, error) { return statusBytes(pid, "VmRSS:") }
-
-func statusBytes(pid int, label string) (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), label)
-	var kib int64
-	_, err = fmt.Sscan(rest, &kib)
-	return kib << 10, err
 }
 
 // forget drops a file from the page cache.

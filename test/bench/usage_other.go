@@ -8,8 +8,4 @@ var errNeedsLinux = errors.New("this needs Linux")
 
 func processorNanos(int) (int64, error) { return 0, errNeedsLinux }
 
-func anonymousBytes(int) (int64, error) { return 0, errNeedsLinux }
-
-func residentBytes(int) (int64, error) { return 0, errNeedsLinux }
-
 func forget(string) error { return errNeedsLinux }

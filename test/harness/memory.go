@@ -8,6 +8,23 @@ import (
 	"time"
 )
 
+// AnonymousBytes is a process's resident memory that no file backs, which the kernel cannot just drop. It needs Linux.
+func AnonymousBytes(pid int) (int64, error) { return statusBytes(pid, "RssAnon:") }
+
+// ResidentBytes also counts the pages of mapped files.
+func ResidentBytes(pid int) (int64, error) { return statusBytes(pid, "VmRSS:") }
+
+func statusBytes(pid int, label string) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), label)
+	var kib int64
+	_, err = fmt.Sscan(rest, &kib)
+	return kib << 10, err
+}
+
 // WatchMemory samples the broker's anonymous memory, on Linux, until peak is called. That gives the most that it has seen, in MiB.
 func (b *Broker) WatchMemory() (peak func() (float64, error)) {
 	var (
@@ -15,19 +32,14 @@ func (b *Broker) WatchMemory() (peak func() (float64, error)) {
 		err     error
 		running sync.WaitGroup
 	)
-	file, stop := fmt.Sprintf("/proc/%d/status", b.Pid()), make(chan struct{})
+	pid, stop := b.Pid(), make(chan struct{})
 	running.Go(func() {
 		for {
-			var status []byte
-			if status, err = os.ReadFile(file); err != nil {
+			var now int64
+			if now, err = AnonymousBytes(pid); err != nil {
 				return
 			}
-			var kib float64
-			_, line, _ := strings.Cut(string(status), "RssAnon:")
-			if _, err = fmt.Sscan(line, &kib); err != nil {
-				return
-			}
-			most = max(most, kib/1024)
+			most = max(most, float64(now)/(1<<20))
 			select {
 			case <-stop:
 				return

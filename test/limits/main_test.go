@@ -3,7 +3,6 @@ package limits
 import (
 	"context"
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"testing"
@@ -56,10 +55,6 @@ func number(text []byte, name string) (float64, error) {
 
 // memory returns the MiB that a process has in RAM, apart from files that the kernel can drop.
 func memory(pid int) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	kib, err := number(status, "RssAnon")
-	return kib / 1024, err
+	bytes, err := harness.AnonymousBytes(pid)
+	return float64(bytes) / (1 << 20), err
 }

@@ -7,19 +7,11 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tidemarkmq/tidemark/core/internal/storage/store"
 	mt "github.com/tidemarkmq/tidemark/core/internal/testing/messagingtest"
 )
-
-func cpuTime(b *testing.B) time.Duration {
-	var usage syscall.Rusage
-	mt.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
 
 // BenchmarkSend reports the whole process's CPU time per 1 KiB send, with 256 in
 // flight, from the checks to the acknowledgement. It leaves out the network. Each
@@ -44,7 +36,7 @@ func BenchmarkSend(b *testing.B) {
 			})
 			b.ReportAllocs()
 			b.ResetTimer()
-			start := cpuTime(b)
+			start := mt.CPU(b)
 			for i := range b.N {
 				var number [8]byte
 				binary.BigEndian.PutUint64(number[:], uint64(i))
@@ -66,7 +58,7 @@ func BenchmarkSend(b *testing.B) {
 			for range cap(inFlight) {
 				inFlight <- struct{}{}
 			}
-			b.ReportMetric(float64(cpuTime(b)-start)/float64(b.N), "cpu-ns/send")
+			b.ReportMetric(float64(mt.CPU(b)-start)/float64(b.N), "cpu-ns/send")
 		})
 	}
 }
