@@ -310,12 +310,11 @@ func (g *Group) pull(qr *queueReader, p *Pull) Grant {
 // choiceAttempts is enough held pulls to outlast the 30 seconds in which a new connection sends its heartbeat.
 const choiceAttempts = 3
 
-// lostItsChoice reports whether p comes from a consumer that was told to choose a start that only it knows, and
+// lostItsChoice reports whether p comes from a consumer that is set to a start that only it knows, and
 // has taken a failed query for an offset. It is made to drop the queue and ask again.
 func (g *Group) lostItsChoice(qr *queueReader, p *Pull) bool {
 	c := qr.conn
-	if p.Offset >= 0 || qr.queue.Open().Choosing == nil || qr.pulls > choiceAttempts ||
-		c.habits.MayNeverChoose || g.clientOf(c).From != pluginapi.FromTimestamp {
+	if p.Offset >= 0 || qr.pulls > choiceAttempts || c.habits.MayNeverChoose || g.clientOf(c).From != pluginapi.FromTimestamp {
 		return false
 	}
 	if !p.waitedLeftOut {

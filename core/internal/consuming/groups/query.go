@@ -105,6 +105,7 @@ func (g *Group) letChoose(qr *queueReader) Answer {
 	if !qr.pulled || !qr.conn.seeks() {
 		qr.progress = progress{choices: qr.choices, told: unknown, last: unknown, next: unknown}
 		qr.stale = false
+		qr.retaken++ // a held pull is from its last choice, and would share its number with the next
 	}
 	qr.asked = true
 	return Choose

@@ -36,7 +36,7 @@ type queueReader struct {
 	badPull        badPull
 	handsOverUntil time.Time
 	gaveUp         time.Time // when its connection began to receive the topic instead; zero if it has not
-	retaken        uint32    // rises when it takes the queue again, and waits for its earlier pulls to end
+	retaken        uint32    // rises when it takes the queue again, which ends its earlier pulls
 }
 
 func (g *Group) queueReader(c *conn, q *queue) *queueReader {

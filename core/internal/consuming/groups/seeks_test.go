@@ -198,3 +198,51 @@ func TestAClientsOwnStartIsHonouredHoweverSlowThePolicy(t *testing.T) {
 		})
 	}
 }
+
+func TestAPullFromAnEarlierChoiceIsNotServed(t *testing.T) {
+	r := newRig(t)
+	p, works := r.join(pullBeat("a", "*")), r.policy.ResolveStart
+	r.policy.ResolveStart = func(context.Context, pluginapi.StartFacts) ([]pluginapi.Start, error) { return nil, errors.New("down") }
+	ask := func(pull *Pull) Grant {
+		grant, err := r.Pull(p, pull)
+		r.must(err)
+		r.drain()
+		return grant
+	}
+	// It takes the queue twice, and chooses its end each time.
+	var pulls []*Pull
+	for _, end := range []int64{100, 108} {
+		r.topics["T"][0].hi = end
+		if _, form := r.query(p); form != Choose {
+			t.Fatalf("got answer %d", form)
+		}
+		pulls = append(pulls, &Pull{Topic: "T", Offset: end, Commit: -1, Lite: true})
+		ask(pulls[len(pulls)-1])
+	}
+	r.policy.ResolveStart = works
+	r.pass(time.Second)
+	ask(pulls[1])
+	r.wantPosition(100)
+	if got := ask(pulls[0]); got.Action != Void {
+		t.Errorf("the pull that nobody waits for gets %+v", got)
+	}
+	if got := ask(pulls[1]); got.Action != Read || got.Offset != 100 {
+		t.Errorf("the pull that the client waits for gets %+v, and should read from 100", got)
+	}
+}
+
+func TestAFailedQueryDoesNotReplaceAClientsTimeAfterACrash(t *testing.T) {
+	r, hb := newRig(t), beat("a", "T", "*")
+	hb.From = pluginapi.FromTimestamp
+	r.join(hb)
+	r.crash() // before it was stored that the client had been told to choose
+	p := r.join(hb)
+	if got := r.pull(p, -1, 0); got.Action != Hold {
+		t.Fatalf("the pull gets %+v", got)
+	}
+	if _, form := r.query(p); form != Choose {
+		t.Fatalf("asking again gets answer %d; decisions: %v", form, r.reasons())
+	}
+	r.pull(p, 40, 10)
+	r.wantPosition(40)
+}

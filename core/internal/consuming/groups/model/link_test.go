@@ -200,7 +200,7 @@ const pullBatch = 4
 
 // servePull follows consume's pull step by step.
 func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer func(pullResult)) {
-	w := &waiter{link: l, queue: q}
+	w, asked := &waiter{link: l, queue: q}, p.Offset
 	w.try = func(last bool) bool {
 		for {
 			result, grant := pullResult{code: failed}, groups.Grant{Action: groups.Void}
@@ -212,6 +212,9 @@ func (l *link) servePull(q *queue, p *groups.Pull, sub *subscription, answer fun
 				}
 			}
 			result.next, result.serial = grant.Offset, l.next()
+			if q.reset && p.Filter != nil && p.Offset < asked { // it may yet commit the offset that it was given before the reset
+				q.droppedTo = max(q.droppedTo, asked)
+			}
 			switch grant.Action {
 			case groups.Skip:
 				result.code = skipped
