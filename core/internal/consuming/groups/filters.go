@@ -128,8 +128,12 @@ func (g *Group) FilterStarted(call *FilterCall, policy string, starts []pluginap
 	t.Place(call.lanes, d, call.Facts)
 	g.version++
 	for qr := range t.readers {
-		g.bind(qr)
-		if q := qr.queue; q.Started() && (qr.asked || qr.pulled) && !qr.stale && !qr.seeking && !q.Reached(&qr.assignment.Reader, qr.next) {
+		q, former := qr.queue, qr.former
+		if g.bind(qr); !q.Started() || !qr.asked && !qr.pulled || qr.stale || qr.seeking {
+			continue
+		}
+		// A lane that takes over from "*" counts as served as far as that was, perhaps to another member.
+		if !q.Reached(&qr.assignment.Reader, qr.next) || former != nil && qr.missed(former) {
 			q.RaiseFence("")
 			g.markStale(qr)
 		}

@@ -237,3 +237,18 @@ func TestARewindByCommitMovesNoLaneForward(t *testing.T) {
 	r.must(r.Commit(r.connect(), "T", 0, 90, true))
 	r.wantLanes("map[tag a:80 tag b:90]")
 }
+
+func TestAMemberThatGainsATagGoesBackForWhatAnotherWasServed(t *testing.T) {
+	r := newRig(t)
+	all := r.reader(beat("all", "T", "*"))
+	r.pull(all, 80, 10) // and it leaves with those in hand
+	r.Unregister(all, "all")
+	p := r.join(beat("b", "T", "b"))
+	r.query(p)
+	r.pull(p, 80, 10)
+	r.commit(p, 90)
+	r.must(r.Heartbeat(p, beat("b", "T", "b || c")))
+	r.drain()
+	r.commit(p, 90)
+	r.wantLanes("map[*:80 tag b:90 tag c:80]")
+}

@@ -106,7 +106,7 @@ func (g *Group) lock(ref QueueRef, want *lock, room *int) bool {
 		return false
 	}
 	// Owners are stored, so that a restart gives no queue to a second client.
-	g.out.locks, g.out.wake = true, g.out.wake || inLine != nil
+	g.out.locks, g.out.wake = true, g.out.wake || inLine != nil || g.everMixed
 	g.locks[ref] = slices.Insert(slices.DeleteFunc(g.locks[ref], func(l *lock) bool { return l == inLine }), 0, want)
 	return true
 }

@@ -159,3 +159,23 @@ func TestALateUnlockDoesNotFreeAQueueThatWasTakenUpAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestAMemberWhoseTurnHasEndedIsServedOnlyUnderANewLock(t *testing.T) {
+	r := newRig(t)
+	old := r.reader(beat("old", "T", "a"))
+	r.wantLock(old, "old", true)
+	wider := r.join(beat("wider", "T", "a || b"))
+	r.wantLock(wider, "wider", false)
+	r.pass(time.Second)
+	r.wantLock(wider, "wider", true)
+	r.Unlock("wider", firstQueue)
+	r.Unregister(wider, "wider")
+	r.pass(time.Second)
+	if r.pullAction(old, 80) != Hold { // it has yet to learn that its lock is gone
+		t.Error("it is served while another of its team could take the lock")
+	}
+	r.wantLock(old, "old", true)
+	if !r.Ready().Wake || r.pullAction(old, 80) != Read {
+		t.Error("its pull is not woken and served once it has the lock")
+	}
+}

@@ -26,6 +26,7 @@ type queueReader struct {
 	queue *queue
 
 	assignment *assignment
+	former     *assignment    // with which it last read, while assignment waits for its lanes' starts
 	filter     *filter.Filter // of its last pull, if that and not its team says what it wants
 	version    uint64         // the group's when assignment was chosen
 
@@ -112,6 +113,9 @@ func (g *Group) bind(qr *queueReader) {
 		return
 	}
 	qr.assignment = r
+	if qr.former = cmp.Or(qr.former, old); !r.waits() {
+		qr.former = nil
+	}
 	if old == nil || r == old || !q.Started() {
 		return
 	}

@@ -89,7 +89,7 @@ func (g *Group) lockOf(qr *queueReader) *lock {
 	return nil
 }
 
-// awaitsTurn reports whether qr is orderly, and the queue is, or is about to be, another team's.
+// awaitsTurn reports whether qr is orderly, and has lost the queue, or that is about to be another team's.
 // Its client goes on pulling until it next tries to renew its lock.
 func (g *Group) awaitsTurn(qr *queueReader) bool {
 	r := qr.assignment
@@ -108,6 +108,9 @@ func (g *Group) awaitsTurn(qr *queueReader) bool {
 		return true
 	}
 	ref, mine := QueueRef{qr.queue.topic.Name(), qr.queue.ID()}, lock{team: r.team.subs.key, filter: r.filter}
+	if qr.conn.orderly && own == nil && !slices.ContainsFunc(g.locks[ref], func(l *lock) bool { return !l.claim && l.client == qr.conn.client.ID }) {
+		return true // the lock may go to another of its team at any moment
+	}
 	// Until it renews its lock on this connection, a member is known only by its team.
 	ours := own != nil || slices.ContainsFunc(g.locks[ref], func(l *lock) bool { return !l.claim && l.team == mine.team && !l.ending })
 	return slices.ContainsFunc(g.locks[ref], func(l *lock) bool {
