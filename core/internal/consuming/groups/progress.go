@@ -34,6 +34,9 @@ func (qr *queueReader) seeks(p *Pull) bool {
 		return true
 	case !c.seeks() || at < 0 || qr.pulls == 0 && qr.choices > 0 && qr.told == unknown:
 		return false
+	case p.Lite && !p.Probed && qr.asked && qr.pulls == 0:
+		// Two of its threads ask for the offset, so it may go by an earlier answer than the last.
+		return !follows && q.Started() && q.Replaying() && at < q.Horizon(&qr.assignment.Reader)
 	case qr.pulls > 0 || qr.asked:
 		// An application that has been told of a move, and still pulls elsewhere, means to.
 		return !follows || qr.stale && qr.redirects > 0 && c.byHand(p) && at != qr.told

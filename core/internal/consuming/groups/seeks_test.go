@@ -246,3 +246,24 @@ func TestAFailedQueryDoesNotReplaceAClientsTimeAfterACrash(t *testing.T) {
 	r.pull(p, 40, 10)
 	r.wantPosition(40)
 }
+
+func TestAPullAtAnEarlierAnswerIsNoSeek(t *testing.T) {
+	for probed, want := range map[bool]int64{false: 95, true: 80} {
+		r := newRig(t)
+		p := r.replace(r.reader(beat("a", "T", "a || b")), "b")
+		r.pull(p, 80, 15)
+		r.commit(p, 95)
+		r.restart()
+		p = r.connect()
+		lowest, _ := r.query(p) // its tags are not known yet
+		r.must(r.Heartbeat(p, pullBeat("lite", "b")))
+		r.drain()
+		own, _ := r.query(p) // on another of its threads
+		if lowest != 80 || own != 95 {
+			t.Fatalf("it is told %d and %d", lowest, own)
+		}
+		if got := r.serve(p, Pull{Topic: "T", Offset: lowest, Commit: -1, Lite: true, Probed: probed}, 5); got.Action != Read || got.Offset != want {
+			t.Errorf("having asked where the queue begins: %t; got %+v, want to read from %d", probed, got, want)
+		}
+	}
+}
