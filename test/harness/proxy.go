@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tidemarkmq/tidemark/internal/client"
@@ -104,7 +105,17 @@ func awaitCluster(nameServer string) error {
 func (p *Proxy) confFile() string { return filepath.Join(p.Dir, "rmq-proxy.json") }
 
 // Restart kills the proxy if it is running, and returns once it serves again.
-func (p *Proxy) Restart() error {
+// It ends if one of its first requests takes 3 s, as on a busy machine, and is then started anew.
+func (p *Proxy) Restart() (err error) {
+	for range 5 {
+		if err = p.boot(); err == nil || !strings.Contains(err.Error(), "create system broadcast topic") {
+			break
+		}
+	}
+	return err
+}
+
+func (p *Proxy) boot() error {
 	p.Kill()
 	log := filepath.Join(p.Dir, "proxy.log")
 	err := os.WriteFile(log, nil, 0o600)
