@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -69,5 +70,13 @@ func TestStockSpringCloudStream(t *testing.T) {
 	app := &client{s: s, process: jvm, name: "orders"}
 	harness.Must(app.call(driver.Request{Op: "start"}))(s) // answered once its bindings have started
 	app.awaitOnly(app.sendRound("", "order")...)
-	s.awaitCommit(2)
+	s.eventually(func() error { // each of the application's threads has its own turn of the queues
+		committed := 0
+		for queue := range 4 {
+			reply := s.ask(s.address, reqQueryOffset, fields{"consumerGroup": s.group, "topic": s.topic, "queueId": queue, "setZeroIfNotFound": false}, nil)
+			offset, _ := strconv.Atoi(reply.Fields["offset"]) // an empty queue may have none
+			committed += offset
+		}
+		return unless(committed >= 8, "%d messages are committed, not 8", committed)
+	})
 }
