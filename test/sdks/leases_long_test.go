@@ -45,18 +45,19 @@ func TestOnlyAnUnacknowledgedMessageReturns(t *testing.T) {
 }
 
 func TestInvisibilityCanBeChanged(t *testing.T) {
+	const first, extended = 3 * brief, 4 * brief // several calls must fit in the first, on a busy machine too
 	each(t, full(), func(s *scene) {
 		s.create(normal, 1)
 		producer, consumer := s.producer(), s.consumer(sdk.Simple)
 		producer.send(s.message("longer"), s.message("acknowledged"))
-		got := consumer.receive(2, brief)
+		got := consumer.receive(2, first)
 		longer, acknowledged := with(got, "longer")[0], with(got, "acknowledged")[0]
-		s.check(consumer.change(acknowledged, brief+1))
+		s.check(consumer.change(acknowledged, first+1))
 		s.check(consumer.ack(acknowledged)) // with the handle that the change gave
 		since := time.Now()
-		s.check(consumer.change(longer, 2*brief))
+		s.check(consumer.change(longer, extended))
 		got = consumer.receive(1, long)
-		s.returned(got, longer, since, 2*brief)
+		s.returned(got, longer, since, extended)
 
 		since = time.Now()
 		s.check(consumer.change(got[0], 2))
