@@ -21,7 +21,11 @@ func newCluster() *cobra.Command {
 
 func showUnreached(p *page, list []adminapi.Unreached) {
 	for _, u := range list {
-		p.line("Broker %s could not be reached, and is left out: %s", u.Broker, u.Error)
+		if u.Broker == "" {
+			p.line("This may not be the whole cluster: %s.", u.Error)
+		} else {
+			p.line("Broker %s could not be reached, and is left out: %s", u.Broker, u.Error)
+		}
 	}
 }
 

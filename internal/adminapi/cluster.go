@@ -1,6 +1,6 @@
 package adminapi
 
-// Unreached is a broker whose part of an answer is missing.
+// Unreached is a broker whose part of an answer is missing. Without a name, it stands for any that are not known because no name server answered.
 type Unreached struct {
 	Broker string `json:"broker"`
 	Error  string `json:"error"`

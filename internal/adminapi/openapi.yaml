@@ -653,7 +653,7 @@ components:
         reason: {type: string}
         warning: {type: string}
     Unreached:
-      description: "Unreached is a broker whose part of an answer is missing."
+      description: "Unreached is a broker whose part of an answer is missing. Without a name, it stands for any that are not known because no name server answered."
       type: object
       additionalProperties: false
       required: [broker, error]

@@ -127,3 +127,19 @@ func TestRegisteringNeedsAnAdministrator(t *testing.T) {
 	b.Kill()
 	s.run(a, "lag", "broker-b could not be reached")
 }
+
+func TestCommandsSayThatNoNameServerAnswered(t *testing.T) {
+	s := begin(t)
+	names := s.start("names")
+	a := s.join("broker-a", names.NameServer)
+	s.create(a.Address, "orders", 1, 1)
+	s.veteran(a, "g", "orders")
+	const doubt = "no name server answered, so any broker that broker-a has not met is left out"
+	if out := s.run(a, "explain g"); strings.Contains(out, doubt) {
+		t.Errorf("while the name server is up:\n%s", out)
+	}
+	names.Kill()
+	for _, line := range []string{"explain g", "lag g", "group list", "reset g --topic orders --to earliest", "group delete g", "topic delete orders"} {
+		s.run(a, line, doubt)
+	}
+}

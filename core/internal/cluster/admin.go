@@ -11,15 +11,15 @@ import (
 // An operator's question goes from broker to broker by the clients' port, since an admin port is usually on loopback.
 
 // Tidemarks names the other brokers of this cluster that are not known to be Apache's, whether they are up or not.
-func (m *Member) Tidemarks(ctx context.Context) []string {
-	m.survey(ctx)
-	var names []string
+// The list is not complete if no name server answered: it then has only the brokers that this one has met.
+func (m *Member) Tidemarks(ctx context.Context) (names []string, complete bool) {
+	complete = m.surveyPatiently(ctx)
 	for _, b := range m.known() {
 		if !b.Apache && b.Cluster == m.self.Cluster {
 			names = append(names, b.Name)
 		}
 	}
-	return names
+	return names, complete
 }
 
 // Others names all other brokers of this cluster, as they were last seen. It asks nobody.

@@ -45,13 +45,28 @@ type view struct {
 
 // survey brings the brokers up to date, and returns what the listed name servers said.
 func (m *Member) survey(ctx context.Context) []view {
-	ctx, cancel := context.WithTimeout(ctx, nameServerTimeout)
+	return m.surveyOver(ctx, m.pool, nameServerTimeout)
+}
+
+// surveyPatiently reports whether a name server answered, and waits longer if none does at once.
+// That takes connections of its own, since the quick surveys close theirs when they give up.
+func (m *Member) surveyPatiently(ctx context.Context) bool {
+	if listsItsOwn := len(m.externalLinks()) < len(m.NameServers); len(m.survey(ctx)) > 0 || listsItsOwn || len(m.NameServers) == 0 {
+		return true
+	}
+	own := newPool(m.Dial)
+	defer own.close()
+	return len(m.surveyOver(ctx, own, callTimeout)) > 0
+}
+
+func (m *Member) surveyOver(ctx context.Context, conns *pool, timeout time.Duration) []view {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	links := m.externalLinks()
 	views := make([]view, len(links))
 	each(links, func(i int, l *link) {
 		// A link reports its own name server's failures.
-		if m.pool.call(ctx, l.address, remoting.GetClusterInfo, nil, &views[i].info) == nil {
+		if conns.call(ctx, l.address, remoting.GetClusterInfo, nil, &views[i].info) == nil {
 			views[i].address = l.address
 			if m.replicated() && m.holder(views[i].info) != m.self.Address {
 				l.recheck.Store(true)

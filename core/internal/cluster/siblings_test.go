@@ -188,8 +188,9 @@ func TestASiblingsNameServerIsTheLeadersOwn(t *testing.T) {
 		must(t, r.store.Ascend("cluster/sibling/", store.PrefixEnd("cluster/sibling/"), func(string, []byte) bool { noted = true; return false }))
 		return noted
 	})
-	if routed, others := first.Routes.Brokers(), first.Tidemarks(t.Context()); len(routed) != 1 || len(others) > 0 {
-		t.Errorf("the leader knows %v and %v", routed, others)
+	others, complete := first.Tidemarks(t.Context())
+	if routed := first.Routes.Brokers(); len(routed) != 1 || len(others) > 0 || !complete {
+		t.Errorf("the leader knows %v and %v; complete: %t", routed, others, complete)
 	}
 	stop()
 	lose()

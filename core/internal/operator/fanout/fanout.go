@@ -26,7 +26,7 @@ import (
 
 // Cluster reaches the other brokers. See cluster.Member.
 type Cluster interface {
-	Tidemarks(ctx context.Context) []string
+	Tidemarks(ctx context.Context) (names []string, complete bool)
 	Others() []string
 	Apaches() []string
 	PrepareTopic(topics.Config) error
@@ -161,9 +161,20 @@ func (s *Service) local(ctx context.Context, r request) (a answer) {
 // scopeOf gives the scope of the token with which an operator asks.
 func scopeOf(ctx context.Context) *access.Scope { return access.TokenOf(ctx).Scope }
 
-// everyone names this broker, and then the others.
-func (s *Service) everyone(ctx context.Context) []string {
-	return append([]string{s.Broker}, s.Cluster.Tidemarks(ctx)...)
+// everyone names this broker, and then the others. If there may be more, unmet says so.
+func (s *Service) everyone(ctx context.Context) (brokers []string, unmet []adminapi.Unreached) {
+	others, complete := s.Cluster.Tidemarks(ctx)
+	if !complete {
+		unmet = []adminapi.Unreached{{Error: "no name server answered, so any broker that " + s.Broker + " has not met is left out"}}
+	}
+	return append([]string{s.Broker}, others...), unmet
+}
+
+// askEveryone puts r to all brokers. The first answer is this one's.
+func (s *Service) askEveryone(ctx context.Context, r request) ([]answer, []adminapi.Unreached) {
+	brokers, unmet := s.everyone(ctx)
+	answers, missed := s.ask(ctx, brokers, r)
+	return answers, append(missed, unmet...)
 }
 
 // ask puts r to some brokers at once. The answers keep their order.
@@ -215,14 +226,17 @@ func nowhere(answers []answer, missed []adminapi.Unreached) error {
 		refusal = *answers[0].Refusal
 	}
 	for _, m := range missed {
-		refusal.Message += fmt.Sprintf("; %s could not be reached: %s", m.Broker, m.Error)
+		if refusal.Message += "; "; m.Broker != "" {
+			refusal.Message += m.Broker + " could not be reached: "
+		}
+		refusal.Message += m.Error
 	}
 	return &refusal
 }
 
 // Forget has every broker stop expecting one that is gone for good.
 func (s *Service) Forget(ctx context.Context, broker string) (adminapi.Forgotten, error) {
-	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: forget, Name: broker})
+	answers, missed := s.askEveryone(ctx, request{Verb: forget, Name: broker})
 	result := adminapi.Forgotten{Broker: broker}
 	for _, a := range answers {
 		if a.Refusal == nil {

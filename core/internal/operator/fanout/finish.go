@@ -168,15 +168,12 @@ func (s *Service) round(ctx context.Context, p *progress, r request) []adminapi.
 	if r.Verb == apply && p.refusal != nil {
 		clear(p.answered)
 	}
-	return s.stillExpected(ctx, p, waiting)
+	return s.stillExpected(p, waiting)
 }
 
 // stillExpected leaves out of the move each broker that has been forgotten, since it will never answer.
-func (s *Service) stillExpected(ctx context.Context, p *progress, waiting []adminapi.Unreached) (expected []adminapi.Unreached) {
-	if waiting == nil {
-		return nil
-	}
-	known := s.everyone(ctx)
+func (s *Service) stillExpected(p *progress, waiting []adminapi.Unreached) (expected []adminapi.Unreached) {
+	known := append(s.Cluster.Others(), s.Broker)
 	for _, u := range waiting {
 		if slices.Contains(known, u.Broker) {
 			expected = append(expected, u)

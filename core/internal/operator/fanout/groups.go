@@ -32,7 +32,7 @@ func unite(names, more []string) []string {
 
 // Groups lists the groups of all brokers that a name or a pattern selects, each with its whole lag.
 func (s *Service) Groups(ctx context.Context, filter string) adminapi.Groups {
-	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: listGroups})
+	answers, missed := s.askEveryone(ctx, request{Verb: listGroups})
 	sums := map[string]*adminapi.GroupSummary{}
 	for _, a := range answers {
 		if a.Refusal != nil {
@@ -56,7 +56,7 @@ func (s *Service) Groups(ctx context.Context, filter string) adminapi.Groups {
 
 // Group gives this broker's part of a group, with the cluster's totals and the other brokers' parts.
 func (s *Service) Group(ctx context.Context, name string) (adminapi.Group, error) {
-	answers, missed := s.ask(ctx, s.everyone(ctx), request{Verb: showGroup, Name: name, Scope: scopeOf(ctx)})
+	answers, missed := s.askEveryone(ctx, request{Verb: showGroup, Name: name, Scope: scopeOf(ctx)})
 	own := answers[0]
 	if own.Refusal != nil && !own.absent() {
 		return adminapi.Group{}, own.Refusal

@@ -15,8 +15,7 @@ import (
 // unreachable is a cluster whose other broker, b, does not answer.
 type unreachable struct{ Cluster }
 
-func (unreachable) Tidemarks(context.Context) []string { return []string{"b"} }
-func (unreachable) Others() []string                   { return []string{"b"} }
+func (unreachable) Others() []string { return []string{"b"} }
 
 func (unreachable) Call(context.Context, string, any, any) error { return errors.New("it is down") }
 

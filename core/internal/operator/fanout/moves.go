@@ -17,6 +17,8 @@ type wish struct {
 	Request request  `json:"request"`
 	Brokers []string `json:"brokers"`
 	Several bool     `json:"several,omitempty"` // the cluster has more than one, so answers name theirs
+
+	Unmet []adminapi.Unreached `json:"unmet,omitempty"` // set if it is for all brokers, and Brokers may lack some
 }
 
 // move is a wish in exact offsets.
@@ -46,9 +48,10 @@ func (s *Service) Reset(ctx context.Context, group string, r adminapi.ResetReque
 	if r.Broker != "" || r.Queue != nil {
 		only := cmp.Or(r.Broker, s.Broker)
 		if !slices.Contains(w.Brokers, only) {
-			return adminapi.Plan{}, adminapi.NotFound("the cluster has no Tidemark called %.127q, only %.500v", only, w.Brokers)
+			absent := adminapi.NotFound("the cluster has no Tidemark called %.127q, only %.500v", only, w.Brokers)
+			return adminapi.Plan{}, nowhere([]answer{{Refusal: s.Classify(absent)}}, w.Unmet)
 		}
-		w.Brokers = []string{only}
+		w.Brokers, w.Unmet = []string{only}, nil
 	}
 	return s.grant(ctx, w, r.Execute, by)
 }
@@ -72,9 +75,9 @@ func (s *Service) Undo(ctx context.Context, id string, execute bool, by string) 
 	}
 	at := slices.IndexFunc(answers, func(a answer) bool { return a.Refusal == nil })
 	if at < 0 {
-		return adminapi.Plan{}, nowhere(answers, missed)
+		return adminapi.Plan{}, nowhere(answers, append(missed, w.Unmet...))
 	}
-	w.Request.Parts, w.Brokers = answers[at].Parts, slices.Sorted(maps.Keys(answers[at].Parts))
+	w.Request.Parts, w.Brokers, w.Unmet = answers[at].Parts, slices.Sorted(maps.Keys(answers[at].Parts)), nil
 	for _, broker := range w.Brokers {
 		if w.Request.Parts[broker] == pending {
 			return adminapi.Plan{}, adminapi.Conflict("%s cannot be undone until %s has done its part, or has been forgotten; a reset can move the group meanwhile", id, broker)
@@ -84,9 +87,9 @@ func (s *Service) Undo(ctx context.Context, id string, execute bool, by string) 
 }
 
 func (s *Service) everywhere(ctx context.Context, r request) wish {
-	brokers := s.everyone(ctx)
+	brokers, unmet := s.everyone(ctx)
 	r.Scope = scopeOf(ctx)
-	return wish{Request: r, Brokers: brokers, Several: len(brokers) > 1}
+	return wish{Request: r, Brokers: brokers, Several: len(brokers) > 1, Unmet: unmet}
 }
 
 // grant plans a wish on all its brokers first, so that what one would refuse moves nothing on any.
@@ -113,6 +116,7 @@ func (s *Service) plan(ctx context.Context, w wish, uncounted bool) (move, error
 	r := w.Request
 	r.Uncounted = uncounted
 	answers, missed := s.ask(ctx, w.Brokers, r)
+	missed = append(missed, w.Unmet...)
 	m := move{Wish: w, LeftOut: missed}
 	if r.Verb != planUndo && r.Reset.Broker == "" && r.Reset.Queue == nil {
 		m.Notes = s.apacheNotes()

@@ -56,7 +56,7 @@ func (s *Service) CreateTopic(ctx context.Context, name string, r adminapi.Creat
 	if err != nil {
 		return c, err
 	}
-	c.Unreached, c.Notes = missed, append(c.Notes, s.apacheNotes()...)
+	c.Unreached, c.Notes = append(missed, w.Unmet...), append(c.Notes, s.apacheNotes()...)
 	var brokers []string
 	for _, a := range answers {
 		brokers = append(brokers, a.broker)
@@ -122,8 +122,8 @@ func planTopic(name string, answers []answer, r adminapi.CreateTopicRequest) (ad
 
 // Keepers names the other brokers that have a topic, and those that did not say.
 func (s *Service) Keepers(ctx context.Context, topic string) (keepers []string, missed []adminapi.Unreached) {
-	answers, missed := s.ask(ctx, s.Cluster.Tidemarks(ctx), request{Verb: showShare, Name: topic})
-	for _, a := range answers {
+	answers, missed := s.askEveryone(ctx, request{Verb: showShare, Name: topic})
+	for _, a := range answers[1:] {
 		if a.Refusal != nil {
 			missed = append(missed, a.refused())
 		} else if a.Share.Exists {

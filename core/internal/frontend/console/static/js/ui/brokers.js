@@ -5,7 +5,8 @@ import { card, notice } from "./parts.js";
 import { table } from "./table.js";
 
 export const unreached = (list) =>
-  (list ?? []).map((u) => notice("warning", `Broker ${u.broker} could not be reached, and is left out: ${u.error}`));
+  (list ?? []).map((u) => notice("warning",
+    u.broker ? `Broker ${u.broker} could not be reached, and is left out: ${u.error}` : `This may not be the whole cluster: ${u.error}.`));
 
 export const onlyHere = (others, what = "This is") =>
   others?.length > 0 && h("p.soft.small", `${what} about this broker alone. The cluster also has ${some(others, 8)}.`);
