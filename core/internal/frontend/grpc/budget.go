@@ -2,6 +2,7 @@ package grpc
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -29,6 +30,9 @@ const (
 	// After drainLimit, those who do not read have been disconnected, so the pool is full of messages that wait to be unpacked.
 	drainLimit = 6 * time.Second
 )
+
+// maxAbandoned is how many bytes of closed connections' replies may wait for the collector's own pace.
+const maxAbandoned = 32 << 20
 
 var errNoMemory = status.Error(codes.ResourceExhausted, "the broker has no memory for another call that waits; see memory.budget")
 
@@ -102,6 +106,7 @@ func (c *replyBuffers) Put(b *[]byte) {
 
 // evict disconnects those who keep memory from others. It runs at each memory.LookInterval.
 func (s *Server) evict() {
+	s.collectAbandoned()
 	if budget := s.options.Memory; budget.Requests.Used() == 0 && budget.Replies.Used() == 0 {
 		return
 	}
@@ -118,4 +123,13 @@ func (s *Server) evict() {
 		s.Logger.Warn("closing a connection", "client", c.addr, "cause", cause)
 		return true
 	})
+}
+
+// collectAbandoned frees the replies that closed connections had not written. gRPC never gives those buffers back,
+// and others have been promised their room, so they would pile up until the heap had doubled.
+func (s *Server) collectAbandoned() {
+	if s.abandoned.Load() > maxAbandoned {
+		s.abandoned.Store(0)
+		go runtime.GC()
+	}
 }

@@ -58,7 +58,9 @@ func (c *connection) Write(b []byte) (int, error) {
 }
 
 func (c *connection) Close() error {
-	c.closed.Store(true) // the server's sweep does the rest
+	if !c.closed.Swap(true) { // the server's sweep does the rest
+		c.server.abandoned.Add(c.unwritten.Load())
+	}
 	c.server.mu.Lock()
 	delete(c.server.connections, c)
 	c.server.mu.Unlock()

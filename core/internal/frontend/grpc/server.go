@@ -12,6 +12,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/apache/rocketmq-clients/golang/v5/protocol/v2"
@@ -63,6 +64,7 @@ type Server struct {
 	stopping    chan struct{}
 	codec       codec
 	unpacking   *semaphore.Weighted
+	abandoned   atomic.Int64 // see collectAbandoned
 	withheldLog rate.Sometimes
 	refusedLog  rate.Sometimes
 	others      others
